@@ -1,0 +1,79 @@
+"""Readings as columns: what the formats produce and the detectors consume."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+Position = dict[str, str | int]
+"""Where a record came from: `file` and `line`, or `topic`, `partition` and `offset`."""
+
+
+class Identity(NamedTuple):
+    """What a series' name is made of."""
+
+    labels: dict[str, str]
+    entity: str
+    """The thing measured, which `hotelling` scores as one series: `pump-7`."""
+    channel: str
+    """The column or field within the record: `temperature`."""
+
+
+class Reject(msgspec.Struct, gc=False):
+    """A record, or one reading of it, that cannot be used."""
+
+    reason: str
+    """One of a few fixed words, fit for a metric label."""
+    detail: str
+    position: Position
+    record: str = ""
+    """The record as text, cut short if it is long."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """Readings in input order. The readings of one record are adjacent and never split up."""
+
+    series: pl.Series
+    """Names, never null."""
+    time: Floats
+    """Seconds since the epoch, or NaN where the input has no times."""
+    value: Floats
+    """Finite, or NaN where the value is missing."""
+    record: Integers
+    """A number that the readings of one record share, and that `locate` understands."""
+    locate: Callable[[int], Position]
+    """The position of a record, given its number."""
+    identify: Callable[[int], Identity]
+    """The identity of a reading, given its index. Called once for each new series."""
+    rejects: list[Reject] = field(default_factory=list)
+    label: NDArray[np.int8] | None = None
+    """1 for anomalous, 0 for normal and -1 for unlabelled, where labels were asked for."""
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @classmethod
+    def of(cls, series: str | list[str], time: Floats | None, value: Floats) -> "Batch":
+        """Wrap arrays that are already in memory, one record to a reading."""
+        count = len(value)
+        names = (
+            pl.repeat(series, count, eager=True)
+            if isinstance(series, str)
+            else pl.Series(series, dtype=pl.String)
+        )
+        return cls(
+            series=names,
+            time=np.full(count, np.nan) if time is None else time,
+            value=np.where(np.isfinite(value), value, np.nan),
+            record=np.arange(count),
+            locate=lambda record: {"index": record},
+            identify=lambda reading: Identity({}, names[reading], "value"),
+        )

@@ -1,0 +1,76 @@
+"""Flags that several commands share. A flag's `dest` is the config key that it overrides."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from monitor.config import Settings
+
+
+def add_common(parser: ArgumentParser) -> None:
+    parser.add_argument("-c", "--config", type=Path, metavar="FILE", help="YAML config")
+    parser.add_argument("--log-format", metavar="plain|json", help="how logs are written")
+
+
+def add_labels(parser: ArgumentParser) -> None:
+    parser.add_argument("--label", metavar="COL", help="the column that holds labels")
+    parser.add_argument(
+        "--anomaly-label", metavar="V", help="the label that means anomalous (default 1)"
+    )
+
+
+def add_detector(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--detector", metavar="NAME", help="auto (default), normal, hotelling, score, river:CLASS"
+    )
+    parser.add_argument("--memory", metavar="N|all", help="readings that a model remembers")
+    parser.add_argument("--direction", metavar="both|high|low", help="which deviations count")
+    parser.add_argument(
+        "--accept-after",
+        metavar="DURATION|never",
+        help="when a lasting shift becomes the new normal (default 1h)",
+    )
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="FILE", help="start from this fit and its thresholds")
+    parser.add_argument("--frozen", action="store_true", help="do not update the model")
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument(
+        "--alpha", metavar="P", help="false-alarm probability a reading (default 1e-6)"
+    )
+    either.add_argument("--threshold", metavar="T", help="flag scores above this")
+
+
+def add_every_exceedance(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--every-exceedance",
+        action="store_true",
+        help="one alert for each exceedance, instead of one for each incident",
+    )
+
+
+def config_path(args: Namespace) -> Path | None:
+    named = getattr(args, "config", None) or os.environ.get("MONITOR_CONFIG")
+    return Path(named) if named else None
+
+
+def read_settings(args: Namespace) -> "Settings":
+    from monitor.config.load import KEYS, load_settings
+
+    flags = {key: value for key, value in vars(args).items() if key in KEYS}
+    return load_settings(flags, config_path(args))
+
+
+def start(args: Namespace) -> "Settings":
+    """Read a command's settings and set up its logs."""
+    from monitor.observe.logs import configure_logs
+
+    settings = read_settings(args)
+    configure_logs(settings.observing)
+    return settings

@@ -1,0 +1,9 @@
+"""Settings for `monitor calibrate`."""
+
+from typing import Literal
+
+from monitor.config.section import Section
+
+
+class CalibrationSettings(Section, frozen=True, kw_only=True):
+    by: Literal["row", "incident"] | None = None

@@ -1,0 +1,96 @@
+"""Settings that say how series are judged, for all of them and rule by rule."""
+
+import math
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from monitor.config.section import Duration, Section
+
+DETECTORS = ("auto", "normal", "hotelling", "score")
+DEFAULT_ALPHA = 1e-6
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class Maintenance(Section, frozen=True, kw_only=True):
+    """A period with no alerts and no learning: between two dates, or daily between two times."""
+
+    start: str
+    end: str
+    days: tuple[Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], ...] = ()
+
+    def __post_init__(self) -> None:
+        start, end = self.edges()
+        if self.recurs != _is_time_of_day(self.end):
+            raise ValueError("start and end must both be dates, or both times of day")
+        if self.days and not self.recurs:
+            raise ValueError("days goes with times of day, such as start: 02:00")
+        if not self.recurs and end.replace(tzinfo=None) <= start.replace(tzinfo=None):
+            raise ValueError("a maintenance window must end after it starts")
+
+    @property
+    def recurs(self) -> bool:
+        return _is_time_of_day(self.start)
+
+    def edges(self) -> tuple[datetime, datetime]:
+        start, end = (
+            datetime.fromisoformat(f"{date.min} {edge:0>5}" if _is_time_of_day(edge) else edge)
+            for edge in (self.start, self.end)
+        )
+        return start, end
+
+
+def _is_time_of_day(text: str) -> bool:
+    return ":" in text[:3]
+
+
+class Judging(Section, frozen=True, kw_only=True):
+    """What a rule can set. None leaves a setting to the next source; see `detect.policy`."""
+
+    detector: str | None = None
+    alpha: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    threshold: float | None = None
+    frozen: bool | None = None
+    memory: Annotated[int, Meta(ge=30)] | Literal["all"] | None = None
+    accept_after: Duration | None = None
+    direction: Literal["both", "high", "low"] | None = None
+    min_deviation: Annotated[float, Meta(ge=0)] | None = None
+    min: float | None = None
+    max: float | None = None
+    hold: Duration | None = msgspec.field(default=None, name="for")
+    counter: bool | None = None
+    transform: Literal["none", "log"] | None = None
+    silent: bool | None = None
+    stuck: bool | None = None
+    maintenance: tuple[Maintenance, ...] | None = None
+    labels: dict[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None and self.threshold is not None:
+            raise ValueError("give alpha or threshold, not both")
+        for name in ("threshold", "min", "max", "min_deviation"):
+            if not math.isfinite(getattr(self, name) or 0):
+                raise ValueError(f"{name} must be a finite number")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}")
+        if self.detector not in (None, *DETECTORS) and not str(self.detector).startswith("river:"):
+            raise ValueError(
+                f"unknown detector {self.detector!r}; choose {', '.join(DETECTORS)} or river:CLASS"
+            )
+
+
+class Rule(Judging, frozen=True, kw_only=True):
+    """Settings for the series whose name fits the glob `match` and whose labels fit `where`."""
+
+    match: str = "*"
+    where: dict[str, str] = {}
+
+
+class DetectSettings(Judging, frozen=True, kw_only=True):
+    model: str | None = None
+    every_exceedance: bool = False
+    max_series: Annotated[int, Meta(ge=1)] = 2_000_000
+    expire_after: Duration = Duration(30 * 86400)
+    rules: tuple[Rule, ...] = ()
