@@ -1,0 +1,1 @@
+"""Carrying committed alerts and rejects to where they are read."""

@@ -1,0 +1,151 @@
+"""Draining an outbox into sinks, beside the pipeline."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+
+from monitor.delivery.base import Outbox, PermanentError, RetryableError, Route, Sink
+
+FIRST_BACKOFF, LAST_BACKOFF = 0.1, 10.0
+MAX_HOLD = 60.0
+"""Seconds that a page may be held while the input catches up."""
+LAST_TRIES = 3.0
+"""Seconds for which a failing target is still tried once the courier is closing."""
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    """Delivers each message at least once and in order, with one thread for each sink.
+
+    Call `wake` after a commit, `set_caught_up` and `check` on every turn, and `close` at the end.
+    """
+
+    def __init__(
+        self, outbox: Outbox, sinks: Mapping[Route, Sink], max_hold: float = MAX_HOLD
+    ) -> None:
+        self._caught_up = threading.Event()
+        self._lanes = [
+            _Lane(outbox, route, sink, self._caught_up, max_hold if sink.pages else 0)
+            for route, sink in sinks.items()
+        ]
+        for lane in self._lanes:
+            lane.start()
+
+    def wake(self) -> None:
+        """Say that the outbox has new messages."""
+        for lane in self._lanes:
+            lane.waiting.set()
+
+    def set_caught_up(self, caught_up: bool) -> None:
+        """Say whether the outbox holds the alerts of all the input so far. Pages wait for that."""
+        if not caught_up:
+            self._caught_up.clear()
+        elif not self._caught_up.is_set():
+            self._caught_up.set()
+
+    def check(self) -> None:
+        """Raise the error that ended a delivery for good, such as a closed standard output."""
+        for lane in self._lanes:
+            if failure := lane.failure:
+                lane.failure = None
+                raise failure
+
+    @property
+    def problems(self) -> list[str]:
+        return [problem for lane in self._lanes if (problem := lane.problem)]
+
+    @property
+    def refused(self) -> int:
+        """How many messages were dropped because their target will never take them."""
+        return sum(lane.refused for lane in self._lanes)
+
+    def close(self, timeout: float | None = None) -> None:
+        """Deliver what the targets will take, for at most `timeout` seconds, and close them."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        for lane in self._lanes:
+            lane.closing.set()
+        self.set_caught_up(True)
+        self.wake()
+        for lane in self._lanes:
+            lane.join(None if deadline is None else max(0, deadline - time.monotonic()))
+            lane.abandoned = True
+        self.check()
+
+
+class _Lane(threading.Thread):
+    def __init__(
+        self, outbox: Outbox, route: Route, sink: Sink, caught_up: threading.Event, hold: float
+    ) -> None:
+        super().__init__(name=f"deliver-{route}", daemon=True)
+        self.outbox, self.route, self.sink = outbox, route, sink
+        self.caught_up, self.hold = caught_up, hold
+        self.waiting, self.closing = threading.Event(), threading.Event()
+        self.abandoned = False
+        self.problem: str | None = None
+        self.failure: Exception | None = None
+        self.refused = 0
+        self._unacknowledged = 0
+
+    def run(self) -> None:
+        try:
+            while True:
+                self.waiting.clear()
+                last_round = self.closing.is_set()
+                if self.hold and self.outbox.peek(self.route, 1):
+                    self.caught_up.wait(self.hold)
+                if not self._drain() or last_round:
+                    break
+                self.waiting.wait()
+            self.sink.close()
+        except Exception as error:
+            self.failure = error
+
+    def _drain(self) -> bool:
+        """Empty the queue. Return False on giving up, which only happens when closing."""
+        backoff, patience = FIRST_BACKOFF, LAST_TRIES
+        while patience > 0 and not self.abandoned:
+            began = time.monotonic()
+            try:
+                if not self._deliver_batch():
+                    return True
+                backoff, patience = FIRST_BACKOFF, LAST_TRIES
+            except RetryableError as error:
+                if self.problem is None:
+                    log.warning("cannot deliver to %s: %s; will keep trying", self.sink.name, error)
+                self.problem = f"cannot deliver to {self.sink.name}: {error}"
+                if self.closing.is_set():
+                    time.sleep(FIRST_BACKOFF)
+                    patience -= time.monotonic() - began
+                else:
+                    self.closing.wait(backoff)
+                    backoff = min(2 * backoff, LAST_BACKOFF)
+        return False
+
+    def _deliver_batch(self) -> bool:
+        self._acknowledge()
+        messages = self.outbox.peek(self.route, self.sink.batch_size)
+        try:
+            if messages:
+                self.sink.send(messages)
+            self._unacknowledged = len(messages)
+        except PermanentError as error:
+            log.error("%s refused a message, which is dropped: %s", self.sink.name, error)
+            self.refused += 1
+            self._unacknowledged = error.handled + 1
+        except RetryableError as error:
+            self._unacknowledged = error.handled
+            raise
+        finally:
+            self._acknowledge()
+        if self.problem is not None:
+            log.info("delivering to %s again", self.sink.name)
+            self.problem = None
+        return bool(messages)
+
+    def _acknowledge(self) -> None:
+        # Kept apart from sending, so that an outbox on a full disk does not cause repeats.
+        if self._unacknowledged and not self.abandoned:
+            self.outbox.acknowledge(self.route, self._unacknowledged)
+        self._unacknowledged = 0

@@ -1,0 +1,91 @@
+"""Sinks that write JSON Lines."""
+
+import os
+import sys
+from collections.abc import Sequence
+from io import FileIO
+from pathlib import Path
+
+from monitor.delivery.base import Message, RetryableError
+from monitor.errors import MonitorError
+
+OTHERS_BYTES = 4 << 20
+"""How much other writers may append to an alert file before we lose track of our last lines."""
+
+
+class StdoutSink:
+    name = "standard output"
+    batch_size = 5000
+    pages = False
+
+    def __init__(self) -> None:
+        self._stream = sys.stdout.buffer
+
+    def send(self, messages: Sequence[Message]) -> None:
+        self._stream.write(_as_lines(messages))
+        self._stream.flush()
+
+    def close(self) -> None:
+        pass
+
+
+class FileSink:
+    """Appends each message exactly once. The file is opened for each send, so it may be rotated.
+
+    After a crash or a failed write, the file's end shows which messages it has: no two are alike.
+    """
+
+    batch_size = 5000
+    pages = False
+
+    def __init__(self, path: Path) -> None:
+        self.name = str(path)
+        self._path = path
+        self._write_failed = False
+        try:
+            if not path.is_fifo():
+                path.open("ab").close()
+        except OSError as error:
+            raise MonitorError(f"cannot write {path}: {error.strerror}") from error
+
+    def send(self, messages: Sequence[Message]) -> None:
+        try:
+            with self._path.open("ab", buffering=0) as file:
+                if self._path.is_file():
+                    _write(file, self._missing(messages))
+                    os.fsync(file.fileno())
+                else:
+                    _write(file, _as_lines(messages))
+        except OSError as error:
+            self._write_failed = True
+            raise RetryableError(error.strerror or str(error)) from error
+        self._write_failed = False
+
+    def close(self) -> None:
+        pass
+
+    def _missing(self, messages: Sequence[Message]) -> bytes:
+        """Return what must be appended for the file to hold each message, on a line of its own."""
+        text = _as_lines(messages)
+        in_doubt = self._write_failed or messages[0].in_doubt
+        *lines, unfinished = self._end(len(text) + OTHERS_BYTES if in_doubt else 1).split(b"\n")
+        if in_doubt:
+            present = set(lines)
+            text = _as_lines([message for message in messages if message.payload not in present])
+            if text.startswith(unfinished):
+                return text[len(unfinished) :]
+        return b"\n" + text if unfinished else text
+
+    def _end(self, length: int) -> bytes:
+        with self._path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - length))
+            return file.read()
+
+
+def _as_lines(messages: Sequence[Message]) -> bytes:
+    return b"".join([message.payload + b"\n" for message in messages])
+
+
+def _write(file: FileIO, text: bytes) -> None:
+    while text:
+        text = text[file.write(text) :]
