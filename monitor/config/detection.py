@@ -61,7 +61,7 @@ class Judging(Section, frozen=True, kw_only=True):
     max: float | None = None
     hold: Duration | None = msgspec.field(default=None, name="for")
     counter: bool | None = None
-    transform: Literal["none", "log"] | None = None
+    transform: Literal["none", "log", "log1p"] | None = None
     silent: bool | None = None
     stuck: bool | None = None
     maintenance: tuple[Maintenance, ...] | None = None

@@ -1,0 +1,63 @@
+"""`monitor run`."""
+
+import logging
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
+
+from monitor.cli import options
+from monitor.cli.reading_options import add_reading
+from monitor.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", nargs="?", metavar="INPUT", help="a file, a glob, - or kafka://host:port/topic")
+    options.add_common(parser)
+    add("--follow", action="store_true", help="tail the file instead of stopping at its end")
+    add("--until-idle", metavar="SECONDS", help="stop cleanly after that long without input")
+    add("--state", metavar="DIR", help="where a file run keeps its position and models")
+    add("--group", metavar="NAME", help="the Kafka consumer group")
+    add("--alerts", metavar="TARGET", help="a file, - or kafka://host:port/topic")
+    add("--rejects", metavar="TARGET", help="where unreadable records go")
+    add("--alertmanager", metavar="URL", action="append", help="page through it; once for each peer")
+    add("--webhook", metavar="URL", help="POST alerts to it")
+    add("--listen", metavar="HOST:PORT", help="serve metrics, health checks and the live page")
+    options.add_detector(parser)
+    options.add_model(parser)
+    options.add_threshold(parser)
+    options.add_every_exceedance(parser)
+    add_reading(parser)
+
+
+def main(args: Namespace) -> int:
+    with ExitStack() as restore:
+        # Until the loop has its own handlers there is nothing to commit and nothing to reload.
+        for number, handler in ((signal.SIGTERM, _leave), (signal.SIGHUP, signal.SIG_IGN)):
+            restore.callback(signal.signal, number, signal.signal(number, handler))
+        _run(args)
+    return 0
+
+
+def _leave(*_: object) -> None:
+    sys.exit(0)
+
+
+def _run(args: Namespace) -> None:
+    settings = options.start(args)
+    if not settings.running.input:
+        raise ConfigError("name an INPUT, or set `input` in the config")
+
+    from monitor.detect.policy import Policy
+    from monitor.pipeline.assemble import assemble, run_with_signals
+    from monitor.pipeline.reload import Reloader
+    from monitor.pipeline.tally import Tally
+
+    policy, tally = Policy.load(settings), Tally()
+    reloader = Reloader(lambda: options.read_settings(args), options.config_path(args), policy)
+    run_with_signals(assemble(policy, [tally], reloader), reloader.request)
+    tally.require_readings()
+    log.info("Done: %s", tally.summary())

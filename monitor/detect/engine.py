@@ -1,0 +1,277 @@
+"""The engine: batches in; scores, alerts and state out. Every command runs this one."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monitor.alert import Alert
+from monitor.batch import Batch, Integers, Reject
+from monitor.detect import clocks, pages
+from monitor.detect.announcer import Announcer, Event
+from monitor.detect.calendar import local_times
+from monitor.detect.explain import explain
+from monitor.detect.faults import find_faults
+from monitor.detect.jit import Records
+from monitor.detect.layout import EVENT, EVENTS_PER_ROW, ROW, STREAM
+from monitor.detect.names import Slots
+from monitor.detect.policy import Policy
+from monitor.detect.prepare import prepare
+from monitor.detect.roster import Roster
+from monitor.detect.scorer import Work
+from monitor.detect.table import as_bytes
+from monitor.errors import StateError
+from monitor.model import Model, SeriesFit
+
+_SILENCES_PER_SWEEP = 20_000
+
+
+class Outcome(NamedTuple):
+    rows: Records
+    """A `layout.ROW` for each reading that was admitted; with `hotelling`, for each record.
+
+    The series of a row is `engine.names[row["subject"]]`.
+    """
+    readings: Integers | None
+    """The index in the batch of each row's reading, or None if there is a row for every one."""
+    alerts: list[Alert]
+    rejects: list[Reject]
+    """The batch's own, and the readings past the limit on series."""
+
+
+class Engine:
+    def __init__(self, policy: Policy) -> None:
+        self.roster = Roster(policy)
+        self.must_checkpoint = False
+        """Set by changes that reading the input again would not repeat."""
+        self.usual_pause = 0.0
+        """How long the feed tends to stay away between deliveries, in wall-clock seconds."""
+        self._announcer = Announcer(self.roster)
+        self._stream = np.zeros(1, STREAM)
+        self._events = np.empty(1, EVENT)
+        self._dirty = np.zeros(0, bool)
+        self._stored_policy: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.roster.names
+
+    def __len__(self) -> int:
+        return len(self.roster)
+
+    def open_alerts(self) -> list[Alert]:
+        """The firing alert of each incident that is open."""
+        return [opened.alert for opened in self._announcer.open.values()]
+
+    def open_slots(self) -> list[int]:
+        """The slot of each incident that is open."""
+        return [slot for slot, _ in self._announcer.open]
+
+    def process(self, batch: Batch, announce: bool = True) -> Outcome:
+        """Score and learn a batch. Callers that want only rows save time without `announce`."""
+        roster = self.roster
+        slots, readings, refused = self._find_slots(batch)
+        times, values, record = (
+            _kernel_input(column if readings is None else column[readings])
+            for column in (batch.time, batch.value, batch.record)
+        )
+        rows = np.empty(len(slots), ROW)
+        if not len(rows):
+            return Outcome(rows, readings, [], batch.rejects + refused)
+
+        series, profiles = roster.series, roster.profile_records
+        events = self._blank_events(EVENTS_PER_ROW * len(rows))
+        source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
+        local = _kernel_input(local_times(times, roster.policy.timezone))
+        shared = (series, profiles, self._stream, roster.windows, events)
+        prepare(slots, times, local, values, source, rows, *shared)
+        for scorer in roster.scorers.values():
+            scorer.scan(Work(rows, series, profiles, events, record))
+        find_faults(rows, series, profiles, events)
+
+        self._touch(slots)
+        alerts = self._announce(rows, batch, record) if announce else []
+        if "hotelling" in roster.scorers:
+            shown = np.flatnonzero(rows["subject"] >= 0)
+            rows, readings = rows[shown], shown if readings is None else readings[shown]
+            self._touch(rows["subject"])
+        return Outcome(rows, readings, alerts, batch.rejects + refused)
+
+    def sweep(self, idle: float) -> list[Alert]:
+        """Look for silent series, given that all input is read and none came for `idle` seconds."""
+        roster = self.roster
+        local = local_times(self._stream["now"] + idle, roster.policy.timezone)[0]
+        events = self._blank_events(_SILENCES_PER_SWEEP)
+        shared = (roster.series, roster.profile_records, self._stream, roster.windows, events)
+        clocks.sweep(*shared, idle, local)
+        alerts = [self._announcer.announce(event, None, {}) for event in self._logged_events()]
+        self.must_checkpoint |= bool(alerts)
+        return [alert for alert in alerts if alert]
+
+    def expire(self, elapsed: float) -> list[Alert]:
+        """Forget series long idle. Series without times age by the `elapsed` wall-clock seconds."""
+        series, stream = self.roster.series, self._stream[0]
+        untimed = series["in_use"] & ~series["timed"]
+        series["seen"][untimed] -= elapsed
+        idle = np.fmin(stream["clock"] - series["seen"], stream["now"] - series["latest"])
+        limit = self.roster.policy.detection.expire_after
+        return self._remove(np.flatnonzero(series["in_use"] & (idle > limit)))
+
+    def forget(self, name: str) -> list[Alert]:
+        """Drop a series, so that it starts afresh. Return the alerts that end its incidents."""
+        return self._remove(np.array([self._slot(name)]))
+
+    def adopt(self, policy: Policy) -> None:
+        """Put a policy in force, if it is not. Models and open incidents are kept."""
+        current = self.roster.policy
+        if policy is current and self._stored_policy is None:
+            return
+        if policy.fingerprint != (self._stored_policy or current.fingerprint):
+            self.roster.adopt(policy)
+            self._touch(np.arange(self.roster.table.size))
+            self.must_checkpoint = True
+        self.roster.policy, self._stored_policy = policy, None
+
+    def explain(self, name: str) -> dict[str, Any]:
+        """A series' model and settings, and why its last reading did or did not alert."""
+        slot = self._slot(name)
+        incidents = [each.alert for key, each in self._announcer.open.items() if key[0] == slot]
+        return explain(self.roster, slot, self._fit(slot), incidents)
+
+    def export(self) -> Model:
+        """What has been learned, with the thresholds of the model file that it started from."""
+        policy, slots = self.roster.policy, self.roster.slots().tolist()
+        return Model(
+            detector=policy.detector,
+            alpha=policy.model.alpha if policy.model else None,
+            threshold=policy.model.threshold if policy.model else None,
+            series={self.names[slot]: self._fit(slot) for slot in slots},
+        )
+
+    def take_pages(self) -> dict[int, bytes]:
+        """Return the header, and the pages that changed since the last call."""
+        roster = self.roster
+        header = pages.Header(
+            detector=roster.policy.detector,
+            policy=self._stored_policy or roster.policy.fingerprint,
+            profiles=roster.profiles,
+            slots=roster.table.size,
+            stream=self._stream.tobytes(),
+            usual_pause=self.usual_pause,
+        )
+        changed = pages.write_pages(np.flatnonzero(self._dirty).tolist(), roster, self._announcer)
+        self._dirty[:], self.must_checkpoint = False, False
+        return {pages.HEADER: pages.seal(header), **changed}
+
+    @classmethod
+    def restore(cls, policy: Policy, stored: Mapping[int, bytes]) -> "Engine":
+        """Rebuild an engine from the latest copy of each page.
+
+        Its series keep the settings that they were stored with until `adopt` is called, so that a
+        replay repeats what happened.
+        """
+        engine = cls(policy)
+        if not stored:
+            return engine
+        header = pages.unseal(pages.HEADER, stored.get(pages.HEADER), pages.Header)
+        if header.slots and header.detector != policy.detector:
+            raise StateError(
+                f"the state was learned by the detector {header.detector}, not {policy.detector}: "
+                f"run with --detector {header.detector}"
+            )
+        roster = engine.roster
+        roster.load_profiles(header.profiles)
+        roster.table.extend_to(header.slots)
+        for number in range(pages.page_count(header.slots)):
+            page = pages.unseal(number, stored.get(number), pages.Page)
+            pages.read_page(page, roster, engine._announcer)
+        roster.reindex()
+        as_bytes(engine._stream)[:] = np.frombuffer(header.stream, np.uint8)
+        engine._dirty = np.zeros(pages.page_count(header.slots), bool)
+        engine.usual_pause, engine._stored_policy = header.usual_pause, header.policy
+        return engine
+
+    def _find_slots(self, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
+        """Return the slots of the readings admitted, their indices unless all were, and the rest."""
+        roster = self.roster
+        hashes = roster.index.hash(batch.series)
+        slots, unknown = roster.index.find(hashes)
+        if not unknown:
+            return slots, None, []
+        strangers = np.flatnonzero(slots < 0)
+        firsts = strangers[np.sort(np.unique(hashes[strangers], return_index=True)[1])]
+        limit = roster.policy.detection.max_series
+        self.must_checkpoint |= not len(roster)  # A replay needs the settings on record.
+        firsts = firsts[: max(limit - len(roster), 0)]
+        identities = [batch.identify(index) for index in firsts.tolist()]
+        timed = (~np.isnan(batch.time[firsts])).tolist()
+        roster.admit(batch.series.gather(firsts).to_list(), identities, timed)
+        slots, unknown = roster.index.find(hashes)
+        if not unknown:
+            return slots, None, []
+        admitted, refused = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        detail = f"a new series past the limit of {limit:,} (max_series)"
+        names = batch.series.gather(refused).to_list()
+        rejects = [
+            Reject("series_limit", detail, batch.locate(record), name)
+            for record, name in zip(batch.record[refused].tolist(), names, strict=True)
+        ]
+        return slots[admitted], admitted, rejects
+
+    def _blank_events(self, capacity: int) -> Records:
+        if len(self._events) <= capacity:
+            self._events = np.empty(capacity + 1, EVENT)
+        self._events["row"][0] = 0
+        return self._events
+
+    def _logged_events(self) -> list[Event]:
+        count = self._events["row"][0]
+        if not count:
+            return []
+        logged = self._events[1 : count + 1]
+        self._touch(logged["slot"])
+        return sorted((Event(*fields) for fields in logged.tolist()), key=lambda event: event.row)
+
+    def _announce(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
+        alerts = []
+        for event in self._logged_events():
+            row = dict(zip(ROW.names or (), rows.item(event.row), strict=True))
+            if alert := self._announcer.announce(event, row, batch.locate(record.item(event.row))):
+                alerts.append(alert)
+        return alerts
+
+    def _touch(self, slots: Slots | Integers) -> None:
+        missing = pages.page_count(self.roster.table.size) - len(self._dirty)
+        if missing > 0:
+            self._dirty = np.append(self._dirty, np.ones(missing, bool))
+        if not self._dirty.all():
+            self._dirty[slots >> pages.SLOT_BITS] = True
+
+    def _remove(self, slots: Integers) -> list[Alert]:
+        if not len(slots):
+            return []
+        self._touch(slots)
+        self.must_checkpoint = True
+        self.roster.remove(slots)
+        return self._announcer.abandon(set(slots.tolist()))
+
+    def _slot(self, name: str) -> int:
+        slot = self.roster.find(name)
+        if slot is None:
+            raise KeyError(name)
+        return slot
+
+    def _fit(self, slot: int) -> SeriesFit:
+        roster = self.roster
+        detector, started = roster.profile(slot).detector, roster.policy.fit(self.names[slot])
+        learned = roster.scorers[detector].export(int(roster.series["model"][slot]))
+        threshold = started.threshold if started else None
+        return SeriesFit(detector=detector, threshold=threshold, **learned)
+
+
+def _kernel_input(column: Any) -> Any:
+    """numba would compile a kernel again for each mix of strided, writable and read-only arrays."""
+    view = np.ascontiguousarray(column).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,54 @@
+"""Why a series' last reading did or did not alert."""
+
+import math
+from typing import Any
+
+import msgspec
+
+from monitor.alert import Alert
+from monitor.detect.incidents import QUIET_TO_CLOSE
+from monitor.detect.jit import Record
+from monitor.detect.layout import CLOSED, PENDING
+from monitor.detect.policy import Profile
+from monitor.detect.roster import Roster
+from monitor.detect.wording import rfc3339, span
+from monitor.model import SeriesFit
+
+
+def explain(roster: Roster, slot: int, fit: SeriesFit, incidents: list[Alert]) -> dict[str, Any]:
+    series, profile = roster.series[slot], roster.profile(slot)
+    return {
+        "series": roster.names[slot],
+        "labels": roster.identity(slot).labels,
+        "detector": profile.detector,
+        "readings": int(series["count"]),
+        "model": {"n": fit.n, "mean": fit.mean, "std": fit.std},
+        "time": rfc3339(float(series["latest"])),
+        "value": float(series["raw"]),
+        "score": float(series["score"]),
+        "threshold": float(series["threshold"]),
+        "why": _why(series, profile),
+        "incidents": msgspec.to_builtins(incidents),
+        "settings": msgspec.to_builtins(profile),
+    }
+
+
+def _why(series: Record, profile: Profile) -> str:
+    incident = series["anomaly"]
+    if math.isnan(series["score"]):
+        return f"Not scored yet: the model is warming up, with {series['count']} readings so far."
+    exceeds = series["score"] > series["threshold"]
+    verdict = (
+        f"The score {series['score']:.4g} is {'above' if exceeds else 'not above'} "
+        f"the threshold {series['threshold']:.4g}"
+    )
+    if incident["phase"] == CLOSED:
+        ignored = series["score"] == 0 and profile.direction != "both"
+        return verdict + (f": only {profile.direction} values count." if ignored else ".")
+    if incident["phase"] == PENDING:
+        waited = f"{span(incident['lasted'])} of the {span(profile.hold)}"
+        return f"{verdict}, but it has lasted only {waited} that `for` asks."
+    if incident["length"] == 1 or (exceeds and profile.every_exceedance):
+        return f"{verdict}, so it alerted."
+    remaining = QUIET_TO_CLOSE - incident["quiet"]
+    return f"{verdict}. An incident is open already, and closes after {remaining} more quiet readings."

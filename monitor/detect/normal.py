@@ -1,0 +1,238 @@
+"""The `normal` detector: one normal model a series, updated by Welford's method.
+
+The score is z² = ((x - mean) / std)², which follows χ² with one degree of freedom. While the model
+is being learned, (x - mean) / std follows Student's t instead, and is mapped to z by
+
+    z² = (ν - 1/2) ln(1 + t²/ν)
+
+(the leading term of Hill, "Algorithm 395: Student's t-distribution", CACM 13, 1970).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitor.detect.incidents import READINGS_TO_ACCEPT, judge
+from monitor.detect.jit import Record, Records, inline, kernel, rarely
+from monitor.detect.layout import CLOSED
+from monitor.detect.scorer import Scorer, Work
+from monitor.detect.window import OUTLIER_MADS, WINDOW, median_and_mad
+from monitor.model import SeriesFit
+
+WARM_UP = 30
+CLIP_SCORE = 10.827566170662733
+"""Deviations are learned up to the two-sided 0.1% point."""
+CLIPPED_VARIANCE = 0.9981
+"""The share of a normal variance that such clipping leaves."""
+EXACT_UP_TO = 37.32
+"""The score of α = 1e-9. Past it, scores grow with t², since a logarithm would hide severity."""
+CLIPS_TO_HOLD = 3
+CALM_TO_RELEASE = 4
+ROUNDING = 1e-15
+COLLAPSE = 1e-4
+"""Readings that vary by less than this share of the deviation show a model gone blind."""
+
+MODEL = np.dtype(
+    [
+        ("n", "f8"),
+        ("mean", "f8"),
+        ("variance", "f8"),
+        ("weight", "f8"),  # the sum of the squared weights of what was learned: 1/n at first
+        ("step", "f8"),  # the sensor's resolution, or 0 if unknown
+        ("age", "u1"),  # readings, up to WARM_UP
+        ("newest", "u1"),  # in `window`
+        ("clipped", "u1"),  # readings in the present run of clipped ones
+        ("calm", "u1"),  # readings since the last clipped one
+        ("window", "f8", (WINDOW,)),
+    ]
+)
+
+
+class Normal(Scorer):
+    dtype = MODEL
+
+    def scan(self, work: Work) -> None:
+        scan(work.rows, work.series, work.profiles, work.events, self.table.records, self.code)
+
+    def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
+        if fit.mean is None or fit.std is None or fit.n < (1 if frozen else WINDOW):
+            return
+        model = self.table.records[place]
+        model["n"], model["mean"], model["variance"] = fit.n, fit.mean, fit.std**2
+        model["weight"], model["step"] = 1 / max(fit.n, 2), fit.step or 0
+        model["age"], model["window"] = WARM_UP, fit.mean
+
+    def export(self, place: int) -> dict[str, Any]:
+        model = self.table.records[place]
+        if model["age"] < WINDOW:
+            return {}
+        return {
+            "n": int(model["n"]),
+            "mean": float(model["mean"]),
+            "std": math.sqrt(model["variance"]),
+            "step": float(model["step"]),
+        }
+
+
+@kernel
+def scan(
+    rows: Records, table: Records, profiles: Records, events: Records, models: Records, code: int
+) -> None:
+    for index in range(len(rows)):
+        row = rows[index]
+        if row.detector != code or math.isnan(row.x):
+            continue
+        series = table[row.slot]
+        profile, model = profiles[series.profile], models[series.model]
+        previous = remember(model, row.x)
+        if model.age < WARM_UP:
+            warm_up(model, row.x, previous, profile.memory)
+            continue
+
+        row.expected = model.mean
+        if profile.frozen:
+            row.score, reach = textbook_score(model, row.x, row.threshold)
+            count_clipped(model, row.score > CLIP_SCORE)
+        else:
+            row.score, reach = score_and_learn(model, row.x, previous, row.threshold, profile.memory)
+        row.low, row.high = row.expected - reach, row.expected + reach
+
+        shifted = is_held(model) and model.calm == 0
+        accepted = judge(index, row, series, profile, events, shifted)
+        if accepted or (not profile.frozen and is_stale(model, series, profile)):
+            seed_from_window(model)
+
+
+@inline
+def remember(model: Record, x: float) -> float:
+    """Put `x` in the window, and return the reading before it."""
+    previous: float = model.window[model.newest]
+    model.newest = (model.newest + 1) % WINDOW
+    model.window[model.newest] = x
+    return previous
+
+
+@inline
+def textbook_score(model: Record, x: float, threshold: float) -> tuple[float, float]:
+    """Return the score, and the deviation at which it would reach `threshold`."""
+    std = max(math.sqrt(model.variance), _rounding_error(model))
+    return ((x - model.mean) / std) ** 2, std * math.sqrt(max(threshold, 0.0))
+
+
+@inline
+def score_and_learn(
+    model: Record, x: float, previous: float, threshold: float, memory: float
+) -> tuple[float, float]:
+    """As `textbook_score`, allowing for the model's own uncertainty; then learn `x`."""
+    change = abs(x - previous)
+    moved = change > _rounding_error(model)
+    if moved and 2 * change < model.step:
+        model.step = 0.0  # What passed for the resolution was an outlier.
+    freedom = 1 / model.weight - 1
+    spread = model.variance * (freedom + 2) / (freedom * CLIPPED_VARIANCE)
+    # Half a step keeps quantised and sparse series quiet.
+    scale = max(math.sqrt(spread + model.step**2 / 4), _rounding_error(model))
+    deviation = x - model.mean
+    score = t_to_score(deviation / scale, freedom)
+
+    clipped = score > CLIP_SCORE
+    count_clipped(model, clipped)
+    if not is_held(model):
+        if clipped:
+            deviation = math.copysign(scale * score_to_t(CLIP_SCORE, freedom), deviation)
+        elif moved and (model.step == 0 or change < model.step):
+            model.step = change
+        welford_update(model, deviation, memory)
+    return score, scale * score_to_t(max(threshold, 0.0), freedom)
+
+
+@inline
+def welford_update(model: Record, deviation: float, memory: float) -> None:
+    model.n += 1
+    rate = 1 / min(model.n, memory)
+    model.mean += rate * deviation
+    model.variance = (1 - rate) * (model.variance + rate * deviation**2)
+    model.weight = (1 - rate) ** 2 * model.weight + rate**2
+
+
+@inline
+def t_to_score(t: float, freedom: float) -> float:
+    score = (freedom - 0.5) * math.log(1 + t * t / freedom)
+    if score <= EXACT_UP_TO:
+        return score
+    return EXACT_UP_TO * (t / score_to_t(EXACT_UP_TO, freedom)) ** 2
+
+
+@inline
+def score_to_t(score: float, freedom: float) -> float:
+    squared = freedom * (math.exp(min(score, EXACT_UP_TO) / (freedom - 0.5)) - 1)
+    return math.sqrt(squared * max(score / EXACT_UP_TO, 1.0))
+
+
+@inline
+def _rounding_error(model: Record) -> float:
+    return float(max(ROUNDING * abs(model.mean), 1e-300))
+
+
+@inline
+def count_clipped(model: Record, clipped: bool) -> None:
+    if clipped:
+        model.clipped, model.calm = min(model.clipped + 1, READINGS_TO_ACCEPT), 0
+    else:
+        model.calm = min(model.calm + 1, CALM_TO_RELEASE)
+        if not is_held(model) or model.calm == CALM_TO_RELEASE:
+            model.clipped = 0
+
+
+@inline
+def is_held(model: Record) -> bool:
+    """Clipping alone would absorb a lasting shift, and the fault would then look recovered."""
+    return bool(model.clipped >= CLIPS_TO_HOLD)
+
+
+@inline
+def is_stale(model: Record, series: Record, profile: Record) -> bool:
+    """Whether the model no longer fits, with no incident whose end would restart it."""
+    if model.clipped == READINGS_TO_ACCEPT:
+        return bool(series.anomaly.phase == CLOSED and profile.accept_after < math.inf)
+    return bool(model.newest == 0 and not is_held(model) and _has_collapsed(model))
+
+
+@inline
+def _has_collapsed(model: Record) -> bool:
+    smallest = COLLAPSE**2 * model.variance
+    for index in range(1, WINDOW):
+        if not 0 < (model.window[index] - model.window[index - 1]) ** 2 < smallest:
+            return False
+    return True
+
+
+@rarely
+def warm_up(model: Record, x: float, previous: float, memory: float) -> None:
+    model.age += 1
+    if model.age > WINDOW:
+        score_and_learn(model, x, previous, 0.0, memory)
+    if model.age == WINDOW or (model.age == WARM_UP and _started_badly(model)):
+        seed_from_window(model)
+
+
+@inline
+def _started_badly(model: Record) -> bool:
+    """Whether the first readings, as of a sensor that is starting, were unlike the later ones."""
+    _, mad = median_and_mad(model.window)
+    return is_held(model) or 0 < OUTLIER_MADS * mad < math.sqrt(model.variance)
+
+
+@rarely
+def seed_from_window(model: Record) -> None:
+    median, mad = median_and_mad(model.window)
+    model.n = model.variance = model.weight = model.step = 0.0
+    model.mean, model.clipped = median, 0
+    for index in range(WINDOW):
+        x = model.window[index]
+        if abs(x - median) <= OUTLIER_MADS * mad:
+            welford_update(model, x - model.mean, math.inf)
+        change = abs(x - model.window[index - 1])
+        if change > _rounding_error(model) and (model.step == 0 or change < model.step):
+            model.step = change

@@ -1,0 +1,111 @@
+"""An engine's state as numbered pages of bytes, so that a backend stores only what changed.
+
+A page is a version byte, a CRC-32 and MessagePack. Page -1 is the header, and page n holds the
+series in slots 256 n to 256 n + 255. A change to a stored record layout needs a new `VERSION`, and
+a migration here.
+"""
+
+import struct
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from monitor.batch import Identity
+from monitor.detect.announcer import Announcer, Opened
+from monitor.detect.policy import Profile
+from monitor.detect.roster import Roster
+from monitor.detect.table import as_bytes
+from monitor.errors import StateError
+
+VERSION = 1
+HEADER = -1
+SLOT_BITS = 8
+
+_FRAME = struct.Struct("<BI")
+
+
+class Header(msgspec.Struct):
+    detector: str
+    policy: str
+    """The fingerprint of the policy that `profiles` and the thresholds came from."""
+    profiles: list[Profile]
+    slots: int
+    stream: bytes
+    usual_pause: float
+
+
+class Page(msgspec.Struct):
+    names: list[str]
+    identities: dict[int, Identity]
+    series: bytes
+    models: dict[str, bytes]
+    incidents: list[Opened]
+
+
+Content = TypeVar("Content", Header, Page)
+
+
+def seal(content: Header | Page) -> bytes:
+    body = msgspec.msgpack.encode(content)
+    return _FRAME.pack(VERSION, zlib.crc32(body)) + body
+
+
+def unseal(number: int, stored: bytes | None, kind: type[Content]) -> Content:
+    if stored is None or len(stored) < _FRAME.size:
+        raise StateError(f"the state is corrupt: page {number} is missing")
+    version, checksum = _FRAME.unpack_from(stored)
+    if version > VERSION:
+        raise StateError(
+            f"the state has format {version}, and this release reads up to {VERSION}: "
+            "upgrade monitor"
+        )
+    body = memoryview(stored)[_FRAME.size :]
+    if zlib.crc32(body) != checksum:
+        raise StateError(f"the state is corrupt: page {number} fails its checksum")
+    return msgspec.msgpack.decode(body, type=kind)
+
+
+def page_count(slots: int) -> int:
+    return -(-slots >> SLOT_BITS)
+
+
+def write_pages(numbers: Iterable[int], roster: Roster, announcer: Announcer) -> dict[int, bytes]:
+    incidents = defaultdict(list)
+    for key in sorted(announcer.open):
+        incidents[key[0] >> SLOT_BITS].append(announcer.open[key])
+    return {number: seal(_page(number, roster, incidents[number])) for number in numbers}
+
+
+def _page(number: int, roster: Roster, incidents: list[Opened]) -> Page:
+    start = number << SLOT_BITS
+    stop = min(start + (1 << SLOT_BITS), roster.table.size)
+    series = roster.series[start:stop]
+    slots = start + np.flatnonzero(series["in_use"])
+    described = roster.identities
+    return Page(
+        names=roster.names[start:stop],
+        identities={at: described[at] for at in range(start, stop) if at in described}
+        if described
+        else {},
+        series=as_bytes(series).tobytes(),
+        models={
+            scorer.name: scorer.dump(roster.series["model"][own].astype(np.int64))
+            for scorer, own in roster.by_scorer(slots)
+        },
+        incidents=incidents,
+    )
+
+
+def read_page(page: Page, roster: Roster, announcer: Announcer) -> None:
+    """Add the next page to a roster that has its profiles and all earlier pages."""
+    slots = len(roster.names) + np.arange(len(page.names))
+    roster.names.extend(page.names)
+    roster.identities |= page.identities
+    roster.table.load(slots, page.series)
+    for scorer, own in roster.by_scorer(slots[roster.series["in_use"][slots]]):
+        roster.series["model"][own] = scorer.load(len(own), page.models[scorer.name])
+    announcer.open |= {(opened.slot, opened.kind): opened for opened in page.incidents}

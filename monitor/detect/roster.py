@@ -1,0 +1,183 @@
+"""The series that an engine knows: their names, settings, shared state and detectors."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from monitor.batch import Identity, Integers
+from monitor.detect.calendar import WINDOW, window_records
+from monitor.detect.jit import Records
+from monitor.detect.layout import PROFILE, SERIES
+from monitor.detect.names import NameIndex
+from monitor.detect.policy import Choice, Policy, Profile
+from monitor.detect.scorer import Scorer, scorer_class
+from monitor.detect.table import Table
+
+_DIRECTIONS = {"low": -1, "both": 0, "high": 1}
+_TRANSFORMS = ("none", "log", "log1p")
+
+
+class Roster:
+    """A series lives in a slot, which indexes `names` and `series`. A free slot's name is empty."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.table = Table(SERIES)
+        self.index = NameIndex()
+        self.names: list[str] = []
+        self.identities: dict[int, Identity] = {}
+        """Kept only where the name does not say it all."""
+        self.scorers: dict[str, Scorer] = {}
+        self.profiles: list[Profile] = []
+        self.profile_records: Records = np.zeros(0, PROFILE)
+        self.windows: Records = np.zeros(0, WINDOW)
+        self._profile_numbers: dict[Profile, int] = {}
+
+    def __len__(self) -> int:
+        return self.table.size - len(self.table.free)
+
+    @property
+    def series(self) -> Records:
+        return self.table.records
+
+    def slots(self) -> Integers:
+        return np.flatnonzero(self.series["in_use"])
+
+    def find(self, name: str) -> int | None:
+        slots, unknown = self.index.find(self.index.hash(pl.Series([name])))
+        return None if unknown else int(slots[0])
+
+    def identity(self, slot: int) -> Identity:
+        return self.identities.get(slot) or Identity({}, self.names[slot], "value")
+
+    def profile(self, slot: int) -> Profile:
+        return self.profiles[int(self.series["profile"][slot])]
+
+    def scorer(self, detector: str) -> Scorer:
+        if detector not in self.scorers:
+            self.scorers[detector] = scorer_class(detector)(detector, len(self.scorers), self)
+        return self.scorers[detector]
+
+    def admit(
+        self,
+        names: list[str],
+        identities: Sequence[Identity],
+        timed: Sequence[bool],
+        choices: Sequence[Choice] = (),
+    ) -> Integers:
+        """Give slots and models to new series, with the policy's settings unless others are given."""
+        slots = self.table.allocate(len(names))
+        self.names.extend([""] * (self.table.size - len(self.names)))
+        for slot, name, identity in zip(slots.tolist(), names, identities, strict=True):
+            self.names[slot] = name
+            if identity != ({}, name, "value"):
+                self.identities[slot] = identity
+        self.index.add(names, slots)
+        self.series["in_use"][slots], self.series["timed"][slots] = True, timed
+        for unknown in ("latest", "raw", "rest", "score"):
+            self.series[unknown][slots] = math.nan
+        choose = self.policy.choose
+        triples = zip(names, identities, timed, strict=True)
+        self._assign(slots, choices or [choose(name, i.labels, flag) for name, i, flag in triples])
+        self._enrol(slots)
+        return slots
+
+    def adopt(self, policy: Policy) -> None:
+        """Take new settings. A model is kept unless it would now describe something else."""
+        self.policy = policy
+        slots = self.slots()
+        timed = self.series["timed"][slots].tolist()
+        choices = [
+            policy.choose(self.names[slot], self.identity(slot).labels, flag)
+            for slot, flag in zip(slots.tolist(), timed, strict=True)
+        ]
+        numbers = self.series["profile"][slots].tolist()
+        restarts = [
+            _modelled(self.profiles[number]) != _modelled(choice.profile)
+            for number, choice in zip(numbers, choices, strict=True)
+        ]
+        restarted = slots[np.array(restarts, bool)]
+        self._release_models(restarted)
+        self.load_profiles([])
+        self._assign(slots, choices)
+        self._enrol(restarted)
+        # A frozen model has learned nothing that a new fit would lose.
+        self._seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
+
+    def remove(self, slots: Integers) -> None:
+        self._release_models(slots)
+        self.table.release(slots)
+        for slot in slots.tolist():
+            self.names[slot] = ""
+            self.identities.pop(slot, None)
+        self.reindex()
+
+    def reindex(self) -> None:
+        in_use = self.series["in_use"][: self.table.size]
+        self.table.free = np.flatnonzero(~in_use)[::-1].tolist()
+        slots = self.slots()
+        self.index = NameIndex()
+        self.index.add([self.names[slot] for slot in slots.tolist()], slots)
+
+    def by_scorer(self, slots: Integers) -> Iterator[tuple[Scorer, Integers]]:
+        codes = self.profile_records["detector"][self.series["profile"][slots]]
+        for scorer in list(self.scorers.values()):
+            if len(own := slots[codes == scorer.code]):
+                yield scorer, own
+
+    def load_profiles(self, profiles: Sequence[Profile]) -> None:
+        self.profiles, self._profile_numbers = [], {}
+        self.profile_records, self.windows = np.zeros(0, PROFILE), np.zeros(0, WINDOW)
+        for profile in profiles:
+            self._number(profile)
+
+    def _assign(self, slots: Integers, choices: Sequence[Choice]) -> None:
+        self.series["profile"][slots] = [self._number(choice.profile) for choice in choices]
+        self.series["threshold"][slots] = [choice.threshold for choice in choices]
+
+    def _enrol(self, slots: Integers) -> None:
+        for scorer, own in self.by_scorer(slots):
+            places = scorer.enrol(own)
+            self.series["model"][own] = places
+        self._seed(slots)
+
+    def _seed(self, slots: Integers) -> None:
+        if self.policy.model:
+            for slot in slots.tolist():
+                if fit := self.policy.fit(self.names[slot]):
+                    profile = self.profile(slot)
+                    place = int(self.series["model"][slot])
+                    self.scorers[profile.detector].seed(place, fit, profile.frozen)
+
+    def _release_models(self, slots: Integers) -> None:
+        for scorer, own in self.by_scorer(slots):
+            scorer.release(self.series["model"][own].astype(np.int64))
+
+    def _number(self, profile: Profile) -> int:
+        if profile not in self._profile_numbers:
+            self._profile_numbers[profile] = len(self.profiles)
+            self.profiles.append(profile)
+            self.profile_records = np.append(self.profile_records, self._compile(profile))
+        return self._profile_numbers[profile]
+
+    def _compile(self, profile: Profile) -> Records:
+        zone, first_window = self.policy.timezone, len(self.windows)
+        windows = [part for entry in profile.maintenance for part in window_records(entry, zone)]
+        self.windows = np.append(self.windows, np.array(windows, WINDOW))
+        coded = {
+            "alpha": profile.alpha or math.nan,
+            "detector": self.scorer(profile.detector).code,
+            "direction": _DIRECTIONS[profile.direction],
+            "transform": _TRANSFORMS.index(profile.transform),
+            "first_window": first_window,
+            "last_window": len(self.windows),
+        }
+        fields = PROFILE.names or ()
+        values = (coded[name] if name in coded else getattr(profile, name) for name in fields)
+        return np.array([tuple(values)], PROFILE)
+
+
+def _modelled(profile: Profile) -> tuple[str, bool, str]:
+    return profile.detector, profile.counter, profile.transform

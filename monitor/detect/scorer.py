@@ -1,0 +1,96 @@
+"""What a detector provides: the models of its series, and a pass over each batch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from monitor.batch import Integers
+from monitor.detect.jit import Record, Records
+from monitor.detect.table import Table
+from monitor.model import SeriesFit
+
+if TYPE_CHECKING:
+    from monitor.detect.roster import Roster
+
+SCORERS = {
+    "normal": "monitor.detect.normal:Normal",
+    "score": "monitor.detect.given_score:GivenScore",
+    "auto": "monitor.detect.auto:Auto",
+    "hotelling": "monitor.detect.hotelling:Hotelling",
+    "river": "monitor.detect.river_scorer:River",
+}
+"""Imported on first use, so that only the kernels in use are loaded."""
+
+
+class Work(NamedTuple):
+    """One batch, as a detector sees it. The arrays' records are those of `layout`."""
+
+    rows: Records
+    series: Records
+    profiles: Records
+    events: Records
+    record: Integers
+    """For each row, a number that it shares with the other readings of its record."""
+
+
+class Cause(NamedTuple):
+    phrase: str
+    """Goes before "since 02:51": "high", or "low for a Tuesday at 14:00"."""
+    channels: list[str] | None = None
+
+
+class Scorer:
+    """Holds one record of `dtype` for each of its series, at the place `series.model`.
+
+    A zeroed record is a model that has seen nothing.
+    """
+
+    dtype: ClassVar[np.dtype[np.void]]
+
+    def __init__(self, name: str, code: int, roster: "Roster") -> None:
+        self.name = name
+        self.code = code
+        self.roster = roster
+        self.table = Table(self.dtype)
+
+    @classmethod
+    def check(cls, name: str) -> None:
+        """Raise `ConfigError` if the detector cannot be used under this name."""
+
+    def scan(self, work: Work) -> None:
+        """Score, judge and then learn each row whose `detector` is `code` and whose `x` is set."""
+        raise NotImplementedError
+
+    def enrol(self, slots: Integers) -> Integers:
+        """Make blank models for new series, and return their places."""
+        return self.table.allocate(len(slots))
+
+    def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
+        """Start a model from a fit, which may be another detector's. Ignore one of no use."""
+
+    def export(self, place: int) -> dict[str, Any]:
+        """The fields of a `SeriesFit` from which `seed` rebuilds the model."""
+        return {}
+
+    def describe(self, row: Record, index: int) -> Cause:
+        """Why row `index` of the last batch raised an alert."""
+        return Cause("low" if row["value"] < row["low"] else "high")
+
+    def release(self, places: Integers) -> None:
+        self.table.release(places)
+
+    def dump(self, places: Integers) -> bytes:
+        return self.table.dump(places)
+
+    def load(self, count: int, stored: bytes) -> Integers:
+        """Take back `count` models from `dump`, and return their new places."""
+        places = self.table.allocate(count)
+        self.table.load(places, stored)
+        return places
+
+
+def scorer_class(detector: str) -> type[Scorer]:
+    module, name = SCORERS[detector.partition(":")[0]].split(":")
+    found: type[Scorer] = getattr(import_module(module), name)
+    return found

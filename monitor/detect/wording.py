@@ -1,0 +1,62 @@
+"""Times, numbers and summaries as a person reads them on a pager."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def rfc3339(time: float) -> str | None:
+    """
+    >>> rfc3339(1767225600.25)
+    '2026-01-01T00:00:00.250000Z'
+    """
+    if math.isnan(time):
+        return None
+    return (_EPOCH + timedelta(seconds=time)).isoformat()[:-6] + "Z"
+
+
+def since(began: float, zone: tzinfo) -> str:
+    if math.isnan(began):
+        return ""
+    moment = (_EPOCH + timedelta(seconds=began)).astimezone(zone)
+    return f" since {moment.hour:02}:{moment.minute:02} {moment.tzname()}"
+
+
+def span(seconds: float) -> str:
+    """
+    >>> span(45), span(5400), span(200000)
+    ('45 s', '90 min', '2.3 days')
+    """
+    for unit, size, limit in (("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800)):
+        if seconds < limit:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds / 86400:.1f} days"
+
+
+def against_band(value: float, low: float, high: float) -> str:
+    """The value and its expected range, with enough digits to tell them apart.
+
+    >>> against_band(84.234, 61.02, 67.4)
+    '84.2, expected 61 to 67.4'
+    >>> against_band(1000000.5, 1000000.01, 1000000.03)
+    '1000000.5, expected 1000000.01 to 1000000.03'
+    """
+    if not (math.isfinite(low) and math.isfinite(high)):
+        if math.isfinite(low) or math.isfinite(high):
+            edge = f"at least {low:g}" if math.isfinite(low) else f"at most {high:g}"
+            return f"{value:g}, expected {edge}"
+        return f"{value:g}"
+    size = max(abs(low), abs(high))
+    width = high - low if high - low > max(1e-13 * size, 1e-200) else 0.0
+    finest = min(width or math.inf, abs(value - low) + abs(value - high)) or 1.0
+    needed = math.log10(max(size, 1e-300)) - math.log10(min(finest, 1e300)) + 2
+    digits = min(max(3, int(needed)), 15)
+    shown = [number(each, digits) for each in (value, low, high)]
+    if not width:
+        return f"{shown[0]}, expected {number((low + high) / 2, max(digits, 6))}"
+    return "{}, expected {} to {}".format(*shown)
+
+
+def number(value: float, digits: int) -> str:
+    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"

@@ -1,0 +1,65 @@
+"""Putting a pipeline together from settings, and running it until a signal stops it."""
+
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from monitor.backends.base import Backend
+from monitor.config import Settings
+from monitor.detect.policy import Policy
+from monitor.detect.shards import Shards
+from monitor.pipeline.listener import Listener
+from monitor.pipeline.loop import Pipeline
+from monitor.pipeline.reload import Reloader
+
+
+def is_kafka(settings: Settings) -> bool:
+    return str(settings.running.input).startswith("kafka://")
+
+
+def open_backend(settings: Settings, shards: Shards) -> Backend:
+    if is_kafka(settings):
+        from monitor.backends.kafka import KafkaBackend
+
+        return KafkaBackend(settings, shards)
+    from monitor.backends.local import LocalBackend
+
+    return LocalBackend(settings, shards)
+
+
+def assemble(
+    policy: Policy, listeners: Sequence[Listener] = (), reloader: Reloader | None = None
+) -> Pipeline:
+    """Open the input, the metrics server and the pagers that the policy's settings name."""
+    settings, everyone = policy.settings, list(listeners)
+    running = settings.running
+    with ExitStack() as undo:
+        if settings.observing.listen or running.follow or is_kafka(settings):
+            from monitor.observe.observer import Observer
+
+            everyone.append(Observer(settings))
+            undo.callback(everyone[-1].close)
+        if settings.paging.alertmanager:
+            from monitor.delivery.alertmanager import AlertmanagerPager
+
+            everyone.append(AlertmanagerPager(settings))
+            undo.callback(everyone[-1].close)
+        backend = open_backend(settings, Shards(policy))
+        undo.pop_all()
+    return Pipeline(backend, everyone, reloader, running.until_idle)
+
+
+def run_with_signals(pipeline: Pipeline, on_hangup: Callable[[], None] | None = None) -> None:
+    """SIGTERM and Ctrl-C stop cleanly. A second Ctrl-C stops at once."""
+
+    def stop(*_: object) -> None:
+        pipeline.stop()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    handlers: dict[int, Callable[..., None]] = {signal.SIGTERM: stop, signal.SIGINT: stop}
+    if on_hangup:
+        handlers[signal.SIGHUP] = lambda *_: on_hangup()
+    with ExitStack() as restore:
+        for number, handler in handlers.items():
+            restore.callback(signal.signal, number, signal.signal(number, handler))
+        pipeline.run()

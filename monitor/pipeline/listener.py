@@ -1,0 +1,29 @@
+"""How metrics, pagers and summaries follow the loop."""
+
+from monitor.alert import Alert
+from monitor.backends.base import Status
+from monitor.batch import Batch, Reject
+from monitor.detect.engine import Engine, Outcome
+from monitor.detect.shards import Shards
+
+
+class Listener:
+    """Called on the loop's thread, which alone may touch engines. No call may block."""
+
+    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+        """A batch was scored for the first time; replays are left out."""
+
+    def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
+        """A commit stored these, and so they will not be taken back."""
+
+    def turned(self, shards: Shards, status: Status, settled: bool) -> None:
+        """The loop went round, as it does several times a second at least.
+
+        `settled` says that every alert that the engines have raised is committed.
+        """
+
+    def reloaded(self, succeeded: bool) -> None:
+        """The config or the model file changed."""
+
+    def close(self) -> None:
+        """The loop has ended."""

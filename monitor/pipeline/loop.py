@@ -1,0 +1,158 @@
+"""The loop itself."""
+
+import gc
+import math
+from collections.abc import Sequence
+from contextlib import ExitStack
+from time import monotonic
+
+from monitor.backends.base import Backend, Output, Polled, Status
+from monitor.detect.engine import Engine
+from monitor.pipeline.listener import Listener
+from monitor.pipeline.reload import Reloader
+from monitor.pipeline.schedule import LIVE_SPACING, Schedule
+from monitor.pipeline.upkeep import Upkeep
+
+POLL_TIMEOUT = 0.2
+UNREACHABLE_GRACE = 30.0
+"""How much longer `until_idle` waits while the backend cannot tell that it has read everything."""
+
+
+class _Held:
+    """An engine, with what it has put out since the last commit."""
+
+    def __init__(self, shard: int, engine: Engine) -> None:
+        self.engine = engine
+        self.upkeep = Upkeep(engine)
+        self.output = Output(shard, [], [])
+
+
+class Pipeline:
+    def __init__(
+        self,
+        backend: Backend,
+        listeners: Sequence[Listener] = (),
+        reloader: Reloader | None = None,
+        until_idle: float | None = None,
+    ) -> None:
+        self._backend = backend
+        self._shards = backend.shards
+        self._listeners = listeners
+        self._reloader = reloader
+        self._until_idle = math.inf if until_idle is None else until_idle
+        self._held: dict[int, _Held] = {}
+        self._schedule = Schedule()
+        self._uncommitted = self._unsaved = self._stopping = False
+        self._active = monotonic()
+
+    def stop(self) -> None:
+        """Ask `run` to commit and return. Safe in a signal handler or another thread."""
+        self._stopping = True
+
+    def run(self) -> None:
+        with ExitStack() as cleanup:
+            for listener in self._listeners:
+                cleanup.callback(listener.close)
+            cleanup.callback(self._backend.close)
+            # Collections set off by each batch's many small objects would halve the throughput.
+            gc.freeze()
+            gc.disable()
+            cleanup.callback(gc.unfreeze)
+            cleanup.callback(gc.enable)
+            while not self._stopping:
+                self._turn()
+            if self._unsaved or self._must_checkpoint():
+                self._commit(checkpoint=True)
+            self._tell(self._backend.status())
+
+    def _turn(self) -> None:
+        polled = self._backend.poll(LIVE_SPACING if self._has_alerts() else POLL_TIMEOUT)
+        self._follow_shards()
+        self._reload()
+        for part in polled:
+            self._process(part)
+        status = self._backend.status()
+        if self._backend.endless:
+            self._keep_up(status)
+        if self._must_checkpoint() or (self._unsaved and self._schedule.checkpoint_is_due()):
+            self._commit(checkpoint=True)
+        elif self._uncommitted and self._schedule.commit_is_due(
+            self._has_alerts(), status.caught_up
+        ):
+            self._commit(checkpoint=False)
+        self._tell(status)
+        if status.finished or self._has_idled(status):
+            self.stop()
+
+    def _follow_shards(self) -> None:
+        """Forget the output of engines that the backend dropped: their input will be read again."""
+        known = self._held
+        self._held = {
+            shard: known[shard]
+            if shard in known and known[shard].engine is engine
+            else _Held(shard, engine)
+            for shard, engine in self._shards.engines.items()
+        }
+
+    def _reload(self) -> None:
+        if self._reloader and self._reloader.is_due():
+            policy = self._reloader.reload()
+            self._shards.policy = policy or self._shards.policy
+            for listener in self._listeners:
+                listener.reloaded(policy is not None)
+
+    def _process(self, part: Polled) -> None:
+        held, started = self._held[part.shard], monotonic()
+        if not part.replay:
+            held.engine.adopt(self._shards.policy)
+        outcome = held.engine.process(part.batch)
+        self._uncommitted = self._unsaved = True
+        self._active = monotonic()
+        if part.replay:
+            return
+        held.upkeep.heard(part.batch)
+        held.output.alerts.extend(outcome.alerts)
+        held.output.rejects.extend(outcome.rejects)
+        for listener in self._listeners:
+            listener.scored(held.engine, part.batch, outcome, self._active - started)
+
+    def _keep_up(self, status: Status) -> None:
+        current = status.ready and status.caught_up
+        for held in self._held.values():
+            if current:
+                held.engine.adopt(self._shards.policy)
+            held.output.alerts.extend(held.upkeep.turn(current))
+
+    def _commit(self, checkpoint: bool) -> None:
+        output, started = [held.output for held in self._held.values()], monotonic()
+        stored = self._backend.commit(output, checkpoint)
+        seconds = monotonic() - started
+        self._schedule.note(seconds, checkpoint)
+        self._uncommitted, self._unsaved = False, self._unsaved and not checkpoint
+        for shard, held in self._held.items():
+            held.output = Output(shard, [], [])
+        self._follow_shards()
+        if stored:
+            alerts = [alert for part in output for alert in part.alerts]
+            rejects = [reject for part in output for reject in part.rejects]
+            for listener in self._listeners:
+                listener.committed(alerts, rejects, seconds)
+        if checkpoint:
+            gc.collect(1)
+
+    def _tell(self, status: Status) -> None:
+        for listener in self._listeners:
+            listener.turned(self._shards, status, not self._has_alerts())
+
+    def _has_alerts(self) -> bool:
+        return any(held.output.alerts for held in self._held.values())
+
+    def _must_checkpoint(self) -> bool:
+        return any(held.engine.must_checkpoint for held in self._held.values())
+
+    def _has_idled(self, status: Status) -> bool:
+        if not status.ready:
+            self._active = monotonic()
+            return False
+        grace = 0.0 if status.caught_up else UNREACHABLE_GRACE
+        return monotonic() - self._active >= self._until_idle + grace

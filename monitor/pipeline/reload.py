@@ -1,0 +1,74 @@
+"""Picking up a changed config or model file while running."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+
+from monitor.config import Settings
+from monitor.detect.policy import Policy
+from monitor.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+CHECK_EVERY = 0.5
+
+_Stamp = tuple[int, int, int] | None
+
+
+class Reloader:
+    def __init__(self, read: Callable[[], Settings], config: Path | None, policy: Policy) -> None:
+        self._read = read
+        self._config = config
+        self._policy = policy
+        self._model = policy.detection.model
+        self._loaded = self._seen = self._stamps()
+        self._checked = monotonic()
+        self._requested = False
+
+    def request(self) -> None:
+        self._requested = True
+
+    def is_due(self) -> bool:
+        if self._requested or monotonic() - self._checked < CHECK_EVERY:
+            return self._requested
+        before, self._seen, self._checked = self._seen, self._stamps(), monotonic()
+        # A file that is still changing may be half written.
+        return self._seen == before != self._loaded
+
+    def reload(self) -> Policy | None:
+        """Return the new policy, or None if the old one stays in force."""
+        self._requested, self._loaded = False, self._stamps()
+        try:
+            self._policy = self._load()
+        except ConfigError as error:
+            log.error("Reload failed, so the old settings stay in force: %s", error)
+            return None
+        log.info("Reloaded the detection settings and the model file")
+        return self._policy
+
+    def _load(self) -> Policy:
+        running, wanted = self._policy.settings, self._read()
+        self._model = wanted.detection.model
+        settings = replace(running, detection=wanted.detection)
+        policy = Policy.load(settings)
+        if policy.detector != self._policy.detector:
+            raise ConfigError(
+                f"the state was learned by the detector {self._policy.detector}, "
+                f"not {policy.detector}; a rule can change the detector of its series"
+            )
+        if settings != wanted:
+            log.warning("Changes to inputs, targets and the timezone need a restart")
+        return policy
+
+    def _stamps(self) -> list[_Stamp]:
+        return [_stamp(Path(path)) for path in (self._config, self._model) if path]
+
+
+def _stamp(path: Path) -> _Stamp:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

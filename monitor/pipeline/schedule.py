@@ -1,0 +1,33 @@
+"""When to commit: soon after an alert, yet for only a small share of the time."""
+
+from time import monotonic
+
+LIVE_SPACING = 0.01
+BACKLOG_SPACING = 0.05
+COMMIT_EVERY = 1.0
+CHECKPOINT_EVERY = 5.0
+LONGEST_CHECKPOINT_WAIT = 120.0
+WORK_PER_COMMIT = 20
+"""Under a backlog, work this many times as long as the last commit or checkpoint took."""
+
+
+class Schedule:
+    def __init__(self) -> None:
+        self._committed = monotonic()
+        self._backlog_spacing = BACKLOG_SPACING
+        self._next_checkpoint = self._committed + CHECKPOINT_EVERY
+
+    def commit_is_due(self, has_alerts: bool, caught_up: bool) -> bool:
+        spacing = LIVE_SPACING if caught_up else self._backlog_spacing
+        return monotonic() - self._committed >= (spacing if has_alerts else COMMIT_EVERY)
+
+    def checkpoint_is_due(self) -> bool:
+        return monotonic() >= self._next_checkpoint
+
+    def note(self, seconds: float, checkpoint: bool) -> None:
+        self._committed, rest = monotonic(), WORK_PER_COMMIT * seconds
+        if checkpoint:
+            wait = min(max(rest, CHECKPOINT_EVERY), LONGEST_CHECKPOINT_WAIT)
+            self._next_checkpoint = self._committed + wait
+        else:
+            self._backlog_spacing = min(max(rest, BACKLOG_SPACING), COMMIT_EVERY)

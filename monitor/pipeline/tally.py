@@ -1,0 +1,74 @@
+"""Counting a run, for the summary at its end and for failing when nothing could be read."""
+
+import logging
+import math
+from collections import Counter
+from time import monotonic
+
+import numpy as np
+
+from monitor.alert import Alert
+from monitor.batch import Batch, Position, Reject
+from monitor.detect.engine import Engine, Outcome
+from monitor.errors import InputError
+from monitor.pipeline.listener import Listener
+
+log = logging.getLogger(__name__)
+
+LOGGED_AT_FIRST = 5
+LOG_EVERY = 60.0
+
+
+class Tally(Listener):
+    def __init__(self) -> None:
+        self.readings = self.anomalies = self.firing = self.resolved = 0
+        self.rejected: Counter[str] = Counter()
+        self._first_reject: Reject | None = None
+        self._logged: dict[str, float] = {}
+
+    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+        self.readings += len(outcome.rows)
+        self.anomalies += int(np.count_nonzero(outcome.rows["anomaly"]))
+
+    def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
+        firing = sum(alert.status == "firing" for alert in alerts)
+        self.firing += firing
+        self.resolved += len(alerts) - firing
+        self.count_rejects(rejects)
+
+    def count_rejects(self, rejects: list[Reject]) -> None:
+        """Count them, and log the first few of each reason and then one a minute."""
+        now = monotonic()
+        for reject in rejects:
+            self._first_reject = self._first_reject or reject
+            self.rejected[reject.reason] += 1
+            count = self.rejected[reject.reason]
+            if count <= LOGGED_AT_FIRST or now - self._logged.get(reject.reason, math.inf) > LOG_EVERY:
+                self._logged[reject.reason] = now
+                log.warning("Rejected %s (%s so far)", describe(reject), f"{count:,}")
+
+    def rejects_summary(self) -> str:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in self.rejected.most_common())
+        return f"{self.rejected.total():,} rejected" + (f" ({reasons})" if reasons else "")
+
+    def summary(self) -> str:
+        return (
+            f"{self.readings:,} readings, {self.anomalies:,} over the threshold, "
+            f"{self.firing:,} alerts fired, {self.resolved:,} resolved, {self.rejects_summary()}"
+        )
+
+    def require_readings(self) -> None:
+        if self._first_reject and not self.readings:
+            raise InputError(
+                f"every record was rejected ({self.rejected.total():,}), "
+                f"starting with {describe(self._first_reject)}"
+            )
+
+
+def describe(reject: Reject) -> str:
+    detail = reject.detail if reject.detail.isprintable() else repr(reject.detail)
+    return f"{_place(reject.position)}: {reject.reason}: {detail}"
+
+
+def _place(position: Position) -> str:
+    return " ".join(str(at) if key == "file" else f"{key} {at}" for key, at in position.items())
