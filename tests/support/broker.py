@@ -6,6 +6,7 @@ a running broker to use instead. `python -m tests.support.broker` runs one until
 
 import fcntl
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -85,7 +86,7 @@ class Broker(Client):
         self._process = None
         self.folder.mkdir(parents=True, exist_ok=True)
         self._configure(settings or {})
-        storage = ["kafka.tools.StorageTool", "format", "--cluster-id", "bW9uaXRvci10ZXN0cy0wMQ"]
+        storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={secrets.token_urlsafe(16)}"]
         _call(*self._java, *storage, "--config", self._properties)
 
     def __enter__(self):
