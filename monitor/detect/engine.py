@@ -133,6 +133,21 @@ class Engine:
             self.must_checkpoint = True
         self.roster.policy, self._stored_policy = policy, None
 
+    def absorb(self, other: "Engine") -> None:
+        """Take over the series of another engine, none of whose names this one has."""
+        theirs = other.roster.slots()
+        slots = self.roster.absorb(other.roster, theirs)
+        stream, their_stream = self._stream[0], other._stream[0]
+        self.roster.series["seen"][slots] += stream["clock"] - their_stream["clock"]
+        stream["known"] = self.roster.table.size
+        moved = dict(zip(theirs.tolist(), slots.tolist(), strict=True))
+        for opened in other._announcer.open.values():
+            opened.slot = moved[opened.slot]
+            self._announcer.open[opened.slot, opened.kind] = opened
+        self._touch(slots)
+        self._stored_policy = self._stored_policy or other._stored_policy
+        self.must_checkpoint = True
+
     def explain(self, name: str) -> dict[str, Any]:
         """A series' model and settings, and why its last reading did or did not alert."""
         slot = self._slot(name)

@@ -27,6 +27,8 @@ class Roster:
         self.table = Table(SERIES)
         self.index = NameIndex()
         self.names: list[str] = []
+        self.added = 0
+        """Rises with every new series."""
         self.identities: dict[int, Identity] = {}
         """Kept only where the name does not say it all."""
         self.scorers: dict[str, Scorer] = {}
@@ -61,13 +63,19 @@ class Roster:
         return self.scorers[detector]
 
     def admit(
-        self,
-        names: list[str],
-        identities: Sequence[Identity],
-        timed: Sequence[bool],
-        choices: Sequence[Choice] = (),
+        self, names: list[str], identities: Sequence[Identity], timed: Sequence[bool]
     ) -> Integers:
-        """Give slots and models to new series, with the policy's settings unless others are given."""
+        """Give slots, settings and models to new series."""
+        slots = self.place(names, identities, timed)
+        choose, triples = self.policy.choose, zip(names, identities, timed, strict=True)
+        self.assign(slots, [choose(name, known.labels, flag) for name, known, flag in triples])
+        self._enrol(slots)
+        return slots
+
+    def place(
+        self, names: list[str], identities: Sequence[Identity], timed: Sequence[bool]
+    ) -> Integers:
+        """Give slots alone to new series."""
         slots = self.table.allocate(len(names))
         self.names.extend([""] * (self.table.size - len(self.names)))
         for slot, name, identity in zip(slots.tolist(), names, identities, strict=True):
@@ -75,13 +83,22 @@ class Roster:
             if identity != ({}, name, "value"):
                 self.identities[slot] = identity
         self.index.add(names, slots)
+        self.added += len(names)
         self.series["in_use"][slots], self.series["timed"][slots] = True, timed
         for unknown in ("latest", "raw", "rest", "score"):
             self.series[unknown][slots] = math.nan
-        choose = self.policy.choose
-        triples = zip(names, identities, timed, strict=True)
-        self._assign(slots, choices or [choose(name, i.labels, flag) for name, i, flag in triples])
-        self._enrol(slots)
+        return slots
+
+    def absorb(self, other: "Roster", theirs: Integers) -> Integers:
+        """Copy series from another roster, as they are, and return their slots here."""
+        listed, stored = theirs.tolist(), other.series[theirs]
+        names, identities = [other.names[at] for at in listed], list(map(other.identity, listed))
+        slots = self.place(names, identities, stored["timed"].tolist())
+        self.series[slots] = stored
+        self.assign(slots, list(map(Choice, map(other.profile, listed), stored["threshold"])))
+        for scorer, own in self.by_scorer(slots):
+            models = other.scorers[scorer.name].dump(self.series["model"][own].astype(np.int64))
+            self.series["model"][own] = scorer.load(len(own), models)
         return slots
 
     def adopt(self, policy: Policy) -> None:
@@ -101,7 +118,7 @@ class Roster:
         restarted = slots[np.array(restarts, bool)]
         self._release_models(restarted)
         self.load_profiles([])
-        self._assign(slots, choices)
+        self.assign(slots, choices)
         self._enrol(restarted)
         # A frozen model has learned nothing that a new fit would lose.
         self._seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
@@ -133,7 +150,7 @@ class Roster:
         for profile in profiles:
             self._number(profile)
 
-    def _assign(self, slots: Integers, choices: Sequence[Choice]) -> None:
+    def assign(self, slots: Integers, choices: Sequence[Choice]) -> None:
         self.series["profile"][slots] = [self._number(choice.profile) for choice in choices]
         self.series["threshold"][slots] = [choice.threshold for choice in choices]
 

@@ -19,7 +19,7 @@ def is_kafka(settings: Settings) -> bool:
 
 def open_backend(settings: Settings, shards: Shards) -> Backend:
     if is_kafka(settings):
-        from monitor.backends.kafka import KafkaBackend
+        from monitor.backends.kafka.backend import KafkaBackend
 
         return KafkaBackend(settings, shards)
     from monitor.backends.local import LocalBackend
