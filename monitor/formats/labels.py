@@ -1,0 +1,50 @@
+"""Labels: which rows a person marked as anomalous."""
+
+from monitor.formats.habits import Habits
+from monitor.formats.limits import RecordError, quoted
+from monitor.formats.values import Cell, is_missing
+
+UNLABELLED = -1
+
+_ANOMALOUS = (
+    *("1", "true", "t", "yes", "y", "anomaly", "anomalous", "abnormal", "outlier"),
+    *("ng", "nok", "bad", "fail", "failed", "failure", "fault", "faulty", "attack"),
+)
+_NORMAL = ("0", "false", "f", "no", "n", "normal", "nominal", "inlier", "ok", "good", "pass")
+_USUAL = dict.fromkeys(_ANOMALOUS, 1) | dict.fromkeys(_NORMAL, 0)
+
+
+def _word(cell: Cell) -> str:
+    text = str(cell).strip().casefold()
+    try:
+        return f"{float(text.replace(',', '.')) + 0.0:.15g}"
+    except ValueError:
+        return text
+
+
+class Labels:
+    def __init__(self, anomaly_label: str | None, habits: Habits) -> None:
+        self.anomalous = _word("1" if anomaly_label is None else anomaly_label)
+        self.habits = habits
+
+    def parse(self, cell: Cell) -> int:
+        word = _word(cell)
+        if word == self.anomalous and cell is not None:
+            return 1
+        if is_missing(cell):
+            return UNLABELLED
+        side = _USUAL.get(self.anomalous)
+        if side is not None and word in _USUAL:
+            return int(_USUAL[word] == side)
+        if _USUAL.get(word) == 0:
+            return 0
+        # Beside a class of the user's own, such as M, the first other value is the normal one.
+        if self.anomalous != "1" and self.habits.normal_label is None:
+            self.habits.settle(normal_label=word)
+        if word == self.habits.normal_label:
+            return 0
+        raise RecordError(
+            "label",
+            f"the label {quoted(cell)} is neither normal nor anomalous; "
+            "name the anomalous one with --anomaly-label",
+        )

@@ -1,0 +1,205 @@
+"""Decoding a file, a tail or standard input, piece by piece."""
+
+import re
+from functools import cache, partial
+from pathlib import Path
+
+import msgspec
+
+from monitor.batch import Batch, Position
+from monitor.config.reading import ReadSettings
+from monitor.errors import ConfigError, InputError, StateError
+from monitor.formats import limits
+from monitor.formats.collector import Collector
+from monitor.formats.dialect import MAX_LINES_ABOVE, HeaderSearch
+from monitor.formats.documents import Document, opens_document
+from monitor.formats.habits import AmbiguityError, Habits
+from monitor.formats.influx import is_influx
+from monitor.formats.limits import RecordError
+from monitor.formats.line_reader import LineReader, OpenRecord
+from monitor.formats.lines import Cut, LineCutter
+from monitor.formats.paths import format_of, read_start, series_name
+from monitor.formats.roles import ChoiceLog
+from monitor.formats.scanner import Scanner
+from monitor.formats.table import Layout, lay_out
+
+SNAPSHOT_VERSION = 1
+_LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
+_JSON_START = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|$))')
+_NOT_TEXT = {
+    b"PK\x03\x04": "a workbook or zip archive; save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
+    b"\x1f\x8b": "compressed; give it as a file, or unpack it with zcat",
+    b"PAR1\x15": "Parquet, which can be read only as a whole file",
+}
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _State(_Versioned):
+    cut: Cut
+    habits: Habits
+    format: str | None = None
+    """None until the first lines have shown how to read the rest."""
+    first_lines: bytes = b""
+    next_number: int = 1
+    layout: Layout | None = None
+    document: Document | None = None
+    open_record: OpenRecord = msgspec.field(default_factory=OpenRecord)
+
+
+class StreamDecoder:
+    """A push parser. The readings are the same however the bytes are split or the run restarted."""
+
+    def __init__(
+        self,
+        settings: ReadSettings,
+        source: str,
+        snapshot: bytes | None = None,
+        choices: ChoiceLog | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.settings = settings
+        self.source = source
+        self._name = (name or series_name(Path(source))) if settings.series_from_file else None
+        self._tell = partial((choices or ChoiceLog()).tell, source)
+        self._state = (
+            _restore(snapshot, source)
+            if snapshot
+            else _State(SNAPSHOT_VERSION, Cut(settings.encoding), Habits.given(settings))
+        )
+        self._cutter = LineCutter(self._state.cut)
+        self._scanner: Scanner[LineReader] | None = None
+
+    def snapshot(self) -> bytes:
+        """All that a new decoder needs to go on after the bytes fed so far."""
+        return msgspec.msgpack.encode(self._state)
+
+    def feed(self, data: bytes, final: bool = False) -> Batch:
+        """Read the records that `data` completes. `final` says that the last one is complete."""
+        state = self._state
+        try:
+            text = self._cutter.transcode(data, final)
+        except UnicodeError as error:
+            raise InputError(f"{self.source}: {error}; check --encoding") from None
+        if state.document is None:
+            text = self._lines(text, final)
+        if state.document is not None:
+            return self._read_document(state.document, text, final)
+        out = Collector(self.settings, self._locate)
+        if state.format is not None:
+            self._read(text, final, out)
+        return out.batch()
+
+    def _locate(self, line: int) -> Position:
+        return {"file": self.source, "line": int(line)}
+
+    def _lines(self, text: bytes, final: bool) -> bytes:
+        """The whole lines that can be read now, or all the text if it proves to be a document."""
+        state = self._state
+        if state.format is not None:
+            return self._cutter.whole_lines(text, final)
+        unfinished = bytes(state.cut.held) if len(state.cut.held) + len(text) > 1 << 20 else None
+        lines = self._cutter.whole_lines(text, final)
+        if not (lines or final):
+            return b""
+        earlier, state.first_lines = state.first_lines, b""
+        rest = self._open(earlier + lines, final)
+        if state.document is not None:
+            rest = rest + state.cut.held if unfinished is None else earlier + unfinished + text
+            state.cut.held.clear()
+        return rest
+
+    def _read(self, lines: bytes, final: bool, out: Collector) -> None:
+        state = self._state
+        if self._scanner is None:
+            preview = cache(partial(read_start, self.source, state.cut.encoding or "utf-8"))
+            reader = LineReader(
+                self.settings,
+                state.habits,
+                preview,
+                self._tell,
+                self._name,
+                str(state.format),
+                state.layout,
+                state.open_record,
+            )
+            self._scanner = Scanner(reader)
+        state.next_number = self._scanner.scan(lines, state.next_number, out)
+        self._scanner.reader.reached(state.next_number + final, out)
+
+    def _read_document(self, document: Document, text: bytes, final: bool) -> Batch:
+        records, lines = document.objects(text, final)
+        if records and max(map(len, records)) > limits.MAX_RECORD_BYTES:
+            line = lines[records.index(max(records, key=len))]
+            problem = limits.too_large().args[1]
+            raise InputError(f"{self.source}, line {line}: {problem}; save it as JSON Lines")
+        first = self._state.next_number
+        out = Collector(self.settings, lambda number: self._locate(lines[number - first]))
+        self._read(b"\n".join([*records, b""]), final, out)
+        return out.batch()
+
+    def _open(self, lines: bytes, final: bool) -> bytes:
+        """Settle the format and layout if these first lines allow it, and return the records."""
+        state = self._state
+        for magic, what in _NOT_TEXT.items():
+            if lines.startswith(magic):
+                raise InputError(f"{self.source} is {what}")
+        search = HeaderSearch(self.settings)
+        try:
+            skipped = self._find_start(lines, final, search)
+        except (RecordError, AmbiguityError) as error:
+            reason, detail = error.args
+            misnamed = isinstance(error, RecordError) and detail.startswith(f"--{reason}")
+            place = self.source if misnamed else f"{self.source}, line {search.count or 1}"
+            raise (ConfigError if misnamed else InputError)(f"{place}: {detail}") from None
+        if state.format is None:
+            state.first_lines = lines
+            return b""
+        state.next_number += skipped
+        start = 0
+        for _, line in zip(range(skipped), _LINE.finditer(lines), strict=False):
+            start = line.end()
+        return lines[start:]
+
+    def _find_start(self, lines: bytes, final: bool, search: HeaderSearch) -> int:
+        state, opening = self._state, None
+        named = format_of(self.settings, self.source)
+        if named in ("avro", "parquet"):
+            raise ConfigError(f"{self.source}: {named} cannot be read as a stream of text")
+        for count, found in enumerate(_LINE.finditer(lines)):
+            line = found[1]
+            if (count > 100 * MAX_LINES_ABOVE) or found.start() > limits.MAX_RECORD_BYTES:
+                raise RecordError("syntax", "no table starts in the first lines; see --format")
+            if line.strip() and (form := named or _evident_format(line)) not in (None, "csv"):
+                state.format = form
+                if form == "json" and opens_document(line):
+                    state.document = Document()
+                return 0
+            if len(line) > limits.MAX_RECORD_BYTES:
+                raise limits.too_large()
+            if opening := search.take(line.decode(errors="surrogateescape")):
+                break
+        if opening := opening or (search.finish() if final else None):
+            limits.decode("".join(opening.header or ()).encode(errors="surrogateescape"))
+            state.format, state.layout = "csv", lay_out(opening, self.settings, state.habits)
+            return opening.skipped
+        return 0
+
+
+def _evident_format(line: bytes) -> str | None:
+    if _JSON_START.match(line):
+        return "json"
+    return "influx" if line[:1] != b"#" and is_influx(line.decode(errors="replace")) else None
+
+
+def _restore(snapshot: bytes, source: str) -> _State:
+    try:
+        version = msgspec.msgpack.decode(snapshot, type=_Versioned).version
+        if version == SNAPSHOT_VERSION:
+            return msgspec.msgpack.decode(snapshot, type=_State)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise StateError(f"the stored place in {source} is corrupt: {error}") from None
+    raise StateError(f"the place in {source} was stored by another version of monitor ({version})")

@@ -1,0 +1,191 @@
+"""The rows of a CSV or TSV table, once its header is known."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+import msgspec
+
+from monitor.config.reading import ReadSettings
+from monitor.formats import limits
+from monitor.formats.dialect import Opening, split, trimmed
+from monitor.formats.habits import AmbiguityError, Habits
+from monitor.formats.limits import RecordError, quoted
+from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, keyword, listed
+from monitor.formats.rows import Row, name_text
+from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day
+from monitor.formats.values import is_missing, is_numeric, starts_as_number
+
+NUMBERS_IN_A_ROW = 3
+"""A column that began with text is a series after all once it holds this many numbers running."""
+
+_COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_TOTALS = ("total", "totals", "sum", "grand total", "average", "mean")
+
+
+class Layout(msgspec.Struct):
+    delimiter: str
+    names: list[str]
+    roles: Roles
+    alone: bool
+    blank: set[int]
+    """Value columns that have shown neither a number nor text so far."""
+    text: dict[int, int]
+    """Value columns that hold text, with the count of numbers since the last of it."""
+
+
+def lay_out(opening: Opening, settings: ReadSettings, habits: Habits) -> Layout:
+    """Choose the columns from the header and the first row, so that a tail never has to wait."""
+    first = [cell.strip() for cell in opening.first_row or ()]
+    names = _header_names(opening.header) if opening.header else _invented_names(first, settings)
+    first = (first + [""] * len(names))[: len(names)]
+    roles = choose_roles(names, names, settings)
+    if settings.time is None:
+        _find_time(roles, names, first)
+    if not roles.values:
+        raise AmbiguityError("value", f"no value among {listed(names)}; name it with --value")
+    used = Counter(names[index] for index in (*roles.series, *roles.values))
+    if twice := [name for name, count in used.items() if count > 1]:
+        raise AmbiguityError("fields", f"two columns are named {quoted(twice[0])}; rename one")
+    if len(roles.time) == 1 and habits.time_format is None:
+        _settle_time_format(first[roles.time[0]], names[roles.time[0]], habits)
+
+    doubtful = [] if roles.certain else [i for i in roles.values if not is_value_name(names[i])]
+    text = {index: 0 for index in doubtful if _is_text(first[index])}
+    blank = {i for i in doubtful if i not in text and not _is_number(first[i])}
+    if len(text) == len(roles.values):
+        raise AmbiguityError("value", f"no numbers under {listed(names)}; name the --value column")
+    return Layout(opening.delimiter, names, roles, len(roles.values) - len(text) == 1, blank, text)
+
+
+def _header_names(header: Sequence[str]) -> list[str]:
+    if any(len(name) > limits.MAX_NAME_LENGTH for name in header):
+        raise limits.name_too_long()
+    names = [name_text(" ".join(name.split())) for name in header]
+    return [names[0].removeprefix("# "), *names[1:]]
+
+
+def _invented_names(first: Sequence[str], settings: ReadSettings) -> list[str]:
+    """With no header, columns go by their numbers, or by what they hold where that is plain."""
+    first = trimmed(first)
+    names = [f"column{index + 1}" for index in range(len(first))]
+    if len(first) > 1 and (settings.time or settings.series or settings.value or settings.label):
+        return names
+    times = [i for i, cell in enumerate(first) if is_date(cell) or is_time_of_day(cell)]
+    times = times or [i for i, cell in enumerate(first[:-1]) if is_recent_epoch(cell)][:1]
+    texts = [i for i, cell in enumerate(first) if i not in times and not is_numeric(cell)]
+    numbers = [i for i in range(len(first)) if i not in times and i not in texts]
+    for name, found in (("time", times[:1]), ("series", texts), ("value", numbers)):
+        if len(found) == 1:
+            names[found[0]] = name
+    return names
+
+
+def _find_time(roles: Roles, names: Sequence[str], first: Sequence[str]) -> None:
+    """Use the first row to find a time under an unusual name, or spread over two columns."""
+    free = [i for i in range(len(names)) if i not in roles.series and i != roles.label]
+    dates = [index for index in free if is_date(first[index])]
+    clocks = [index for index in free if is_time_of_day(first[index])]
+    chosen = first[roles.time[0]] if roles.time else None
+    days = [index for index in dates if ":" not in first[index]]
+    if days and clocks and (chosen is None or roles.time[0] in days + clocks):
+        roles.time = [days[0], clocks[0]]
+    elif dates and (chosen is None or not (is_date(chosen) or is_recent_epoch(chosen))):
+        roles.time = dates[:1]
+    elif chosen is None and len(roles.values) > 1 and 0 in free and is_recent_epoch(first[0]):
+        roles.time = [0]
+    elif chosen is None:
+        roles.time = clocks[:1]
+    roles.values = [i for i in roles.values if i not in (*roles.time, *dates, *clocks)]
+    roles.certain = roles.certain or len(roles.values) == 1
+
+
+def _settle_time_format(cell: str, name: str, habits: Habits) -> None:
+    """Tell `20260131`, a spreadsheet's `46053.5` and `Time (ms)` from seconds."""
+    if unit := re.search(r"[(\[_](ms|us|ns)[)\]]?$", name):
+        habits.settle(time_format=unit[1])
+    elif re.fullmatch(r"(19|20)\d+", cell) and (pattern := _COMPACT_DATES.get(len(cell))):
+        with suppress(ValueError):
+            datetime.strptime(cell, pattern)
+            habits.settle(time_format=pattern)
+    elif re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", cell) and name != "t":
+        raise AmbiguityError(
+            "time",
+            f"the time {cell} could be a spreadsheet's count of days, or seconds; "
+            "give --time-format excel or --time-format s",
+        )
+
+
+def _is_number(cell: str) -> bool:
+    return is_numeric(cell) and not is_missing(cell)
+
+
+def _is_text(cell: str) -> bool:
+    """`21.5 kg` is not text but a value that cannot be read, which must not pass unseen."""
+    with_unit = starts_as_number(cell) and re.fullmatch(r"\s*[-+]?[\d.,]++ ?[^\d\s]{1,5}\s*", cell)
+    return not (is_numeric(cell) or with_unit)
+
+
+class TableReader:
+    def __init__(self, layout: Layout, habits: Habits, tell: Callable[[str], None]) -> None:
+        self.layout = layout
+        self.habits = habits
+        self.tell = tell
+        self._list_values()
+
+    def _list_values(self) -> None:
+        names, roles, text = self.layout.names, self.layout.roles, self.layout.text
+        self.values = [index for index in roles.values if index not in text]
+        hint = "; if a text column names the series, give it as --series"
+        self.tell(describe(roles, names, self.values) + hint * bool(text and not roles.series))
+
+    def rows(self, record: bytes) -> list[Row]:
+        layout = self.layout
+        cells = split(limits.decode(record), layout.delimiter)
+        width = len(layout.names)
+        if not cells[0].strip() and not trimmed(cells) and (width > 1 or b'"' not in record):
+            return []
+        if len(cells) != width and (len(cells) < width or trimmed(cells[width:])):
+            raise RecordError("columns", f"{len(cells)} cells in a table of {width} columns")
+        if self.values[:1] == [0] and cells[0].strip().lower() in _TOTALS:
+            raise RecordError("value", "a row of totals is not a reading")
+        if layout.blank or layout.text:
+            self._watch_kinds(cells)
+        return [self.row(cells)]
+
+    def row(self, cells: Sequence[str]) -> Row:
+        layout, roles = self.layout, self.layout.roles
+        return Row(
+            [cells[index] for index in roles.time],
+            {layout.names[index]: cells[index] for index in roles.series},
+            [(layout.names[index], cells[index]) for index in self.values],
+            layout.alone and len(self.values) == 1,
+            None if roles.label is None else cells[roles.label],
+            [cells[index] for index in layout.text],
+        )
+
+    def _watch_kinds(self, cells: Sequence[str]) -> None:
+        """Follow the columns whose kind the first row could not settle."""
+        layout = self.layout
+        if any(keyword(cells[i]) == keyword(layout.names[i]) != "" for i in layout.roles.time):
+            return
+        before = set(layout.blank), dict(layout.text)
+        for index, count in before[1].items():
+            if _is_text(cells[index]):
+                layout.text[index] = 0
+            elif _is_number(cells[index]) and any(map(str.isdigit, cells[index])):
+                layout.text[index] = count + 1
+                if count + 1 == NUMBERS_IN_A_ROW:
+                    del layout.text[index]
+        for index in before[0]:
+            if _is_text(cells[index]):
+                layout.blank.remove(index)
+                layout.text[index] = 0
+            elif _is_number(cells[index]):
+                layout.blank.remove(index)
+        if before != (layout.blank, layout.text):
+            self.habits.settle()
+        if before[1].keys() != layout.text.keys():
+            self._list_values()

@@ -1,0 +1,213 @@
+"""Times: epochs, ISO 8601 and local spellings."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.batch import Floats
+from monitor.config.reading import ReadSettings
+from monitor.errors import InputError
+from monitor.formats.habits import AmbiguityError, Habits, Preview
+from monitor.formats.limits import RecordError, quoted
+from monitor.formats.values import Cell, is_missing
+
+EARLIEST, LATEST = -6e10, 2.5e11
+"""Within the years 1 to 9999, so that every time can be written as RFC 3339 in any zone."""
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+_EPOCH = datetime(1970, 1, 1)
+_EXCEL_EPOCH_DAYS = 25569
+_MONTHS = {
+    name: number
+    for number, month in enumerate(
+        (
+            *("january", "february", "march", "april", "may", "june", "july", "august"),
+            *("september", "october", "november", "december"),
+        ),
+        start=1,
+    )
+    for name in (month, month[:3], month[:4])
+}
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?")
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"\s?(?P<half>[ap]m)?\s?(?P<utc>z|utc|gmt)?"
+    r"(?:(?P<sign>[-+])(?P<east>\d\d?)(?::?(?P<east_minute>\d\d))?)?(?: utc|\[[\w/+-]+\])?"
+)
+_WRITTEN = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/.年]|\.? )(?P<b>\d\d?|[a-z]{3,9})(?:[-/.月]|[.,]? )"
+    rf"(?P<c>\d{{1,4}})[日z]?(?:(?:[t_:]|,? +){_CLOCK})?"
+)
+_TIME_OF_DAY = re.compile(_CLOCK)
+_BASIC_ISO = re.compile(r"\d{8}t\d{4}|\d{4}-\d\d-\d\d[t ]\d\d$")
+_NUMERIC_DATE = re.compile(r"(?<![\d/-])(\d\d?)([/-])(\d\d?)\2(?:\d{4}|\d\d)(?![\d/-])")
+
+Moment = tuple[float, bool]
+"""Seconds since 1970, and whether they are on the local clock rather than in UTC."""
+
+
+def is_date(cell: Cell) -> bool:
+    """Whether the cell is written as a date, with or without a time of day."""
+    found = _WRITTEN.fullmatch(cell.strip().lower()) if isinstance(cell, str) else None
+    return (
+        found is not None
+        and all(part.isdigit() or part in _MONTHS for part in found.group("a", "b"))
+        and (len(found["a"]) == 4 or len(found["c"]) in (2, 4))
+        and (found["mark"][-1] != " " or not (found["a"] + found["b"]).isdigit())
+    )
+
+
+def is_time_of_day(cell: Cell) -> bool:
+    return isinstance(cell, str) and _TIME_OF_DAY.fullmatch(cell.strip().lower()) is not None
+
+
+def is_recent_epoch(text: str) -> bool:
+    """Whether the text is a time from 2001 to 2036, in seconds to nanoseconds."""
+    return re.fullmatch(r"(?:1\d|20)\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", text.strip()) is not None
+
+
+class Times:
+    """Reads the times of one input. A message has no `preview`, and teaches nothing."""
+
+    def __init__(self, habits: Habits, preview: Preview | None = None) -> None:
+        self.habits = habits
+        self.preview = preview
+
+    def parse(self, cell: Cell) -> Moment:
+        try:
+            moment = self._moment(cell)
+            if EARLIEST < moment[0] < LATEST:
+                return moment
+        except (ValueError, OverflowError, KeyError, re.error):
+            pass
+        if is_missing(cell):
+            raise RecordError("time", "the time is empty")
+        raise RecordError("time", f"{quoted(cell)} is not a time; see --time and --time-format")
+
+    def _moment(self, cell: Cell) -> Moment:
+        form = self.habits.time_format
+        if form and "%" in form:
+            return _of_datetime(datetime.strptime(str(cell).strip(), form))
+        if type(cell) is int or type(cell) is float:
+            return self._counted(float(cell))
+        text = str(cell).strip().lower()
+        if found := _WRITTEN.fullmatch(text):
+            return _at_clock(self._day(found), found)
+        if _NUMBER.fullmatch(text):
+            return self._counted(float(text.replace(",", ".")))
+        if _BASIC_ISO.match(text):
+            return _of_datetime(datetime.fromisoformat(text.upper()))
+        if found := _TIME_OF_DAY.fullmatch(text):
+            return _at_clock(0, found)[0], False
+        raise ValueError
+
+    def _counted(self, count: float) -> Moment:
+        form = self.habits.time_format
+        if form == "excel":
+            return round((count - _EXCEL_EPOCH_DAYS) * 86400, 3), True
+        if form is None:
+            size = abs(count)
+            form = "s" if size < 1e11 else "ms" if size < 1e14 else "us" if size < 1e17 else "ns"
+        return count / PER_SECOND[form], False
+
+    def _day(self, found: re.Match[str]) -> int:
+        """Days since 1970."""
+        first, second, last = found.group("a", "b", "c")
+        if first.isalpha():
+            month, day, year = first, second, last
+        elif len(first) == 4:
+            year, month, day = first, second, last
+        elif second.isalpha() or self._order(found) == "dmy":
+            day, month, year = first, second, last
+        else:
+            month, day, year = first, second, last
+        if len(year) not in (2, 4):
+            raise ValueError
+        century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
+        written = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        return written.toordinal() - _EPOCH.toordinal()
+
+    def _order(self, found: re.Match[str]) -> str:
+        if self.habits.date_order:
+            return self.habits.date_order
+        first, second = int(found["a"]), int(found["b"])
+        if found["mark"][0] == ".":
+            return "dmy"
+        if not (0 < min(first, second) <= 12 and max(first, second) <= 31):
+            raise ValueError
+        order = _evident_order(first, second)
+        if order is None and self.preview:
+            dates = _NUMERIC_DATE.finditer(self.preview())
+            order = next(filter(None, (_evident_order(int(d[1]), int(d[3])) for d in dates)), None)
+        if order is None and first != second:
+            raise AmbiguityError(
+                "time",
+                f"{quoted(found[0])} could have the day or the month first; "
+                "give --date-order dmy or --date-order mdy",
+            )
+        if order and self.preview:
+            self.habits.settle(date_order=order)
+        return order or "dmy"
+
+
+def _evident_order(first: int, second: int) -> str | None:
+    return "dmy" if second <= 12 < first <= 31 else "mdy" if first <= 12 < second <= 31 else None
+
+
+def _at_clock(days: int, found: re.Match[str]) -> Moment:
+    if not found["hour"]:
+        return days * 86400.0, True
+    hour, minute, second = int(found["hour"]), int(found["minute"]), int(found["second"] or 0)
+    if found["half"]:
+        if hour > 12:
+            raise ValueError
+        hour = hour % 12 + 12 * (found["half"] == "pm")
+    east_hour, east_minute = int(found["east"] or 0), int(found["east_minute"] or 0)
+    if (hour, minute, second) > (24, 0, 0) or second > 60 or max(minute, east_minute) > 59:
+        raise ValueError
+    if east_hour > 23:
+        raise ValueError
+    east = (east_hour * 3600 + east_minute * 60) * (-1 if found["sign"] == "-" else 1)
+    whole = days * 86400 + hour * 3600 + minute * 60 + second - east
+    return whole + float(f"0.{found['fraction'] or 0}"), not (found["utc"] or found["sign"])
+
+
+def _of_datetime(moment: datetime) -> Moment:
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), moment.tzinfo is None
+
+
+def to_utc(local: Floats, timezone: str) -> Floats:
+    """Move times from a zone's clock to UTC. An hour that comes twice is taken as the first."""
+    if timezone == "UTC":
+        return local
+    zone = ZoneInfo(timezone)
+    # Clocks change on a quarter of an hour, so one look-up serves all the times within it.
+    quarters, places = np.unique(local // 900, return_inverse=True)
+    offsets = [
+        (zone.utcoffset(_EPOCH + timedelta(0, quarter * 900)) or timedelta()).total_seconds()
+        for quarter in quarters.tolist()
+    ]
+    return local - np.array(offsets)[places]
+
+
+def parse_times(texts: Iterable[str], settings: ReadSettings) -> Floats:
+    """Seconds since the epoch, or NaN for an empty text. Raises `InputError` for any other.
+
+    >>> parse_times(["1970-01-02", "02.01.1970 00:01", "5", ""], ReadSettings()).tolist()
+    [86400.0, 86460.0, 5.0, nan]
+    """
+    cells = list(texts)
+    times = Times(Habits.given(settings), lambda: "\n".join(cells))
+    try:
+        moments = [(math.nan, False) if is_missing(cell) else times.parse(cell) for cell in cells]
+    except (RecordError, AmbiguityError) as error:
+        raise InputError(error.args[1]) from None
+    seconds = np.array([moment[0] for moment in moments], np.float64)
+    local = np.array([moment[1] for moment in moments], np.bool_)
+    seconds[local] = to_utc(seconds[local], settings.timezone)
+    return seconds
