@@ -1,0 +1,83 @@
+"""An open file's bytes, and what they say about which file it is."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from monitor.backends.local.records import MAX_HEAD_BYTES, Cursor
+from monitor.errors import InputError
+from monitor.formats import is_sealed
+from monitor.formats.parquet import parquet_as_csv
+from monitor.formats.paths import GZIP_MAGIC
+
+
+class Content:
+    """Reads text by offset. Packed files are unpacked, as rotation may gzip a half-read file."""
+
+    def __init__(self, path: str) -> None:
+        self._path = Path(path)
+        self._file = self._path.open("rb", buffering=0)
+        self.packed = is_sealed(path)
+        self.damage: str | None = None
+        """Why the last read of a packed file stopped early. It may still be being written."""
+        self._pieces: Iterator[bytes] | None = None
+        self._start, self._text = 0, bytearray()
+
+    def __enter__(self) -> "Content":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def stat(self) -> os.stat_result:
+        return os.fstat(self._file.fileno())
+
+    def read(self, offset: int, length: int) -> bytes:
+        if not self.packed:
+            return os.pread(self._file.fileno(), length, offset)
+        if self._pieces is None or offset < self._start:
+            self._pieces, self._start, self._text = self._unpack(), 0, bytearray()
+        self.damage = None
+        try:
+            while True:
+                passed = min(offset - self._start, len(self._text))
+                del self._text[:passed]
+                self._start += passed
+                if len(self._text) >= length or not (piece := next(self._pieces, b"")):
+                    break
+                self._text += piece
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            self.damage = f"{self._path} is a damaged or unfinished gzip file: {error}"
+            self._pieces = None
+        except InputError as error:
+            self.damage, self._pieces = str(error), None
+        return bytes(self._text[:length])
+
+    def _unpack(self) -> Iterator[bytes]:
+        if os.pread(self._file.fileno(), 2, 0) == GZIP_MAGIC or self._path.suffix == ".gz":
+            self._file.seek(0)
+            return iter(partial(gzip.GzipFile(fileobj=self._file).read1, 1 << 20), b"")
+        return (text for text, _ in parquet_as_csv(self._path))
+
+    def continues(self, cursor: Cursor) -> bool:
+        """Whether this holds what `cursor` has read, so that reading can go on from there."""
+        head, tail = cursor.head, cursor.tail
+        return (
+            self.read(0, len(head)) == head
+            and self.read(cursor.offset - len(tail), len(tail)) == tail
+        )
+
+    def is_read_by(self, cursor: Cursor) -> bool:
+        """Whether this is an early copy of the cursor's file, with nothing unread in it."""
+        return cursor.head.startswith(self.read(0, len(cursor.head))) and not self.read(
+            cursor.offset, 1
+        )
+
+    def is_copy_of(self, other: "Content") -> bool:
+        return other.read(0, MAX_HEAD_BYTES).startswith(self.read(0, MAX_HEAD_BYTES))

@@ -1,0 +1,19 @@
+"""Making a decoder for a file, or for a stretch of it."""
+
+from pathlib import Path
+
+from monitor.backends.local.records import Cursor, Span
+from monitor.config.reading import ReadSettings
+from monitor.formats import StreamDecoder
+from monitor.formats.files import _pieces
+from monitor.formats.roles import ChoiceLog
+
+
+class Decoders:
+    def __init__(self, settings: ReadSettings) -> None:
+        self._settings = settings
+        self._choices = ChoiceLog()
+
+    def resume(self, place: Cursor | Span) -> StreamDecoder:
+        _, as_text = _pieces(Path(place.name), self._settings)
+        return StreamDecoder(as_text, place.name, place.decoder, self._choices, place.series)
