@@ -1,8 +1,60 @@
 """Settings for the services that page people."""
 
-from monitor.config.section import Section
+import math
+import re
+from urllib.parse import urlsplit
+
+from msgspec import field
+
+from monitor.config.section import Duration, Section
 
 
 class PagingSettings(Section, frozen=True, kw_only=True):
+    """URLs and headers may hold secrets, so no message quotes them."""
+
     alertmanager: tuple[str, ...] = ()
     webhook: str | None = None
+    webhook_headers: dict[str, str] = field(default_factory=dict)
+    stale_after: Duration = Duration(120)
+    """An incident that has been over for longer is history, and pages nobody."""
+    shortest_page: Duration = Duration(330)
+    """Alertmanager never reports an alert that ends before its group's next notification."""
+    graph_url: str | None = None
+    """The link on a page, where `{series}` stands for the series' name."""
+
+    def __post_init__(self) -> None:
+        urls = [("alertmanager", peer) for peer in self.peers]
+        for key, url in (*urls, ("webhook", self.webhook), ("graph_url", self.graph_url)):
+            if url and (fault := _fault(url.strip())):
+                raise ValueError(f"{key} {fault}")
+        for name, value in self.webhook_headers.items():
+            if not re.fullmatch(r"[\w.-]+:[ -~]*", f"{name}:{value.strip()}", re.ASCII):
+                raise ValueError("webhook_headers takes lines of `Name: value`, in plain ASCII")
+        if math.isinf(self.shortest_page):
+            raise ValueError("shortest_page cannot be never, or no page would resolve")
+
+    @property
+    def peers(self) -> list[str]:
+        """Each Alertmanager's base URL. A variable lists several with commas or spaces."""
+        urls = re.split(r"[,\s]+(?=https?://)", " ".join(self.alertmanager), flags=re.IGNORECASE)
+        bases = (url.strip(", ").rstrip("/").removesuffix("/api/v2/alerts") for url in urls)
+        return list(dict.fromkeys(filter(None, bases)))
+
+    def __repr__(self) -> str:
+        return "PagingSettings(...)"
+
+
+def _fault(url: str) -> str | None:
+    escape = "write / ? # and @ in a password as %2F %3F %23 and %40"
+    try:
+        parts = urlsplit(url)
+        host, port = (parts.hostname or "").encode("idna"), parts.port
+    except ValueError:
+        return f"has a bad host or port; {escape}"
+    if parts.scheme not in ("http", "https") or not re.fullmatch(rb"[\w.:%-]+", host):
+        return "must be one URL of the form http://host:port or https://host/path"
+    if re.search(r"[\x00-\x20\x7f]", url):
+        return "has a space in it; write that as %20, and begin each URL with http:// or https://"
+    if "@" in url and "@" not in parts.netloc and (port is not None or parts.netloc[-1] == ":"):
+        return f"has an @ after its host; {escape}"
+    return None
