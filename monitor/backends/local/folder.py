@@ -78,6 +78,15 @@ class FolderLock:
         os.close(self._descriptor)
 
 
+def is_in_use(folder: Path) -> bool:
+    try:
+        if folder.is_dir():
+            FolderLock(folder).release()
+    except StateError:
+        return True
+    return False
+
+
 def read_saved(folder: Path, locked: bool = False) -> Saved:
     """Return the last commit. This changes nothing, and is safe beside a running monitor."""
     path = folder.absolute() / DATABASE

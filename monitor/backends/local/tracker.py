@@ -67,9 +67,7 @@ class Tracker:
 
     def order(self, reader: Reader) -> tuple[int, bool, int]:
         """Sorts in reading order."""
-        entry = self._entries.get(reader.cursor.cursor.home) or self._entries.get(
-            reader.cursor.path
-        )
+        entry = self._entries.get(reader.cursor.home) or self._entries.get(reader.cursor.path)
         return entry.rank if entry else -1, not reader.rotated, reader.cursor.id
 
     def has_seen(self, path: str, inode: int) -> bool:
@@ -126,13 +124,11 @@ class Tracker:
             cursor, held = reader.cursor, reader.is_open and _holds(reader)
             if held and reader.content.stat().st_nlink:
                 continue  # Moved to another folder, where its writer may still append.
-            kin = sorted(by_stem[Path(reader.cursor.cursor.home).parent, stem(cursor.name)])
+            kin = sorted(by_stem[Path(reader.cursor.home).parent, stem(cursor.name)])
             if cursor.records and move(reader, kin):
                 continue
             if not (held and reader.refresh()):
-                self._end(
-                    reader, held, [path for path, _ in kin if path != reader.cursor.cursor.home]
-                )
+                self._end(reader, held, [path for path, _ in kin if path != reader.cursor.home])
                 ended.append(reader)
         return ended
 
