@@ -1,0 +1,77 @@
+import json
+from contextlib import closing, contextmanager
+
+from monitor.backends.local.folder import read_saved
+from monitor.backends.local.records import Checkpoint, Progress
+from monitor.backends.local.store import Store
+
+
+class LocalHarness:
+    commit_method = "monitor.backends.local.backend:LocalBackend.commit"
+    inside_commit = "monitor.backends.local.store:Store._enqueue"
+    delivered = "monitor.delivery.lines:FileSink.send"
+
+    def __init__(self, folder):
+        self.input, self.state, self.out = folder / "feed.jsonl", folder / "state", folder / "out"
+        self.out.mkdir()
+        self.flags = {
+            "input": str(self.input),
+            "follow": True,
+            "state": str(self.state),
+            "alerts": str(self.out / "alerts.jsonl"),
+            "rejects": str(self.out / "rejects.jsonl"),
+        }
+
+    def append(self, records):
+        with self.input.open("ab") as file:
+            file.writelines(record + b"\n" for record in records)
+
+    def alerts(self):
+        return _whole_lines(self.out / "alerts.jsonl")
+
+    def rejects(self):
+        return _whole_lines(self.out / "rejects.jsonl")
+
+    def pages(self):
+        return read_saved(self.state).pages
+
+    def overwrite_pages(self, pages):
+        with closing(Store(self.state)) as store:
+            store.commit({}, Progress(), Checkpoint(pages, b""))
+
+    def stored(self):
+        return {path.name: path.read_bytes() for path in self.state.iterdir()}
+
+    @contextmanager
+    def storage_failing(self, backend):
+        """SQLite's limit on pages gives the same error as a full disk."""
+        store = backend._store
+
+        def run(statement):
+            with store._lock:
+                store._database.executescript(statement)
+
+        run(
+            "CREATE TABLE ballast (filler);"
+            "CREATE TRIGGER fill AFTER INSERT ON outbox"
+            " BEGIN INSERT INTO ballast VALUES (zeroblob(10000000)); END;"
+            "PRAGMA max_page_count = 1;"
+        )
+        yield
+        run("PRAGMA max_page_count = 1000000; DROP TRIGGER fill; DROP TABLE ballast;")
+
+    @contextmanager
+    def target_down(self):
+        away = self.out.rename(self.out.with_name("unmounted"))
+        yield
+        away.rename(self.out)
+
+
+def _whole_lines(path):
+    text = path.read_bytes() if path.exists() else b""
+    return [json.loads(line) for line in text.split(b"\n")[:-1]]
+
+
+@contextmanager
+def make_harness(request, tmp_path):
+    yield LocalHarness(tmp_path)
