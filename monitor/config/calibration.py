@@ -7,3 +7,6 @@ from monitor.config.section import Section
 
 class CalibrationSettings(Section, frozen=True, kw_only=True):
     by: Literal["row", "incident"] | None = None
+    label_ranges: str | None = None
+    choose_detector: bool = True
+    force: bool = False

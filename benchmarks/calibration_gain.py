@@ -1,0 +1,96 @@
+"""Calibrate on the first half of each labelled series, and measure incident F1 on the second.
+
+DATA holds the folders `cloud` and `kpi`, each with one CSV file a series, at any depth.
+"""
+
+import argparse
+import gzip
+import logging
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from monitor.config import load_settings
+from monitor.detect.policy import Policy
+from monitor.model import Model, SeriesFit, load_model
+from monitor.offline.calibrate.bench import Bench
+from monitor.offline.calibrate.job import calibrate
+
+SETS = ("cloud", "kpi")
+
+
+def first_halves(files: list[Path], folder: Path) -> list[Path]:
+    """Keep the folders, which are part of each series' name."""
+    halves = [folder / file.relative_to(file.anchor).with_suffix("") for file in files]
+    halves = [half.with_suffix(".csv") for half in halves]
+    for file, half in zip(files, halves, strict=True):
+        with (gzip.open if file.suffix == ".gz" else open)(file, "rb") as text:
+            header, *rows = text.readlines()
+        half.parent.mkdir(parents=True, exist_ok=True)
+        half.write_bytes(header + b"".join(rows[: len(rows) // 2]))
+    return halves
+
+
+def calibrated(files: list[Path], flags: dict[str, object], default: Model) -> Model:
+    """The model in force afterwards, which is the default if the result was refused."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "model.json")
+        calibrate(load_settings(flags), [str(file) for file in files], output)
+        return load_model(output) if output.exists() else default
+
+
+def models(
+    halves: list[Path], names: list[str], flags: dict[str, object], default: Model
+) -> Iterator[tuple[str, Model]]:
+    yield "Default threshold", default
+    yield "Calibrated together", calibrated(halves, flags, default)
+    yield "Together, by row F1", calibrated(halves, flags | {"by": "row"}, default)
+    for title, force in (("Each series alone", False), ("Alone, with `--force`", True)):
+        alone = [calibrated([half], flags | {"force": force}, default) for half in halves]
+        yield title, merged(dict(zip(names, alone, strict=True)), default)
+
+
+def merged(alone: dict[str, Model], default: Model) -> Model:
+    series = {
+        name: next(iter(model.series.values()), None)
+        or SeriesFit(detector=model.detector, threshold=model.threshold)
+        for name, model in alone.items()
+    }
+    return Model(detector=default.detector, series=series)
+
+
+def measure(folder: Path, detector: str | None) -> dict[str, str]:
+    files = sorted(folder.resolve().rglob("*.csv*"))
+    flags: dict[str, object] = {"series_from_file": True, "label": "auto"}
+    flags |= {"detector": detector} if detector else {}
+    settings, default = load_settings(flags), Model(detector=detector or "auto")
+    whole = Bench(settings, [str(file) for file in files], default)
+    bounds = whole.truth.bounds
+    second_half = np.arange(bounds[-1]) >= ((bounds[:-1] + bounds[1:]) // 2)[whole.truth.series]
+    cells = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        halves = first_halves(files, Path(scratch))
+        for title, model in models(halves, whole.recording.names, flags, default):
+            trial = whole.recording.run(Policy(settings, model))
+            got = whole.card(trial, second_half).total().incident
+            cells[title] = f"{100 * got.f1:.1f} | {got.hits}, {got.misses}, {got.false_alerts}"
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--detector", help="instead of the default")
+    args = parser.parse_args()
+    logging.disable(logging.WARNING)
+    columns = [measure(args.data / name, args.detector) for name in SETS]
+    print("| |", " | ".join(f"`{name}` F1 | Hits, misses, false alerts" for name in SETS), "|")
+    print("|---" * (1 + 2 * len(SETS)) + "|")
+    for title in columns[0]:
+        print(f"| {title} |", " | ".join(column[title] for column in columns), "|")
+
+
+if __name__ == "__main__":
+    main()

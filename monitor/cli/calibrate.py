@@ -1,0 +1,64 @@
+"""`monitor calibrate`."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from monitor.cli import options
+from monitor.cli.reading_options import add_reading
+from monitor.errors import ConfigError
+
+log = logging.getLogger(__name__)
+
+SERIES_SHOWN = 20
+
+
+def add_label_ranges(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels",
+        dest="label_ranges",
+        metavar="FILE",
+        help="labels as time ranges: a CSV of series,start,end,label",
+    )
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="+", metavar="DATA", help="labelled files, globs or -, read in order")
+    add("-o", "--output", type=Path, default=None, metavar="FILE", help="the model to write")
+    options.add_common(parser)
+    options.add_labels(parser)
+    add_label_ranges(parser)
+    add("--by", metavar="row|incident", help="which F1 to raise (default: incident, given times)")
+    add("--force", action="store_true", help="write even a result that fails the checks")
+    add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
+    add("--json", action="store_true", default=False, help="print the summary as JSON")
+    options.add_detector(parser)
+    options.add_model(parser)
+    options.add_threshold(parser)
+    add_reading(parser)
+
+
+def main(args: Namespace) -> int:
+    settings = options.start(args)
+    if "-" in (str(args.output), str(args.report)):
+        raise ConfigError("-o and --report need a file, as the summary goes to standard output")
+
+    from monitor.offline.calibrate.job import calibrate
+    from monitor.offline.calibrate.tables import comparison_table, headline, series_table
+    from monitor.offline.outputs import check_outputs
+    from monitor.offline.terminal import text_table
+
+    sources = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
+    check_outputs([args.output, args.report], sources)
+    check_outputs([args.report], [settings.detection.model])
+    summary = calibrate(settings, args.data, args.output, args.report)
+
+    if args.json:
+        print(summary.as_json().decode())
+    else:
+        print(headline(summary), text_table(comparison_table(summary)), sep="\n\n")
+        if len(summary.series) > 1:
+            print(f"\n{text_table(series_table(summary, SERIES_SHOWN))}")
+    log.log(logging.ERROR if summary.refused else logging.INFO, "%s", summary.verdict)
+    return 1 if summary.refused else 0

@@ -1,0 +1,57 @@
+"""Incident grouping, replayed for all thresholds in one pass over the scores.
+
+An incident that is firing at one threshold is firing at every lower one. So the state of
+`detect.incidents` at all thresholds is one number, the level below which it is firing:
+
+    firing[i] = max(held[i], min(firing[i - 1], the highest score of the last 16 rows))
+
+where `held` is the lowest score over the rule's `for` period. Row i sends an alert at exactly the
+thresholds in firing[i - 1] <= threshold < firing[i].
+"""
+
+import math
+
+import numpy as np
+
+from monitor.batch import Floats, Integers
+from monitor.detect.incidents import QUIET_TO_CLOSE
+from monitor.detect.jit import kernel
+from monitor.offline.calibrate.truth import Flags
+
+
+@kernel
+def firing_levels(
+    scores: Floats, shifted: Flags, elapsed: Floats, bounds: Integers, holds: Floats
+) -> Floats:
+    """For each row, the level below which its series is firing. An unscored row changes nothing."""
+    levels = np.empty(len(scores))
+    # The rows of the `for` period that no later one undercuts, each with its successor's time.
+    lowest, outlasted = np.empty(len(scores)), np.empty(len(scores))
+    recent = np.empty(QUIET_TO_CLOSE)
+    for series in range(len(holds)):
+        firing = loud = -math.inf
+        head = tail = seen = 0
+        clock = 0.0
+        recent[:] = -math.inf
+        for row in range(bounds[series], bounds[series + 1]):
+            score = scores[row]
+            if not math.isnan(score):
+                clock += elapsed[row]
+                loud = max(score, loud) if shifted[row] else score
+                if tail > head:
+                    outlasted[tail - 1] = clock
+                while tail > head and lowest[tail - 1] >= loud:
+                    tail -= 1
+                lowest[tail] = loud
+                tail += 1
+                while tail - head > 1 and clock - outlasted[head] >= holds[series]:
+                    head += 1
+                if seen == 0:
+                    began = clock
+                held = lowest[head] if clock - began >= holds[series] else -math.inf
+
+                recent[seen % QUIET_TO_CLOSE] = math.inf if shifted[row] else score
+                seen += 1
+                firing = max(held, min(firing, recent.max()))
+            levels[row] = firing
+    return levels

@@ -1,0 +1,105 @@
+"""Labelled data held in memory, so that the real detector can be run over it many times."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.batch import Batch, Floats
+from monitor.detect.engine import Engine, Outcome
+from monitor.detect.policy import Policy
+from monitor.errors import InputError
+from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.offline.calibrate.truth import UNKNOWN, Flags, Truth
+
+Columns = dict[str, NDArray[Any]]
+
+_RESULTS = ("score", "anomaly", "alert", "shifted", "threshold")
+
+
+class Trial(NamedTuple):
+    """What the detector made of each row under one policy. Rows are in the order of `Truth`."""
+
+    score: Floats
+    anomaly: Flags
+    alert: Flags
+    shifted: Flags
+    thresholds: Floats
+    """One for each series."""
+
+
+class Recording:
+    """Series are numbered in order of appearance."""
+
+    def __init__(
+        self, engine: Engine, scored: Iterable[tuple[Batch, Outcome]], ranges: LabelRanges | None
+    ) -> None:
+        """Keep the batches of a first run, which `engine` makes as `scored` is consumed."""
+        self._batches: list[Batch] = []
+        columns = _joined(self._keep(engine, scored))
+        if not columns:
+            raise InputError("the data holds no readings")
+        self._order = np.argsort(columns["subject"], kind="stable")
+        counts = np.bincount(columns.pop("subject"))
+        self._bounds = bounds = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+        self.first = self._trial(columns)
+        label, time, self.elapsed = (
+            columns.pop(name)[self._order] for name in ("label", "time", "elapsed")
+        )
+
+        slots, roster = np.flatnonzero(counts).tolist(), engine.roster
+        self.names = [engine.names[slot] for slot in slots]
+        self.identities = [roster.identity(slot) for slot in slots]
+        self.profiles = [roster.profile(slot) for slot in slots]
+
+        if ranges:
+            for series, (name, identity) in enumerate(
+                zip(self.names, self.identities, strict=True)
+            ):
+                rows = slice(bounds[series], bounds[series + 1])
+                label[rows] = ranges.label([name, identity.entity], time[rows])
+            ranges.warn_of_unused()
+        unscored = np.isnan(self.first.score) & (label != UNKNOWN)
+        self.unscored = int(unscored.sum())
+        label[unscored] = UNKNOWN
+        self.truth = Truth(label, time, bounds)
+
+    def run(self, policy: Policy) -> Trial:
+        engine = Engine(policy)
+        outcomes = (engine.process(batch, announce=False) for batch in self._batches)
+        return self._trial(_joined(_results(engine, outcome) for outcome in outcomes))
+
+    def _trial(self, columns: Columns) -> Trial:
+        score, anomaly, alert, shifted, threshold = (
+            columns.pop(name)[self._order] for name in _RESULTS
+        )
+        return Trial(score, anomaly, alert, shifted, np.fmax.reduceat(threshold, self._bounds[:-1]))
+
+    def _keep(self, engine: Engine, scored: Iterable[tuple[Batch, Outcome]]) -> Iterator[Columns]:
+        for batch, outcome in scored:
+            self._batches.append(batch)
+            rows, readings = outcome.rows, outcome.readings
+            label = np.full(len(batch), UNKNOWN, np.int8) if batch.label is None else batch.label
+            yield {
+                "label": label if readings is None else label[readings],
+                **{name: rows[name].copy() for name in ("subject", "time", "elapsed")},
+                **_results(engine, outcome),
+            }
+
+
+def _results(engine: Engine, outcome: Outcome) -> Columns:
+    rows, roster = outcome.rows, engine.roster
+    columns = {name: rows[name].copy() for name in _RESULTS}
+    smallest = roster.profile_records["min_deviation"]
+    if smallest.any():
+        # The engine scales such a score to stay under the threshold, whatever that is.
+        needed = smallest[roster.series["profile"][rows["subject"]]]
+        columns["score"][(needed > 0) & (np.abs(rows["value"] - rows["expected"]) <= needed)] = 0
+    return columns
+
+
+def _joined(parts: Iterable[Columns]) -> Columns:
+    kept = list(parts)
+    names = list(kept[0]) if kept else []
+    return {name: np.concatenate([part.pop(name) for part in kept]) for name in names}

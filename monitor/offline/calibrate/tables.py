@@ -1,0 +1,97 @@
+"""A summary in words and tables, for the terminal and the report."""
+
+from collections.abc import Callable
+
+from monitor.detect.wording import span
+from monitor.offline.calibrate.figures import Figures
+from monitor.offline.calibrate.summary import Comparison, SeriesSummary, Summary
+from monitor.offline.report.findings import Table
+
+ABSENT = "-"
+
+_MEASURES: dict[str, Callable[[Figures], str]] = {
+    "Row precision": lambda figures: f"{figures.precision:.4f}",
+    "Row recall": lambda figures: f"{figures.recall:.4f}",
+    "Row F1": lambda figures: f"{figures.f1:.4f}",
+    "Incident precision": lambda figures: f"{figures.incident.precision:.4f}",
+    "Incident recall": lambda figures: f"{figures.incident.recall:.4f}",
+    "Incident F1": lambda figures: f"{figures.incident.f1:.4f}",
+    "Incidents caught": lambda figures: _caught(figures),
+    "False alerts": lambda figures: f"{figures.incident.false_alerts:,}",
+    "False alerts a day": lambda figures: _number(figures.incident.false_alerts_per_day, 3),
+    "Detection delay, median": lambda figures: _delay(figures.incident.delay_seconds),
+}
+
+
+def headline(summary: Summary) -> str:
+    rows, row, incident = summary.rows, summary.best["row"], summary.best["incident"]
+    was = "" if summary.old_threshold is None else f" (was {_number(summary.old_threshold)})"
+    return (
+        f"{len(summary.series):,} series: {rows['anomalous']:,} anomalous and {rows['normal']:,} "
+        f"normal rows, leaving out {rows['unlabelled']:,} unlabelled and {rows['unscored']:,} "
+        f"unscored\nPooled threshold for {summary.detector}, by {summary.by} F1: "
+        f"{_number(summary.threshold)}{was}\n"
+        f"  row F1 {summary.f1:.4f} (the best is {row['f1']:.4f}, at {_number(row['threshold'])}), "
+        f"AUC {_number(summary.auc, 4)}\n"
+        f"  incident F1 {summary.incident.f1:.4f} "
+        f"(the best is {incident['f1']:.4f}, at {_number(incident['threshold'])})"
+    )
+
+
+def comparison_table(summary: Summary) -> Table:
+    held_out, everything = summary.held_out, summary.all_data
+    columns = (held_out.old, held_out.new, everything.old, everything.new)
+    part = "last third of each series" if held_out.part == "later" else "third of each class"
+    return Table(
+        "Old against new",
+        ("", "Held out: old", "Held out: new", "All data: old", "All data: new"),
+        [
+            (name, *(measure(figures) if figures else ABSENT for figures in columns))
+            for name, measure in _MEASURES.items()
+        ],
+        f"The {part} is held out, and judged by thresholds chosen without it.",
+    )
+
+
+def series_table(summary: Summary, limit: int | None = None) -> Table:
+    def errors(item: tuple[str, SeriesSummary]) -> int:
+        new = item[1].all_data.new
+        by_incident = new.incident.misses + new.incident.false_alerts
+        return new.fp + new.fn if summary.by == "row" else by_incident
+
+    def change(comparison: Comparison) -> str:
+        pair = (comparison.old, comparison.new)
+        return " to ".join(f"{figures.f1_by(summary.by):.2f}" for figures in pair if figures)
+
+    worst = sorted(summary.series.items(), key=errors, reverse=True)[:limit]
+    hidden = len(summary.series) - len(worst)
+    return Table(
+        "Series, those with most errors first",
+        ("Series", "Detector", "Threshold", "Caught", "False alerts", "F1", "F1 held out"),
+        [
+            (
+                name,
+                series.detector,
+                _number(series.threshold) + ("" if series.own else " (pooled)"),
+                _caught(series.all_data.new),
+                f"{series.all_data.new.incident.false_alerts:,}",
+                change(series.all_data),
+                change(series.held_out),
+            )
+            for name, series in worst
+        ],
+        f"F1 is by {summary.by}, from old to new."
+        + (f" --json has {hidden:,} more series, with fewer errors." if hidden else ""),
+    )
+
+
+def _caught(figures: Figures) -> str:
+    return f"{figures.incident.hits:,} of {figures.incident.hits + figures.incident.misses:,}"
+
+
+def _number(value: float | None, digits: int = 5) -> str:
+    return ABSENT if value is None else f"{value:.{digits}g}"
+
+
+def _delay(seconds: float | None) -> str:
+    return ABSENT if seconds is None else span(seconds)
