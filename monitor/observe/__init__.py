@@ -1,0 +1,1 @@
+"""Metrics, health checks, the live page and logs."""

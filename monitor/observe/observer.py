@@ -1,9 +1,161 @@
-"""Metrics, health checks and the live page."""
+"""Following the loop, for metrics, health checks and the live page."""
 
+import copy
+import logging
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from time import monotonic, thread_time, time
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from monitor.alert import Alert
+from monitor.backends.base import Status
+from monitor.batch import Batch, Floats, Reject
 from monitor.config import Settings
+from monitor.detect.engine import Engine, Outcome
+from monitor.detect.jit import Records
+from monitor.detect.shards import Shards
+from monitor.observe import scan
+from monitor.observe.health import Pulse, Verdict
+from monitor.observe.metrics import Metrics
+from monitor.observe.routes import respond
+from monitor.observe.server import serving
+from monitor.observe.snapshot import Sample, Snapshot, Totals
+from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
+
+if TYPE_CHECKING:
+    from monitor.delivery.alertmanager import AlertmanagerPager
+
+log = logging.getLogger(__name__)
+
+PUBLISH_EVERY = 0.25
+WORK_PER_PUBLISH = 200
+"""With very many open incidents a snapshot is costly, so they are spaced by what they cost."""
+LONGEST_PUBLISH_WAIT = 5.0
+LISTED_ALERTS = 50
+LISTED_REJECTS = 5
+SAMPLES = 120
+HISTORY_WAIT = 1.0
 
 
 class Observer(Listener):
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    """Other threads may use `totals`, `snapshot`, `verdict` and `histories`."""
+
+    def __init__(self, settings: Settings, pager: "AlertmanagerPager | None" = None) -> None:
+        self.pager = pager
+        self.totals, self.snapshot = Totals(), Snapshot()
+        self.pulse = Pulse(settings.observing.stall_after)
+        self.metrics = Metrics(self, settings)
+        self._watchlist = Watchlist()
+        self._shards: Shards | None = None
+        self._uncommitted: dict[Engine, Floats] = defaultdict(lambda: np.zeros(scan.COUNTS))
+        self._past: deque[Alert] = deque(maxlen=LISTED_ALERTS)
+        self._rejects: deque[Reject] = deque(maxlen=LISTED_REJECTS)
+        self._samples: deque[Sample] = deque(maxlen=SAMPLES)
+        self._asked: deque[tuple[Sequence[str], Future[list[Records]]]] = deque(maxlen=64)
+        self._reloads: Counter[bool] = Counter()
+        self._reload_succeeded = True
+        self._heard_at = self._next_publish = 0.0
+        self._cleanup = ExitStack()
+        self.url = self._cleanup.enter_context(
+            serving(settings.observing, lambda path, query: respond(self, path, query))
+        )
+        self._cleanup.enter_context(self.pulse.excusing_compiles())
+
+    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+        self.metrics.batch_seconds.observe(seconds)
+        if len(rows := outcome.rows):
+            roster, self._heard_at = engine.roster, time()
+            scan.count(rows, roster.series, roster.profile_records, self._uncommitted[engine])
+            self._watchlist.record(engine, rows)
+
+    def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
+        self.metrics.commit_seconds.observe(seconds)
+        self._forget_dropped_engines()
+        before = self.totals
+        firing = [alert for alert in alerts if alert.status == "firing"]
+        resolved = [alert for alert in alerts if alert.status == "resolved"]
+        self.totals = Totals(
+            counts=sum(self._uncommitted.values(), before.counts),
+            firing=before.firing + Counter([alert.kind for alert in firing]),
+            resolved=before.resolved + Counter([alert.kind for alert in resolved]),
+            rejected=before.rejected + Counter([reject.reason for reject in rejects]),
+            committed_at=time(),
+        )
+        self._uncommitted.clear()
+        if self._shards and self._shards.policy.detection.every_exceedance:
+            self._past.extend(alert for alert in firing if alert.kind == "anomaly")
+        self._past.extend(resolved)
+        self._rejects.extend(rejects[-LISTED_REJECTS:])
+
+    def turned(self, shards: Shards, status: Status, settled: bool) -> None:
+        self._shards, is_first = shards, not self.pulse.has_turned
+        is_due = settled and monotonic() >= self._next_publish
+        if is_due or is_first or status.ready != self.snapshot.status.ready:
+            self._publish(shards, status)
+        self.pulse.turn()
+        if is_first and self.url:
+            # Not sooner, so that an input that cannot be opened is the only thing said.
+            log.info("Live page at %s, with /metrics, /healthz and /readyz", self.url)
+        while self._asked:
+            names, answer = self._asked.popleft()
+            answer.set_result([self._watchlist.history(name) for name in names])
+
+    def reloaded(self, succeeded: bool) -> None:
+        self._reloads[succeeded] += 1
+        self._reload_succeeded = succeeded
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def verdict(self) -> Verdict:
+        snapshot = self.snapshot
+        problems = [*snapshot.status.problems, *(self.pager.problems() if self.pager else ())]
+        if not snapshot.reload_succeeded:
+            problems.append("the last reload failed, so the old settings are in force")
+        return self.pulse.judge(snapshot.status.ready, problems)
+
+    def histories(self, names: Sequence[str]) -> list[Records] | None:
+        """Have the loop copy these series' recent points. Return None if it is too busy."""
+        answer: Future[list[Records]] = Future()
+        self._asked.append((names, answer))
+        try:
+            return answer.result(HISTORY_WAIT)
+        except TimeoutError:
+            return None
+
+    def _forget_dropped_engines(self) -> None:
+        """Their input will be read again, here or by another worker, and counted then."""
+        if self._shards:
+            for engine in self._uncommitted.keys() - self._shards.engines.values():
+                del self._uncommitted[engine]
+
+    def _publish(self, shards: Shards, status: Status) -> None:
+        started, engines = thread_time(), list(shards.engines.values())
+        self._forget_dropped_engines()
+        if not self._samples or abs(time() - self._samples[-1].time) >= 1:
+            readings, rejected = self.totals.counts.item(scan.READINGS), self.totals.rejected
+            self._samples.append(Sample(time(), readings, rejected.total()))
+        opened = [engine.open_alerts() for engine in engines]
+        newest = [alert for alerts in opened for alert in alerts[-LISTED_ALERTS:]]
+        self.snapshot = Snapshot(
+            status=copy.deepcopy(status),
+            detector=shards.policy.detector,
+            shards=len(engines),
+            series=sum(map(len, engines)),
+            exported=self._watchlist.refresh(engines),
+            open_counts=Counter([alert.kind for alerts in opened for alert in alerts]),
+            open=tuple(sorted(newest, key=lambda alert: alert.time or "")[-LISTED_ALERTS:]),
+            past=tuple(self._past),
+            rejects=tuple(self._rejects),
+            samples=tuple(self._samples),
+            heard_at=self._heard_at,
+            reloads=self._reloads.copy(),
+            reload_succeeded=self._reload_succeeded,
+        )
+        rest = WORK_PER_PUBLISH * (thread_time() - started)
+        self._next_publish = monotonic() + min(max(rest, PUBLISH_EVERY), LONGEST_PUBLISH_WAIT)

@@ -1,0 +1,1 @@
+"""Simulated sensors with planted faults, for `monitor demo`."""

@@ -1,0 +1,51 @@
+"""Feeding a topic or a file, for a monitor that runs elsewhere."""
+
+import logging
+import signal
+from contextlib import closing, suppress
+
+from monitor.config import Settings
+from monitor.config.running import RunSettings
+from monitor.delivery.base import DeliveryError, Message, RetryableError, Sink
+from monitor.delivery.targets import open_sinks
+from monitor.demo import plant
+from monitor.demo.feed import Feed
+from monitor.errors import MonitorError
+
+log = logging.getLogger(__name__)
+
+RETRY_AFTER = 2.0
+
+
+def send(settings: Settings, target: str, duration: float) -> None:
+    feed, sent = Feed(duration), 0
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), closing(_open(target, settings)) as sink:
+            for messages in feed:
+                _deliver(sink, messages, feed, has_worked=sent > 0)
+                if not sent:
+                    log.info("Feeding %d simulated sensors to %s", len(plant.SENSORS), sink.name)
+                sent += len(messages)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    log.info("Done: %s readings sent", f"{sent:,}")
+
+
+def _deliver(sink: Sink, messages: list[Message], feed: Feed, has_worked: bool) -> None:
+    """Wait out an outage, but not a target that has never answered."""
+    while True:
+        try:
+            sink.send(messages)
+        except DeliveryError as error:
+            if not (has_worked and isinstance(error, RetryableError)):
+                raise MonitorError(f"cannot feed {sink.name}: {error}") from None
+            log.warning("Cannot feed %s, and will try again: %s", sink.name, error)
+            messages = messages[error.handled :]
+            feed.stopping.wait(RETRY_AFTER)
+        else:
+            return
+
+
+def _open(target: str, settings: Settings) -> Sink:
+    return open_sinks(Settings(running=RunSettings(alerts=target), kafka=settings.kafka))["alerts"]

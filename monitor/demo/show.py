@@ -1,0 +1,77 @@
+"""The demo: the feed goes through a pipe into the pipeline that `monitor run` uses."""
+
+import logging
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+
+import numpy as np
+from msgspec import structs
+
+from monitor.batch import Batch
+from monitor.config import Settings
+from monitor.config.reading import ReadSettings
+from monitor.config.running import RunSettings
+from monitor.demo import plant
+from monitor.demo.feed import Feed
+from monitor.demo.findings import Findings
+from monitor.detect.engine import Engine
+from monitor.detect.policy import Policy
+from monitor.observe.observer import Observer
+from monitor.pipeline.assemble import assemble, run_with_signals
+from monitor.pipeline.tally import Tally
+
+log = logging.getLogger(__name__)
+
+
+def show(settings: Settings, duration: float) -> None:
+    # Simulated faults must never reach the pagers, targets or state that a config names.
+    isolated = Settings(
+        reading=ReadSettings(format="json"),
+        detection=settings.detection,
+        observing=structs.replace(settings.observing, listen="off"),
+        overrides=settings.overrides,
+    )
+    policy = Policy.load(isolated)
+    with closing(Observer(replace(isolated, observing=settings.observing))) as observer:
+        _load_kernels(policy)
+        feed = Feed(duration)
+        tally, findings = Tally(), Findings(feed.origin)
+        log.info(
+            "Watching %d simulated sensors with %d planted faults; Ctrl-C stops",
+            len(plant.SENSORS),
+            len(plant.FAULTS),
+        )
+        with _piped(feed) as path:
+            piped = Policy(replace(isolated, running=RunSettings(input=path)), policy.model)
+            run_with_signals(assemble(piped, [observer, tally, findings]))
+    for line in (f"Done: {tally.summary()}", *findings.summary(feed.reached)):
+        log.info("%s", line)
+
+
+def _load_kernels(policy: Policy) -> None:
+    """A first run compiles them, which should not eat into the demo's time."""
+    Engine(policy).process(Batch.of(plant.SENSORS[0].name, np.zeros(1), np.zeros(1)))
+
+
+@contextmanager
+def _piped(feed: Feed) -> Iterator[str]:
+    """Give the path of a pipe that carries the feed, and ends when it does."""
+    reader, writer = os.pipe()
+
+    def write() -> None:
+        with suppress(BrokenPipeError), os.fdopen(writer, "wb") as pipe:
+            for messages in feed:
+                pipe.write(b"".join(message.payload + b"\n" for message in messages))
+                pipe.flush()
+
+    with ThreadPoolExecutor(1, "feed") as pool:
+        writing = pool.submit(write)
+        try:
+            yield f"/dev/fd/{reader}"
+        finally:
+            feed.stopping.set()
+            os.close(reader)
+    writing.result()

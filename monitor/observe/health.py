@@ -1,0 +1,79 @@
+"""Whether the loop is alive, judged from outside its thread."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic, time
+from typing import Literal, NamedTuple
+
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+START_ALLOWANCE = 300.0
+"""Reaching a broker and restoring a large state both come before the first turn."""
+
+State = Literal["ok", "degraded", "starting", "restoring", "stalled"]
+
+
+class Verdict(NamedTuple):
+    status: State
+    problems: list[str]
+
+    @property
+    def healthy(self) -> bool:
+        """A restart cures a stalled loop, but not a target that is down."""
+        return self.status != "stalled"
+
+    @property
+    def ready(self) -> bool:
+        return self.status in ("ok", "degraded")
+
+
+class Pulse:
+    def __init__(self, stall_after: float) -> None:
+        self.has_turned = False
+        self._stall_after = stall_after
+        self._beaten = monotonic()
+        self._compiling = 0
+        self._has_compiled = False
+
+    def turn(self) -> None:
+        self._beaten, self.has_turned = monotonic(), True
+
+    def last_beat(self) -> float:
+        return time() - (monotonic() - self._beaten)
+
+    def judge(self, restored: bool, problems: list[str]) -> Verdict:
+        quiet = monotonic() - self._beaten
+        slow_by_nature = self._compiling or not self.has_turned
+        if quiet > max(self._stall_after, START_ALLOWANCE if slow_by_nature else 0):
+            return Verdict("stalled", [f"the loop has not turned for {quiet:.0f} s", *problems])
+        if not self.has_turned:
+            return Verdict("starting", problems)
+        if not restored:
+            return Verdict("restoring", problems)
+        return Verdict("degraded" if problems else "ok", problems)
+
+    @contextmanager
+    def excusing_compiles(self) -> Iterator[None]:
+        """With a cold cache the first batch waits for numba, and a restart would start it over."""
+        with event.install_listener("numba:compile", _Compiles(self)):
+            yield
+
+    def compiling(self, change: int) -> None:
+        self._compiling, self._beaten = self._compiling + change, monotonic()
+        if not self._has_compiled:
+            self._has_compiled = True
+            log.info("Compiling kernels, which takes a while the first time only")
+
+
+class _Compiles(event.Listener):  # type: ignore[misc]
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+
+    def on_start(self, _: object) -> None:
+        self._pulse.compiling(+1)
+
+    def on_end(self, _: object) -> None:
+        self._pulse.compiling(-1)

@@ -1,0 +1,81 @@
+"""The data behind the live page."""
+
+from time import time
+from typing import TYPE_CHECKING, Any
+
+from monitor import __version__
+from monitor.alert import Alert
+from monitor.detect.jit import Records
+from monitor.observe import scan
+from monitor.observe.logs import printable
+from monitor.observe.watchlist import Exported
+from monitor.pipeline.tally import describe
+
+if TYPE_CHECKING:
+    from monitor.observe.observer import Observer
+
+LISTED_SERIES = 24
+SMALL_CHART = 120
+_ALERT_FIELDS = ("id", "kind", "series", "summary", "time", "reason")
+
+
+def live_view(observer: "Observer", search: str, chosen: str | None) -> dict[str, Any]:
+    """The series that fit `search` get small charts, and the `chosen` or the first a large one."""
+    snapshot, totals, verdict = observer.snapshot, observer.totals, observer.verdict()
+    exported = snapshot.exported
+    matches = _matches(exported, search)
+    listed = matches[:LISTED_SERIES]
+    if chosen is None and listed:
+        chosen = listed[0]
+    shown = [*listed, chosen] if chosen in exported.names else listed
+    histories = observer.histories(shown)
+    series = [
+        _series(exported, name, history[-SMALL_CHART:] if at < len(listed) else history)
+        for at, (name, history) in enumerate(zip(shown, histories or [], strict=False))
+    ]
+    return {
+        "version": __version__,
+        "now": time(),
+        "status": verdict.status,
+        "problems": list(map(printable, verdict.problems)),
+        "detector": snapshot.detector,
+        "caught_up": snapshot.status.caught_up,
+        "heard_at": snapshot.heard_at,
+        "readings": totals.counts.item(scan.READINGS),
+        "alerts": totals.firing.total(),
+        "rejected": totals.rejected.most_common(),
+        "rejects": [printable(describe(reject)) for reject in reversed(snapshot.rejects)],
+        "samples": snapshot.samples,
+        "series_count": snapshot.series,
+        "exported_count": len(exported.names),
+        "match_count": len(matches),
+        "open_count": snapshot.open_counts.total(),
+        "open": [_brief(alert) for alert in reversed(snapshot.open)],
+        "past": [_brief(alert) for alert in reversed(snapshot.past)],
+        "series": None if histories is None else series[: len(listed)],
+        "chosen": series[-1] if len(series) > len(listed) else None,
+        "chosen_name": chosen,
+    }
+
+
+def _matches(exported: Exported, search: str) -> list[str]:
+    """The names that hold every word, those with open incidents first."""
+    words = search.casefold().split()
+    names = exported.names
+    for word in set(words):
+        names = [name for name in names if word in name.casefold()]
+    return sorted(sorted(names), key=lambda name: name not in exported.incidents)
+
+
+def _series(exported: Exported, name: str, history: Records) -> dict[str, Any]:
+    latest = exported.latest[exported.names.index(name)]
+    return {
+        "name": name,
+        "incidents": exported.incidents.get(name, []),
+        "latest": dict(zip(scan.LATEST.names or (), latest.item(), strict=True)),
+        "points": {field: history[field].tolist() for field in scan.POINT.names or ()},
+    }
+
+
+def _brief(alert: Alert) -> dict[str, Any]:
+    return {field: getattr(alert, field) for field in _ALERT_FIELDS}
