@@ -20,6 +20,8 @@ class Message(NamedTuple):
     """One JSON object, on one line."""
     in_doubt: bool = False
     """It was waiting before a restart, so the target may have it already."""
+    live: bool = False
+    """For a sink that pages: it was raised while the monitor kept pace with its input."""
 
 
 def messages_for(route: Route, alerts: Iterable[Alert], rejects: Iterable[Reject]) -> list[Message]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 
 from monitor.delivery.base import Outbox, PermanentError, RetryableError, Route, Sink
+from monitor.delivery.catching_up import Pace
 
 FIRST_BACKOFF, LAST_BACKOFF = 0.1, 10.0
 MAX_HOLD = 60.0
@@ -26,6 +27,7 @@ class Courier:
         self, outbox: Outbox, sinks: Mapping[Route, Sink], max_hold: float = MAX_HOLD
     ) -> None:
         self._caught_up = threading.Event()
+        self._pace = Pace()
         self._lanes = [
             _Lane(outbox, route, sink, self._caught_up, max_hold if sink.pages else 0)
             for route, sink in sinks.items()
@@ -36,10 +38,12 @@ class Courier:
     def wake(self) -> None:
         """Say that the outbox has new messages."""
         for lane in self._lanes:
+            lane.backlog |= not self._pace.is_live()
             lane.waiting.set()
 
     def set_caught_up(self, caught_up: bool) -> None:
         """Say whether the outbox holds the alerts of all the input so far. Pages wait for that."""
+        self._pace.note(caught_up)
         if not caught_up:
             self._caught_up.clear()
         elif not self._caught_up.is_set():
@@ -66,8 +70,8 @@ class Courier:
         deadline = None if timeout is None else time.monotonic() + timeout
         for lane in self._lanes:
             lane.closing.set()
-        self.set_caught_up(True)
-        self.wake()
+            lane.waiting.set()
+        self._caught_up.set()
         for lane in self._lanes:
             lane.join(None if deadline is None else max(0, deadline - time.monotonic()))
             lane.abandoned = True
@@ -83,6 +87,8 @@ class _Lane(threading.Thread):
         self.caught_up, self.hold = caught_up, hold
         self.waiting, self.closing = threading.Event(), threading.Event()
         self.abandoned = False
+        self.backlog = True
+        """The queue may hold messages from before a restart or from catching up."""
         self.problem: str | None = None
         self.failure: Exception | None = None
         self.refused = 0
@@ -126,6 +132,10 @@ class _Lane(threading.Thread):
     def _deliver_batch(self) -> bool:
         self._acknowledge()
         messages = self.outbox.peek(self.route, self.sink.batch_size)
+        if not (messages or self.waiting.is_set()):
+            self.backlog = False
+        elif self.sink.pages and not self.backlog:
+            messages = [message._replace(live=True) for message in messages]
         try:
             if messages:
                 self.sink.send(messages)

@@ -23,7 +23,7 @@ def open_sinks(settings: Settings, skip: Collection[Route] = ()) -> dict[Route, 
     if settings.paging.webhook and "webhook" not in skip:
         from monitor.delivery.webhook import WebhookSink
 
-        sinks["webhook"] = WebhookSink(settings.paging)
+        sinks["webhook"] = WebhookSink(settings.paging, settings.detection.every_exceedance)
     return sinks
 
 

@@ -53,7 +53,7 @@ class LocalBackend:
         self._check_input()
         with ExitStack() as cleanup:
             if self._folder:
-                cleanup.callback(FolderLock(self._folder).release)
+                cleanup.callback(FolderLock(self._folder).close)
             saved = self._restore_engine()
             self._source = self._open_source(saved)
             cleanup.callback(lambda: self._source.close())

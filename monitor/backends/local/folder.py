@@ -25,7 +25,7 @@ DATABASE = "state.db"
 class Saved:
     pages: dict[int, bytes] = field(default_factory=dict)
     """The models at the last checkpoint."""
-    setup: bytes | None = None
+    setup: bytes = b""
     spans: list[Span] = field(default_factory=list)
     """The reads between that checkpoint and the last commit, in order."""
     cursors: list[Cursor] = field(default_factory=list)
@@ -57,7 +57,9 @@ def default_folder(input_name: str) -> Path:
 class FolderLock:
     """Keeps other writers out. The system lets go of it when the process dies."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, remedy: str = "stop that one first, or name another folder with --state"
+    ) -> None:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY)
@@ -68,20 +70,19 @@ class FolderLock:
         try:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self.release()
+            self.close()
             raise StateError(
-                f"state folder {folder} is in use by another monitor; stop that one first, "
-                "or name another folder with --state"
+                f"state folder {folder} is in use by another monitor; {remedy}"
             ) from None
 
-    def release(self) -> None:
+    def close(self) -> None:
         os.close(self._descriptor)
 
 
 def is_in_use(folder: Path) -> bool:
     try:
         if folder.is_dir():
-            FolderLock(folder).release()
+            FolderLock(folder).close()
     except StateError:
         return True
     return False
@@ -127,7 +128,7 @@ def _read(database: sqlite3.Connection) -> Saved:
     decode = msgspec.msgpack.decode
     return Saved(
         pages=rows("pages"),
-        setup=rows("setup").get(0),
+        setup=rows("setup").get(0, b""),
         spans=[decode(body, type=Span) for body in rows("journal").values()],
         cursors=[decode(body, type=Cursor) for body in rows("cursors").values()],
         horizons=dict(database.execute("SELECT input, modified_ns FROM horizons")),

@@ -79,6 +79,7 @@ class Setup(msgspec.Struct):
     reading: ReadSettings
     detection: DetectSettings
     overrides: frozenset[str]
+    webhook: bool
 
 
 class Checkpoint(NamedTuple):
@@ -93,6 +94,7 @@ class Checkpoint(NamedTuple):
             replace(settings.reading, schema_registry=None),
             replace(settings.detection, model=model and str(Path(model).absolute())),
             settings.overrides,
+            bool(settings.paging.webhook),
         )
         return cls(engine.take_pages(), msgspec.msgpack.encode(setup, enc_hook=float))
 

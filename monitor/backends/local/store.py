@@ -121,8 +121,8 @@ class Store:
         self._database.executemany(
             "INSERT INTO outbox VALUES (?, ?, ?, ?, ?)",
             (
-                (route, number, key, zlib.crc32(payload), payload)
-                for number, (key, payload, _) in enumerate(messages, self._last_id + 1)
+                (route, number, message.key, zlib.crc32(message.payload), message.payload)
+                for number, message in enumerate(messages, self._last_id + 1)
             ),
         )
         self._last_id += len(messages)

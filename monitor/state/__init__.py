@@ -1,0 +1,1 @@
+"""Looking into a monitor's stored state from outside, for `monitor state`."""
