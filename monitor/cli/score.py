@@ -2,8 +2,10 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from monitor.cli import options
+from monitor.cli.calibrate import add_label_ranges
 from monitor.cli.reading_options import add_reading
 
 log = logging.getLogger(__name__)
@@ -11,9 +13,12 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", metavar="DATA", help="files, globs or -, read in order")
+    add("data", nargs="+", metavar="DATA", help="files, folders, globs or -, read in order")
     add("-o", "--output", default="-", metavar="FILE", help="the scores, as CSV (default: stdout)")
+    add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
     options.add_common(parser)
+    options.add_labels(parser)
+    add_label_ranges(parser)
     options.add_detector(parser)
     options.add_model(parser)
     options.add_threshold(parser)
@@ -26,17 +31,26 @@ def main(args: Namespace) -> int:
 
     from monitor.detect.engine import Engine
     from monitor.detect.policy import Policy
-    from monitor.offline.backtest import ScoresWriter
-    from monitor.offline.outputs import check_outputs, writing
-    from monitor.offline.stream import detect
+    from monitor.offline.backtest import write_scores
+    from monitor.offline.outputs import check_outputs
     from monitor.pipeline.tally import Tally
 
     engine, tally = Engine(Policy.load(settings)), Tally()
-    check_outputs([args.output], [*args.data, settings.detection.model, options.config_path(args)])
-    with writing(args.output) as file:
-        scores = ScoresWriter(file)
-        for _, outcome in detect(engine, args.data, tally, "Scoring"):
-            scores.write(outcome.rows, engine.names)
-        scores.finish()
-    log.info("Scored %s series: %s", f"{len(engine):,}", tally.summary())
+    labels = settings.calibration.label_ranges if args.report else None
+    others = [settings.detection.model, labels, options.config_path(args)]
+    check_outputs([args.output, args.report], [*args.data, *others])
+    if args.report:
+        from monitor.offline.calibrate.ranges import LabelRanges
+        from monitor.offline.report.backtest import write_score_report
+        from monitor.offline.report.trail import POINT, Trail
+        from monitor.offline.spool import Spool
+
+        ranges = LabelRanges.read(labels, settings.reading) if labels else None
+        with Spool(POINT) as points:
+            trail = Trail(points, settings.reading.timezone)
+            write_scores(engine, args.data, args.output, tally, trail.add)
+            write_score_report(trail, engine, tally, ranges, args.data, args.report)
+    else:
+        write_scores(engine, args.data, args.output, tally)
+    log.info("Scored %s", tally.summary())
     return 0

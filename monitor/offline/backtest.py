@@ -1,16 +1,38 @@
 """The scores file: what the detector made of each reading."""
 
+from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
+from monitor.batch import Batch
+from monitor.detect.engine import Engine, Outcome
 from monitor.detect.jit import Records
 from monitor.offline.cells import as_text, rfc3339
+from monitor.offline.outputs import writing
+from monitor.offline.stream import detect
+from monitor.pipeline.tally import Tally
 
 _NUMBERS = ("value", "expected", "low", "high", "score", "threshold")
 _FLAGS = ("anomaly", "alert")
 HEADER = ",".join(("time", "series", *_NUMBERS, *_FLAGS))
+
+
+def write_scores(
+    engine: Engine,
+    inputs: Sequence[str],
+    target: str,
+    tally: Tally,
+    watch: Callable[[Batch, Outcome], None] | None = None,
+) -> None:
+    with writing(target) as file:
+        scores = ScoresWriter(file)
+        for batch, outcome in detect(engine, inputs, tally, "Scoring"):
+            scores.write(outcome.rows, engine.names)
+            if watch:
+                watch(batch, outcome)
+        scores.finish()
 
 
 class ScoresWriter:

@@ -1,0 +1,1 @@
+"""Fitting a model for each series in recorded data."""

@@ -1,0 +1,1 @@
+"""Sending recorded data to a file or topic, at a chosen speed."""

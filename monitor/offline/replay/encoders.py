@@ -1,0 +1,122 @@
+"""Records as lines of JSON or CSV, which read back with no flags.
+
+An encoder gives a row for each record, with its `line`, its `key` and its time in `seconds`.
+"""
+
+import logging
+import re
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.batch import Batch, Identity
+from monitor.config.reading import ReadSettings
+from monitor.errors import InputError, MonitorError
+from monitor.formats import StreamDecoder
+from monitor.offline.replay.records import Recorder, by_record, field_name, is_anonymous
+
+log = logging.getLogger(__name__)
+
+
+class JsonEncoder:
+    header = ""
+
+    def __init__(self) -> None:
+        self._recorder = Recorder(self._describe)
+
+    def encode(self, batch: Batch) -> pl.DataFrame:
+        readings = self._recorder.readings(batch)
+        pair = pl.col("field") + pl.col("value").fill_null("null")
+        records = by_record(readings.with_columns(pairs=pair), ",", "pairs")
+        plain = (pl.col("size") == 1) & (pl.col("field") == '"value":')
+        parts = [
+            pl.lit("{"),
+            '"time":' + pl.col("time") + ",",
+            pl.col("who"),
+            pl.when(plain).then("pairs").otherwise('"fields":{' + pl.col("pairs") + "}"),
+        ]
+        if batch.label is not None:
+            parts.append(',"label":' + pl.col("label").cast(pl.String).fill_null("null"))
+        line = pl.concat_str(*parts, pl.lit("}"), ignore_nulls=True)
+        return records.select("key", "seconds", line=line)
+
+    @staticmethod
+    def _describe(name: str, identity: Identity) -> dict[str, str]:
+        who = "".join(
+            f'"{key}":{msgspec.json.encode(content).decode()},'
+            for key, content in (
+                {"tags": identity.labels} if identity.labels else _names(name, identity)
+            ).items()
+        )
+        return {"who": who, "field": msgspec.json.encode(field_name(name, identity)).decode() + ":"}
+
+
+class CsvEncoder:
+    """Gives labels and channels their own columns if it can, and else a reading to each row."""
+
+    def __init__(self, delimiter: str) -> None:
+        self.header = ""
+        self._delimiter = delimiter
+        self._long = False
+        self._recorder = Recorder(self._describe)
+
+    def encode(self, batch: Batch) -> pl.DataFrame:
+        records = self._records(batch)
+        if not self.header and not self._reads_back(records, batch):
+            log.warning(
+                "CSV keeps these series' names only; a .jsonl target keeps their labels too"
+            )
+            self._long, self._recorder = True, Recorder(self._describe)
+            records = self._records(batch)
+        self.header = self.header or records["header"][0]
+        if len(misfits := records.filter(pl.col("header") != self.header)):
+            raise MonitorError(
+                f"the columns change from {self.header!r} to {misfits['header'][0]!r}, "
+                "which CSV cannot hold; replay to a .jsonl file"
+            )
+        return records
+
+    def _records(self, batch: Batch) -> pl.DataFrame:
+        readings = self._recorder.readings(batch).with_columns(pl.col("value").fill_null("NaN"))
+        if self._long:
+            readings = readings.drop("record").with_row_index("record")
+        heads = [pl.when(pl.col("time").is_not_null()).then(pl.lit("time")), "columns", "field"]
+        cells = [pl.col("time"), pl.col("who"), pl.col("value")]
+        if batch.label is not None:
+            heads.append(pl.lit("label"))
+            cells.append(pl.col("label").cast(pl.String).fill_null(""))
+        records = by_record(readings, self._delimiter, "field", "value")
+        return records.with_columns(pl.col("columns", "who").replace("", None)).select(
+            "key",
+            "seconds",
+            header=pl.concat_str(heads, separator=self._delimiter, ignore_nulls=True),
+            line=pl.concat_str(cells, separator=self._delimiter, ignore_nulls=True),
+        )
+
+    def _reads_back(self, records: pl.DataFrame, batch: Batch) -> bool:
+        if records["header"].n_unique() > 1:
+            return False
+        text = f"{records['header'][0]}\n{records['line'].str.join(chr(10)).item()}\n"
+        try:
+            again = StreamDecoder(ReadSettings(), "replay.csv").feed(text.encode(), final=True)
+        except InputError:
+            return False
+        same_values = np.array_equal(again.value, batch.value, equal_nan=True)
+        return same_values and again.series.equals(batch.series)
+
+    def _describe(self, name: str, identity: Identity) -> dict[str, str]:
+        who = {"series": name} if self._long else identity.labels or _names(name, identity)
+        return {
+            "columns": self._delimiter.join(map(_quoted, who)),
+            "who": self._delimiter.join(map(_quoted, who.values())),
+            "field": "value" if self._long else _quoted(field_name(name, identity)),
+        }
+
+
+def _names(name: str, identity: Identity) -> dict[str, str]:
+    return {} if is_anonymous(name, identity) else {"series": identity.entity}
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if re.search(r'[,;|"#\t\r\n]', cell) else cell

@@ -1,0 +1,163 @@
+"""The report of `monitor score`: what would have paged, and when."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from monitor.batch import Integers
+from monitor.detect.calendar import DAY
+from monitor.detect.engine import Engine
+from monitor.detect.jit import Records
+from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.offline.report.charts import AMBER, BLUE, GREY, RED, Chart, axes, bars
+from monitor.offline.report.findings import Table
+from monitor.offline.report.page import TABLE_ROWS, Page
+from monitor.offline.report.thinning import thin
+from monitor.offline.report.timeline import timeline
+from monitor.offline.report.trail import Trail
+from monitor.offline.terminal import counted
+from monitor.pipeline.tally import Tally
+
+SERIES_DRAWN = 24
+POINTS_IN_ALL = 54_000
+POINTS_A_SERIES = 24_000
+MOST_BARS = 2000
+
+_KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY}
+
+
+def write_score_report(
+    trail: Trail,
+    engine: Engine,
+    tally: Tally,
+    ranges: LabelRanges | None,
+    sources: Sequence[str],
+    path: Path,
+) -> None:
+    totals = trail.totals(len(engine.names))
+    alerts = np.array([trail.alerts_of[name] for name in engine.names], np.int64)
+    ranked = np.lexsort((-totals["peak"], -alerts))
+    ranked = ranked[totals["rows"][ranked] > 0]
+
+    page = Page("Backtest report", sources, engine.roster.policy.detector)
+    days = (trail.last - trail.first) / DAY
+    page.tiles(
+        {
+            "Series": f"{len(ranked):,}",
+            "Readings": f"{tally.readings:,}",
+            "Over the threshold": f"{tally.anomalies:,}",
+            "Alerts": f"{tally.firing:,}",
+            **({"Alerts a day": _rate(tally.firing / days)} if days >= 1 else {}),
+            "Rejected": f"{tally.rejected.total():,}",
+        }
+    )
+    if tally.rejected:
+        page.notice(f"Not all the data could be read: {tally.rejects_summary()}.")
+    if days >= 0 and tally.firing:
+        page.section("Alerts a day", f"Times are in {trail.zone.key}.", [_alerts_a_day(trail)])
+    if len(ranked) > 1:
+        page.table(_series_table(engine, totals, alerts, ranked), linked=SERIES_DRAWN)
+    if len(drawn := ranked[:SERIES_DRAWN]):
+        _add_timelines(page, trail, engine, ranges, totals, drawn)
+    if trail.worst_alerts:
+        page.table(_alerts_table(trail, tally.firing))
+    page.write(path)
+
+
+def _rate(alerts: float) -> str:
+    return f"{alerts:,.0f}" if alerts >= 100 else f"{alerts:.2g}" if alerts < 1 else f"{alerts:.1f}"
+
+
+def _add_timelines(
+    page: Page,
+    trail: Trail,
+    engine: Engine,
+    ranges: LabelRanges | None,
+    totals: Records,
+    drawn: Integers,
+) -> None:
+    roster = engine.roster
+    chunks = trail.rows_of(drawn, len(totals))
+    sizes = dict(zip(drawn.tolist(), totals["rows"][drawn].tolist(), strict=True))
+    points = min(POINTS_IN_ALL // len(drawn), POINTS_A_SERIES)
+    kept = thin(_labelled(chunks, engine, ranges) if ranges else chunks, sizes, points)
+    for rank, (slot, size) in enumerate(sizes.items()):
+        name, rows = engine.names[slot], kept.filter(pl.col("subject") == slot)
+        threshold, detector = float(totals["threshold"][slot]), roster.profile(slot).detector
+        note = (
+            f"{counted(trail.alerts_of[name], 'alert')}; {totals['anomalies'][slot]:,} of "
+            f"{counted(size, 'reading')} over the threshold of {threshold:.5g} ({detector})."
+        )
+        if len(rows) < size:
+            note += f" Thinned to {len(rows):,} points, keeping the extremes."
+        if not rank:
+            note += " Drag to zoom, and double-click to go back."
+        chart = timeline(rows, threshold, trail.zone.key, scores_apart=detector != "score")
+        page.section(name, note, [chart], rank=rank)
+
+
+def _labelled(
+    chunks: Iterator[pl.DataFrame], engine: Engine, ranges: LabelRanges
+) -> Iterator[pl.DataFrame]:
+    for chunk in chunks:
+        subjects, times = chunk["subject"].to_numpy(), chunk["time"].to_numpy()
+        labelled = chunk["labelled"].to_numpy().copy()
+        for slot in np.unique(subjects).tolist():
+            names, own = [engine.names[slot], engine.roster.identity(slot).entity], subjects == slot
+            labelled[own] |= ranges.label(names, times[own]) == 1
+        yield chunk.with_columns(labelled=labelled)
+
+
+def _alerts_a_day(trail: Trail) -> Chart:
+    busiest = sorted(trail.alerts_on.most_common(MOST_BARS))
+    traces = []
+    for kind, colour in _KINDS.items():
+        if own := [(day.isoformat(), count) for (day, each), count in busiest if each == kind]:
+            dates, counts = zip(*own, strict=True)
+            placed = {"width": 0.9 * DAY * 1000, "offset": 0.05 * DAY * 1000}
+            hover = {"hovertemplate": "%{x|%a %e %b %Y}: %{y:,}"}
+            traces.append(bars(kind.capitalize(), dates, counts, colour, 0.85) | placed | hover)
+    first, last = (
+        (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(trail.zone).date()
+        for time in (trail.first, trail.last)
+    )
+    span = {"type": "date", "range": [str(first), str(last + timedelta(1))]}
+    few = max(trail.alerts_on.values(), default=0) < 5
+    layout = axes("", "Alerts", span, {"dtick": 1} if few else {})
+    return Chart("", "", traces, layout | {"barmode": "stack", "showlegend": True}, 190)
+
+
+def _series_table(engine: Engine, totals: Records, alerts: Integers, ranked: Integers) -> Table:
+    rows = [
+        [
+            engine.names[slot],
+            f"{alerts[slot]:,}",
+            f"{totals['anomalies'][slot]:,}",
+            f"{totals['rows'][slot]:,}",
+            f"{totals['peak'][slot]:.4g}" if totals["peak"][slot] > -np.inf else "",
+            f"{totals['threshold'][slot]:.4g}",
+        ]
+        for slot in ranked[:TABLE_ROWS].tolist()
+    ]
+    note = "Those with the most alerts come first, then those with the highest score."
+    if len(ranked) > SERIES_DRAWN:
+        note += f" Of {len(ranked):,} series, {len(rows):,} are listed and {SERIES_DRAWN} drawn."
+    header = ("Series", "Alerts", "Over the threshold", "Readings", "Highest score", "Threshold")
+    return Table("Series", header, rows, note)
+
+
+def _alerts_table(trail: Trail, fired: int) -> Table:
+    rows = [
+        [
+            f"{trail.moment(alert.time):%Y-%m-%d %H:%M:%S}" if alert.time else "",
+            alert.kind,
+            alert.summary,
+            f"{alert.score:.4g}" if alert.kind == "anomaly" and alert.score is not None else "",
+        ]
+        for alert in sorted(trail.worst_alerts, key=lambda alert: alert.time or "")
+    ]
+    note = f"The {len(rows):,} most severe of {fired:,}." if fired > len(rows) else ""
+    return Table("Alerts", (f"Time ({trail.zone.key})", "Kind", "Summary", "Score"), rows, note)

@@ -1,0 +1,146 @@
+"""One series over time: its values and band above, and its scores below."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.batch import Floats
+from monitor.detect.calendar import local_times
+from monitor.detect.jit import Records
+from monitor.offline.report.charts import (
+    AMBER,
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    Chart,
+    Spec,
+    area,
+    axis,
+    faded,
+    guide,
+    line,
+    points,
+)
+
+OFF_THE_CHART = 12
+"""A value this many times the usual range away is pinned to the edge, or all else would be flat."""
+MOST_SPANS = 400
+_DRAWABLE = 1e150
+
+
+def timeline(rows: pl.DataFrame, threshold: float, timezone: str, scores_apart: bool) -> Chart:
+    timed = not rows["time"].has_nulls()
+    rows = rows.sort("time", maintain_order=True) if timed else rows
+    x = _clock(rows["time"].to_numpy(), timezone) if timed else rows["number"].to_numpy() + 1
+    has_values = rows["value"].null_count() < len(rows)
+    layout: Spec = {
+        "xaxis": axis("" if timed else "Reading", type="date" if timed else "linear"),
+        "yaxis3": {"range": [0, 1], "visible": False, "fixedrange": True},
+    }
+    traces = _spans("Labelled anomalous", x, rows["labelled"].to_numpy(), AMBER)
+    traces += _spans("Incident", x, rows["troubled"].to_numpy(), RED)
+    if has_values:
+        view = _view(rows)
+        traces += _values(x, rows, view)
+        domain = [0.27 if scores_apart else 0, 1]
+        layout["yaxis"] = axis("Value", range=view, domain=domain, overlaying=False)
+    if scores_apart or not has_values:
+        traces += _scores(x, rows, threshold, marked=not has_values)
+        scale = {"type": "log", "nticks": 4, "minorloglabels": "none"} if threshold > 0 else {}
+        layout["yaxis2"] = axis("Score", domain=[0, 0.22 if has_values else 1], **scale)
+        layout["xaxis"]["anchor"] = "y2"
+    layout |= {"plot_bgcolor": "rgba(0,0,0,0)"}
+    layout["legend"] = {
+        "orientation": "h",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "traceorder": "normal",
+    }
+    return Chart("", "", traces, layout, 380 if has_values else 280)
+
+
+def _clock(times: Floats, timezone: str) -> Records:
+    return np.rint(local_times(times, timezone) * 1000).astype(np.int64).astype("datetime64[ms]")
+
+
+def _view(rows: pl.DataFrame) -> list[float]:
+    """The range of the value axis."""
+    values = rows["value"].drop_nulls().to_numpy().clip(-_DRAWABLE, _DRAWABLE)
+    edges = [rows[edge].median() for edge in ("low", "high")]
+    bounds = [edge for edge in edges if isinstance(edge, float) and abs(edge) < _DRAWABLE]
+    usual = [*np.quantile(values, [0.02, 0.98], method="nearest"), *bounds]
+    low, high = min(usual), max(usual)
+    reach = OFF_THE_CHART * (high - low) or np.inf
+    near = values[(values >= low - reach) & (values <= high + reach)]
+    low, high = min(low, near.min()), max(high, near.max())
+    margin = (high - low) * 0.07 or max(abs(high) * 0.01, 1.0)
+    return [low - margin, high + margin]
+
+
+def _values(x: Records, rows: pl.DataFrame, view: list[float]) -> list[Spec]:
+    value = rows["value"].to_numpy()
+    far = 1e4 * (view[1] - view[0])
+    drawn, low, high = (
+        rows[name].to_numpy().clip(view[0] - far, view[1] + far)
+        for name in ("value", "low", "high")
+    )
+    traces = []
+    if not (np.isnan(low).all() or np.isnan(high).all()):
+        band = area("Expected range", x, high, BLUE, 0.16, "tonexty")
+        lower = line("", x, low, BLUE, width=0) | {"hoverinfo": "skip"}
+        traces += [each | {"connectgaps": True} for each in (lower, band)]
+    elif not np.isnan(edge := np.fmin(low, high)).all():
+        traces.append(guide("Threshold", x, edge, RED))
+    traces.append(line("Value", x, drawn, BLUE, width=1.2) | {"connectgaps": True})
+    pinned = value.clip(*view)
+    traces += _marks(x, pinned, value, rows)
+    if (off := np.abs(pinned - value) > 0).any():
+        mark = points("Off the chart", x[off], pinned[off], INK, symbol="diamond-open", size=14)
+        traces.append(mark | _hover(value[off]))
+    return traces
+
+
+def _scores(x: Records, rows: pl.DataFrame, threshold: float, marked: bool) -> list[Spec]:
+    score = rows["score"].to_numpy()
+    drawn = score.clip(threshold / 100, threshold * 1e6) if threshold > 0 else score
+    traces = [
+        line("", x, drawn.astype(np.float32), BLUE if marked else GREY, width=1)
+        | {"name": "Score"},
+        guide("Threshold", x[[0, -1]], [threshold] * 2, RED),
+        *(_marks(x, drawn, score, rows) if marked else []),
+    ]
+    return [trace | {"yaxis": "y2"} for trace in traces]
+
+
+def _marks(x: Records, y: Floats, true: Floats, rows: pl.DataFrame) -> list[Spec]:
+    alert = rows["alert"].to_numpy()
+    over = rows["anomaly"].to_numpy() & ~alert
+    ringed = {"size": 10, "line": {"color": "white", "width": 1.5}}
+    return [
+        points(name, x[chosen], y[chosen], RED, **style) | _hover(true[chosen])
+        for name, chosen, style in (
+            ("Over the threshold", over, {"size": 4}),
+            ("Alert", alert, ringed),
+        )
+        if chosen.any()
+    ]
+
+
+def _hover(true: Floats) -> Spec:
+    return {"customdata": true, "hovertemplate": "%{x}<br>%{customdata:.10~g}", "cliponaxis": False}
+
+
+def _spans(name: str, x: Records, inside: NDArray[np.bool_], colour: str) -> list[Spec]:
+    """Shade each run of rows. Runs too many to tell apart are joined where they are closest."""
+    changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
+    starts, ends = changes[::2], changes[1::2] - 1
+    if not len(starts):
+        return []
+    breaks = np.sort(np.argsort(ends[:-1] - starts[1:])[: MOST_SPANS - 1])
+    starts, ends = starts[np.append(0, breaks + 1)], ends[np.append(breaks, -1)]
+    corners = x[np.column_stack([starts, starts, ends, ends, ends]).ravel()]
+    heights = np.tile(np.array([0, 1, 1, 0, np.nan], np.float32), len(starts))
+    outline = {"line": {"color": faded(colour, 0.3), "width": 1}, "yaxis": "y3"}
+    return [area(name, corners, heights, colour, 0.16, "toself") | outline]

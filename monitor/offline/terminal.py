@@ -1,0 +1,44 @@
+"""Summaries, as a person reads them on a terminal."""
+
+import re
+
+from monitor.offline.report.findings import Table
+
+WIDEST_CELL = 48
+_FIGURE = re.compile(r"([-+−]?\d[\d,.e+-]*( ?%| s| min| h| days)?|[-–])?")
+
+
+def text_table(table: Table) -> str:
+    """
+    >>> print(text_table(Table("", ["Series", "Alerts"], [["pump", "12"], ["fan", "3"]])))
+    Series  Alerts
+    pump        12
+    fan          3
+    """
+    lines = [[shortened(cell, WIDEST_CELL) for cell in row] for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.rjust if figures else str.ljust for figures in columns_of_figures(table)]
+    padded = [
+        "  ".join(pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True))
+        for line in lines
+    ]
+    return "\n".join(filter(None, [*map(str.rstrip, padded), table.note]))
+
+
+def columns_of_figures(table: Table) -> list[bool]:
+    """Which columns line up on the right. The first names its row, and never does."""
+    return [
+        index > 0 and all(_FIGURE.fullmatch(row[index]) for row in table.rows)
+        for index in range(len(table.header))
+    ]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, limit: int) -> str:
+    """The text without its middle if it is too long, and with control characters spelled out."""
+    shown = text if text.isprintable() else repr(text)
+    half = limit // 2
+    return shown if len(shown) <= limit else f"{shown[: half - 3]}...{shown[-half:]}"
