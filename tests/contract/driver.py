@@ -78,7 +78,9 @@ class Run:
         return self.shards.engines[0]
 
     def poll(self, timeout=0.02):
-        for part in self.backend.poll(timeout):
+        """Return the batches that were new."""
+        polled = self.backend.poll(timeout)
+        for part in polled:
             outcome = self.engine.process(part.batch)
             count = len(part.batch) + len(part.batch.rejects)
             if part.replay:
@@ -87,6 +89,7 @@ class Run:
                 self.read += count
                 self.output.alerts.extend(outcome.alerts)
                 self.output.rejects.extend(outcome.rejects)
+        return [part.batch for part in polled if not part.replay]
 
     def until(self, condition, timeout=90):
         deadline = time.monotonic() + timeout
