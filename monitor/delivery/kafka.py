@@ -51,7 +51,7 @@ class KafkaSink:
             if error:
                 failures[index] = error
 
-        for index, (key, payload, _) in enumerate(messages):
+        for index, (key, payload, *_) in enumerate(messages):
             try:
                 self._producer.produce(self._topic, payload, key, callback=partial(note, index))
             except KafkaException as error:

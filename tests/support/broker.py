@@ -57,6 +57,7 @@ _ONE_NODE = {
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
     "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
     "log.cleaner.backoff.ms": 1000,
     "log.index.size.max.bytes": 1 << 20,

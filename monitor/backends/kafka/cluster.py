@@ -3,8 +3,9 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
@@ -12,11 +13,17 @@ from confluent_kafka import (
     IsolationLevel,
     KafkaError,
     KafkaException,
+    Message,
     Producer,
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ConfigResource,
+    OffsetSpec,
+    ResourceType,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from monitor.backends.kafka.address import Address
@@ -69,13 +76,25 @@ _DENIED = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 }
+_REFUSED = {
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_GROUP_ID,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError._BAD_COMPRESSION,
+    KafkaError._NOT_IMPLEMENTED,
+    KafkaError._UNSUPPORTED_FEATURE,
+}
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-class UnreachableError(MonitorError):
-    """The cluster did not answer. A monitor that is already running waits for it."""
+class UnavailableError(MonitorError):
+    """It may work later, so a monitor that is already running tries again."""
 
 
 class DeniedError(MonitorError):
@@ -85,6 +104,10 @@ class DeniedError(MonitorError):
 class Partition(NamedTuple):
     topic: str
     number: int
+
+    @classmethod
+    def of(cls, message: Message) -> "Partition":
+        return cls(message.topic() or "", message.partition() or 0)
 
     def at(self, offset: int = -1001) -> TopicPartition:
         return TopicPartition(self.topic, self.number, offset)
@@ -104,18 +127,30 @@ class Topic(NamedTuple):
         return [Partition(self.name, number) for number in range(self.size)]
 
 
+class Trouble:
+    """The last connection error of any client. It says why a request timed out."""
+
+    def __init__(self) -> None:
+        self.error: KafkaError | None = None
+        self.when = 0.0
+
+    def note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self.error, self.when = error, time.monotonic()
+
+
 class Cluster:
     """Safe to share between threads. No text that it raises or logs holds a secret."""
 
     def __init__(self, servers: str, settings: KafkaSettings) -> None:
-        self.servers = servers
+        self.servers, self.group = servers, settings.group
         self.given = {key: value for key, value in settings.kafka.items() if key not in _RESERVED}
         self._secrets = [
             str(value) for key, value in settings.kafka.items() if _SECRET.search(key) and value
         ]
-        self._last_error: KafkaError | None = None
+        self.trouble = Trouble()
         for key in sorted(settings.kafka.keys() & _RESERVED):
-            log.warning("ignoring the Kafka setting %s, which the monitor sets itself", key)
+            log.warning("Ignoring the Kafka setting %s, which the monitor sets itself", key)
         self.admin = self._client(AdminClient, {}, {})
 
     def consumer(self, group: str, fixed: Mapping[str, Any] = {}) -> Consumer:
@@ -139,7 +174,7 @@ class Cluster:
         found = self.describe(names := list(names))
         for name in names:
             if name not in found:
-                raise MonitorError(
+                raise UnavailableError(
                     f"Kafka at {self.servers} has no topic {name}; create it or check the name"
                 )
         return [found[name] for name in names]
@@ -151,11 +186,11 @@ class Cluster:
                 [NewTopic(name, size, config=dict(config))], request_timeout=PATIENCE
             )
             self.result(asked[name], f"create the topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
-            log.info("created the topic %s", name)
+            log.info("Created the topic %s", name)
         deadline = time.monotonic() + PATIENCE
         while name not in found and name not in (found := self.describe([name])):
             if time.monotonic() > deadline:
-                raise UnreachableError(f"the new topic {name} has not appeared; try again")
+                raise UnavailableError(f"the new topic {name} has not appeared; try again")
             time.sleep(0.02)
         return found[name]
 
@@ -163,16 +198,24 @@ class Cluster:
         self, partitions: Iterable[Partition], *, first: bool = False, stable: bool = False
     ) -> dict[Partition, int]:
         """Where partitions end or begin. A `stable` end stops at the oldest open transaction."""
-        spec = (OffsetSpec.earliest if first else OffsetSpec.latest)()
+        spec: Callable[[], Any] = OffsetSpec.earliest if first else OffsetSpec.latest
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
-        wanted = {partition.at(): spec for partition in partitions}
+        wanted = {partition.at(): spec() for partition in partitions}
         if not wanted:
             return {}
-        asked = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=PATIENCE)
-        return {
-            Partition(at.topic, at.partition): self.result(answer, f"read {at.topic}").offset
-            for at, answer in asked.items()
-        }
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            asked = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=PATIENCE)
+            try:
+                return {
+                    Partition(at.topic, at.partition): self.result(end, f"read {at.topic}").offset
+                    for at, end in asked.items()
+                }
+            except UnavailableError:
+                # A new topic, or a broker that has just started, takes a moment to find leaders.
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def members(self, group: str) -> list[str]:
         """The client ids of a group's members."""
@@ -182,6 +225,12 @@ class Cluster:
         )
         return [member.client_id for member in found.members] if found else []
 
+    def setting(self, topic: str, name: str) -> str:
+        (answer,) = self.admin.describe_configs(
+            [ConfigResource(ResourceType.TOPIC, topic)], request_timeout=PATIENCE
+        ).values()
+        return str(self.result(answer, f"read the settings of {topic}")[name].value)
+
     def identity(self) -> str:
         asked = self.admin.describe_cluster(request_timeout=PATIENCE)
         return str(self.result(asked, "describe the cluster").cluster_id)
@@ -190,8 +239,8 @@ class Cluster:
         """Wait for an admin call. The error `unless` gives None."""
         while not wait([answer], 0.1).done:
             self.admin.poll(0)
-            if self._last_error and self._last_error.code() == KafkaError._AUTHENTICATION:
-                raise self.failure(self._last_error, "log in")
+            if self.trouble.error and self.trouble.error.code() == KafkaError._AUTHENTICATION:
+                raise self.failure(self.trouble.error, "log in")
         self.admin.poll(0)
         try:
             found = answer.result()
@@ -199,14 +248,26 @@ class Cluster:
             if error.args[0].code() == unless:
                 return None
             raise self.failure(error.args[0], action) from None
-        self._last_error = None
+        self.trouble.error = None
         return found
 
+    @contextmanager
+    def attempt(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self.failure(error.args[0], action) from None
+
+    def check(self, event: KafkaError, action: str) -> None:
+        """Raise a consumer's error, unless librdkafka will get over it by itself."""
+        if event.fatal() or event.code() in _DENIED | _REFUSED:
+            raise DeniedError(str(self.failure(event, action)))
+
     def failure(self, error: KafkaError, action: str) -> MonitorError:
-        """One line for the user. Only an `UnreachableError` is worth trying again."""
+        """One line for the user. Only an `UnavailableError` is worth trying again."""
         if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
-            cause = self._last_error or error
-            return UnreachableError(
+            cause = self.trouble.error or error
+            return UnavailableError(
                 f"cannot reach Kafka at {self.servers} to {action}: {self.explain(cause)}; "
                 "check the address, and the security settings under kafka:"
             )
@@ -214,45 +275,43 @@ class Cluster:
         if error.code() in _DENIED:
             return DeniedError(f"{problem}; docs/kafka.md lists the ACLs that the monitor needs")
         if error.code() == KafkaError._AUTHENTICATION:
-            self._last_error = None
-            return UnreachableError(f"{problem}; check the sasl settings under kafka:")
-        if error.code() in (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_TRANSACTION_TIMEOUT):
+            self.trouble.error = None
+            return UnavailableError(f"{problem}; check the sasl settings under kafka:")
+        if error.code() in _REFUSED:
             return DeniedError(problem)
-        return UnreachableError(problem)
+        return UnavailableError(problem)
 
     def explain(self, error: KafkaError) -> str:
-        return self.scrub(re.sub(r" \(after \d+ms in state .*", "", error.str())).rstrip(".")
-
-    def scrub(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return " ".join(text.split())
+        return re.sub(r"\.?( \(after \d+ms in state .*)?$", "", _scrub(error.str(), self._secrets))
 
     def _client(
         self, kind: Callable[[Any], T], defaults: Mapping[str, Any], fixed: Mapping[str, Any]
     ) -> T:
         config = {**_DEFAULTS, **defaults, **self.given, **fixed}
         config |= {"bootstrap.servers": self.servers, "allow.auto.create.topics": False}
-        config |= {"error_cb": self._note, "logger": _ClientLog(self.scrub)}
+        config |= {"error_cb": self.trouble.note, "logger": _ClientLog(self._secrets)}
         try:
             return kind(config)
         except KafkaException as error:
             raise ConfigError(f"bad setting under kafka: {self.explain(error.args[0])}") from None
         except (TypeError, ValueError) as error:
-            raise ConfigError(f"bad setting under kafka: {self.scrub(str(error))}") from None
-
-    def _note(self, error: KafkaError) -> None:
-        if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_error = error
+            problem = _scrub(str(error), self._secrets)
+            raise ConfigError(f"bad setting under kafka: {problem}") from None
 
 
 class _ClientLog(NamedTuple):
     """Takes librdkafka's own log, which is empty unless `debug` or `log_level` is set."""
 
-    scrub: Callable[[str], str]
+    secrets: list[str]
 
     def log(self, _level: int, template: str, *values: object) -> None:
-        log.info("%s", self.scrub(template % values))
+        log.info("%s", _scrub(template % values, self.secrets))
+
+
+def _scrub(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return " ".join(text.split())
 
 
 def reach(address: Address, settings: KafkaSettings) -> list[Topic]:
