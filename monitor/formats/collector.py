@@ -29,8 +29,11 @@ class Readings(NamedTuple):
     naming: Callable[[int], Naming]
     """How a name was made, given its code."""
 
+    def head(self, count: int) -> "Readings":
+        return Readings._make((*(column[:count] for column in self[:6]), self.names, self.naming))
 
-_COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8)
+
+COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8)
 
 
 class Collector:
@@ -79,8 +82,8 @@ class Collector:
         )
 
     def _single_readings(self) -> Readings:
-        cells = zip(*self._singles, strict=True) if self._singles else [()] * len(_COLUMN_TYPES)
-        columns = [np.array(*column) for column in zip(cells, _COLUMN_TYPES, strict=True)]
+        cells = zip(*self._singles, strict=True) if self._singles else [()] * len(COLUMN_TYPES)
+        columns = [np.array(*column) for column in zip(cells, COLUMN_TYPES, strict=True)]
         names = pl.Series([name for name, _ in self._codes], dtype=pl.String)
         namings = [naming for _, naming in self._codes]
         return Readings._make((*columns, names, namings.__getitem__))
@@ -105,5 +108,5 @@ def _merged(parts: Sequence[Readings]) -> Readings:
         index = int(starts.searchsorted(code, "right")) - 1
         return namings[index](code - int(starts[index]))
 
-    names = pl.concat([part.names for part in parts], rechunk=True)
+    names = pl.concat([part.names for part in parts])
     return Readings._make((*columns, names, naming))

@@ -32,7 +32,7 @@ class OpenQuoteError(RecordError):
 
 
 @cache
-def cell_pattern(delimiter: str) -> re.Pattern[str]:
+def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     """One cell and what ends it. Group 1 is a quoted cell's inside, group 2 a bare cell."""
     mark, pad = re.escape(delimiter), "" if delimiter == " " else " *+"
     cell = rf'{pad}"((?:[^"]++|"")*+)"{pad}|(?!{pad}")([^{mark}]*+)'
@@ -40,13 +40,21 @@ def cell_pattern(delimiter: str) -> re.Pattern[str]:
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    if line.count(delimiter) > limits.MAX_FIELDS:
+    if '"' in line:
+        found = find_cells(line, delimiter)
+        return [cell[2] if cell[1] is None else cell[1].replace('""', '"') for cell in found]
+    cells = line.split(delimiter, limits.MAX_FIELDS)
+    if len(cells) > limits.MAX_FIELDS:
         raise limits.too_many_fields()
-    if '"' not in line:
-        return line.split(delimiter)
-    cells, place = [], 0
-    while found := cell_pattern(delimiter).match(line, place):
-        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+    return cells
+
+
+def find_cells(line: str, delimiter: str) -> list[re.Match[str]]:
+    cells, place, match = [], 0, _cell_pattern(delimiter).match
+    while found := match(line, place):
+        cells.append(found)
+        if len(cells) > limits.MAX_FIELDS:
+            raise limits.too_many_fields()
         if not found[3]:
             return cells
         place = found.end()
@@ -105,6 +113,19 @@ class HeaderSearch:
                 return opening
             self.above.append(line)
         return self.finish() if self.count >= MAX_LINES_ABOVE and self.above else None
+
+    def fits(self, text: str, delimiter: str, width: int) -> bool:
+        """Whether this is a row of a table already known, with no header for it above."""
+        cells = _Line(text, 0, 0).cells(delimiter)
+        headed = any(
+            len(names := trimmed(line.cells(delimiter))) == width and not self._is_row(names)
+            for line in self.above
+        )
+        return not headed and len(trimmed(cells)) <= width <= len(cells) and self._is_row(cells)
+
+    def among(self, lines: Iterable[str]) -> Opening | None:
+        """Search the lines of a table that is complete."""
+        return next(filter(None, map(self.take, lines)), None) or self.finish()
 
     def finish(self) -> Opening | None:
         """The best guess where no row fits a header, or None if there were no lines at all."""

@@ -59,6 +59,10 @@ def _pieces(path: Path, settings: ReadSettings) -> tuple[Iterator[Piece], ReadSe
     if form == "parquet" or (form is None and first_bytes(path) == b"PAR1"):
         plain = {"format": "csv", "delimiter": ",", "decimal": "point", "encoding": None}
         return parquet_as_csv(path), msgspec.structs.replace(settings, **plain)
+    if form == "avro":
+        from monitor.formats.avro import avro_as_json
+
+        return avro_as_json(path), msgspec.structs.replace(settings, format="json", encoding=None)
     return _text(path), settings
 
 
@@ -103,7 +107,7 @@ def read_table(path: Path | str, settings: ReadSettings) -> Table:
     try:
         utf8 = LineCutter(Cut(settings.encoding)).transcode(bytes(content), final=True)
         lines = [limits.decode(line) for line in utf8.splitlines()]
-        opening = next(filter(None, map(search.take, lines)), None) or search.finish()
+        opening = search.among(lines)
         return _table(opening, lines) if opening else Table(None, [], [])
     except (RecordError, AmbiguityError) as error:
         raise InputError(f"{path}: {error.args[1]}") from None

@@ -5,28 +5,31 @@ from collections.abc import Callable
 
 from monitor.formats import limits
 from monitor.formats.json_records import Fields, ObjectReader, checked
+from monitor.formats.kernels.tables import FREE, JSON, WHOLE
 from monitor.formats.limits import RecordError
 from monitor.formats.rows import Row
-from monitor.formats.values import Cell
+from monitor.formats.templates import Hole, Marked
+from monitor.formats.values import Cell, is_numeric
 
 _KEY = r"(?:[^\\ ,=]++|\\.)++"
 _VALUE = r'"(?:[^\\"]++|\\.)*+"|[^ ,"]++'
 _LINE = re.compile(
-    rf"(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY})*+) ++"
-    rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE}))*+)(?: ++(?P<time>-?\d++))?"
+    rf"[ \t]*+(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY})*+) ++"
+    rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE}))*+)(?: ++(?P<time>-?\d++))?[ \t]*+"
 )
 _TAG = re.compile(rf"({_KEY})=({_KEY})")
 _FIELD = re.compile(rf"({_KEY})=({_VALUE})")
 _INTEGER = re.compile(r"-?\d+[iu]")
 _ESCAPED = re.compile(r"\\([ ,=\\])")
 _LETTERS = {"t": "true", "T": "true", "f": "false", "F": "false"}
+_KEY_STOPS, _STRING_STOPS = "\\ ,=#", '\\"='
 
-Marker = Callable[[int, int, str], Cell]
-"""Makes the cell for the text between two places in the line."""
+CellMaker = Callable[[str, tuple[int, int], str, int], Cell]
+"""Takes what a `Hole` takes."""
 
 
 def is_influx(line: str) -> bool:
-    return _LINE.fullmatch(line.strip()) is not None
+    return _LINE.fullmatch(line) is not None
 
 
 def _unescaped(text: str) -> str:
@@ -40,29 +43,45 @@ class InfluxReader:
         self.objects = objects
 
     def rows(self, record: bytes) -> list[Row]:
-        return self.rows_of(limits.decode(record).strip(), lambda start, end, text: text)
+        return self._rows(limits.decode(record), lambda text, *_: text)
 
-    def rows_of(self, line: str, cell: Marker) -> list[Row]:
-        if line.startswith("#"):
+    def marked(self, record: bytes) -> Marked:
+        line = limits.decode(record)
+        holes: list[Hole] = []
+
+        def hole(text: str, span: tuple[int, int], stops: str, grammar: int) -> Hole:
+            holes.append(Hole(text, span, stops, grammar))
+            return holes[-1]
+
+        return Marked(line, holes, self._rows(line, hole))
+
+    def _rows(self, line: str, cell: CellMaker) -> list[Row]:
+        if line.lstrip(" \t").startswith("#"):
             return []
         if line.count("=") > limits.MAX_FIELDS:
             raise limits.too_many_fields()
         if not (found := _LINE.fullmatch(line)):
             raise RecordError("syntax", "not line protocol: expected name,tag=a field=1 [time]")
-        fields: Fields = {("name",): cell(*found.span("name"), _unescaped(found["name"]))}
+        name = cell(_unescaped(found["name"]), found.span("name"), _KEY_STOPS, FREE)
+        fields: Fields = {("name",): name}
         for tag in _TAG.finditer(line, *found.span("tags")):
-            fields["tags", _unescaped(tag[1])] = cell(*tag.span(2), _unescaped(tag[2]))
+            text = _unescaped(tag[2])
+            fields["tags", _unescaped(tag[1])] = cell(text, tag.span(2), _KEY_STOPS, FREE)
         for field in _FIELD.finditer(line, *found.span("fields")):
-            (start, end), text = field.span(2), field[2]
-            if text[0] == '"':
-                start, end, text = start + 1, end - 1, text[1:-1]
-            elif _INTEGER.fullmatch(text):
-                end, text = end - 1, text[:-1]
-            else:
-                text = _LETTERS.get(text, text)
-            fields["fields", _unescaped(field[1])] = cell(start, end, text)
+            fields["fields", _unescaped(field[1])] = _field_value(field, cell)
         if found["time"]:
-            fields[("timestamp",)] = cell(*found.span("time"), found["time"])
+            fields[("timestamp",)] = cell(found["time"], found.span("time"), "", WHOLE)
         if any(len(path[-1]) > limits.MAX_NAME_LENGTH for path in fields):
             raise limits.name_too_long()
         return [checked(self.objects.row(fields))]
+
+
+def _field_value(field: re.Match[str], cell: CellMaker) -> Cell:
+    (start, end), text = field.span(2), field[2]
+    if text[0] == '"':
+        return cell(text[1:-1], (start + 1, end - 1), _STRING_STOPS, FREE)
+    if _INTEGER.fullmatch(text):
+        return cell(text[:-1], (start, end - 1), "", WHOLE)
+    if not is_numeric(text := _LETTERS.get(text, text)):
+        raise RecordError("value", f"{limits.quoted(text)} is neither a number nor in quotes")
+    return cell(text, (start, end), "", JSON)

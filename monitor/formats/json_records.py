@@ -1,6 +1,7 @@
 """JSON records: flat, nested, in arrays, and in the shapes that well-known producers send."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,9 +9,11 @@ import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.formats import limits
+from monitor.formats.kernels import tables
 from monitor.formats.limits import RecordError
 from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, listed
 from monitor.formats.rows import Row, name_text
+from monitor.formats.templates import Hole, Marked
 from monitor.formats.values import Cell, is_numeric
 
 Path = tuple[str, ...]
@@ -18,6 +21,7 @@ Fields = dict[Path, Cell]
 
 _TAG_HOLDERS = ("tags", "labels")
 _MAX_PLANS = 256
+_TOKEN = re.compile(r'"((?:[^"\\]++|\\.)*+)"(\s*:)?|[^\s"{}\[\]:,]++')
 _decode = msgspec.json.Decoder().decode
 
 
@@ -54,9 +58,33 @@ class ObjectReader:
         self._plans: dict[tuple[Path, ...], _Plan | tuple[str, str]] = {}
 
     def rows(self, record: bytes) -> list[Row]:
-        return self.rows_of(load_json(record))
+        try:
+            content = load_json(record)
+        except RecordError:
+            # A bare value such as ON or +1.5 is not JSON, and needs no quotes.
+            if len(record) > 40 or not record.strip() or record[0] in b"{[":
+                raise
+            if not is_numeric(content := limits.decode(record)):
+                raise
+        return self._rows_of(content)
 
-    def rows_of(self, content: Any) -> list[Row]:
+    def marked(self, record: bytes) -> Marked:
+        line = limits.decode(record)
+        holes: list[Hole] = []
+
+        def numbered(token: re.Match[str]) -> str:
+            if token[2]:
+                return token[0]
+            if token[1] is None:
+                holes.append(Hole("0", token.span(), "", tables.JSON))
+            else:
+                holes.append(Hole(load_json(token[0].encode()), token.span(1), '"\\', tables.FREE))
+            return str(len(holes) - 1)
+
+        numbers = load_json(_TOKEN.sub(numbered, line).encode())
+        return Marked(line, holes, self._rows_of(_filled(numbers, holes, 0)))
+
+    def _rows_of(self, content: Any) -> list[Row]:
         rows: list[Row] = []
         self._visit(content, {}, rows, 0)
         if not rows:
@@ -132,6 +160,16 @@ class ObjectReader:
                 self.tell(describe(roles, names, values))
         self._plans[paths] = plan
         return plan
+
+
+def _filled(content: Any, holes: list[Hole], depth: int) -> Any:
+    if depth > limits.MAX_DEPTH:
+        raise limits.too_deep()
+    if isinstance(content, dict):
+        return {key: _filled(item, holes, depth + 1) for key, item in content.items()}
+    if isinstance(content, list):
+        return [_filled(item, holes, depth + 1) for item in content]
+    return holes[content]
 
 
 def checked(row: Row) -> Row:

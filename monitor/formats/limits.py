@@ -37,10 +37,10 @@ def quoted(cell: object) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
-def decode(record: bytes) -> str:
+def decode(record: bytes, encoding: str = "UTF-8") -> str:
     try:
-        return record.decode()
-    except UnicodeDecodeError:
+        return record.decode(encoding)
+    except UnicodeError:
         raise RecordError(
-            "encoding", "the text is not UTF-8; name its encoding, such as --encoding cp1252"
+            "encoding", f"the text is not {encoding}; name its encoding, such as --encoding cp1252"
         ) from None

@@ -15,6 +15,7 @@ from monitor.formats.limits import RecordError
 from monitor.formats.roles import is_value_name
 from monitor.formats.rows import Converter, Row
 from monitor.formats.table import Layout, TableReader
+from monitor.formats.templates import Marked
 
 MAX_LINES_IN_A_ROW = 100
 
@@ -71,6 +72,10 @@ class LineReader:
                 out.reject(error, number + offset, part)
         else:
             self.converter.add(rows, number, line, out)
+
+    def marked(self, line: bytes, number: int) -> Marked | None:
+        marked = None if self.open.lines else self.format.marked(line)
+        return marked and marked._replace(rows=self.completed(marked.rows))
 
     def reached(self, number: int, out: Collector) -> None:
         """Give up on an open quote, unless line `number` is the next one and may yet close it."""

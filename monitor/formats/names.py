@@ -38,11 +38,14 @@ class Naming(NamedTuple):
             parts.append((("," if index else "{") + field.translate(_ESCAPES) + "=", field))
         return [*parts, (("}" if self.others else "") + self.suffix, None)]
 
+    def escaped(self, text: str) -> str:
+        return text.translate(_ESCAPES) if self.others else text
+
     def name(self, fields: Mapping[str, str]) -> str:
         if not self.others:
             return self.suffix if self.head is None else fields[self.head] + self.suffix
         return "".join(
-            text if field is None else text + fields[field].translate(_ESCAPES)
+            text if field is None else text + self.escaped(fields[field])
             for text, field in self.parts()
         )
 

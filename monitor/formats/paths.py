@@ -55,7 +55,7 @@ def is_sealed(path: Path | str) -> bool:
     """Whether the file can be read only from its start to its end: gzip, Parquet and Avro."""
     name = str(path).lower()
     return (
-        first_bytes(Path(path)).startswith((GZIP_MAGIC, b"PAR1", b"Obj\x01"))
+        first_bytes(Path(path)).startswith((GZIP_MAGIC, b"PAR1"))
         or name.endswith(".gz")
         or _FORMATS.get(_extension(name)) in ("parquet", "avro")
     )

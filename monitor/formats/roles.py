@@ -95,7 +95,7 @@ def find(wanted: str, names: Sequence[str], flag: str) -> int:
 
 def choose_roles(names: Sequence[str], leaves: Sequence[str], settings: ReadSettings) -> Roles:
     """Give each column its role. `leaves` are the names without the path that leads to them."""
-    series = _named(settings.series, names, "series")
+    series = [] if is_none(settings.series) else _named(settings.series, names, "series")
     values = _named(settings.value, names, "value")
     time = _named(time_columns(settings.time, names), names, "time")
     label = (
@@ -122,9 +122,12 @@ def choose_roles(names: Sequence[str], leaves: Sequence[str], settings: ReadSett
     usual = [index for index in values if free[index] in _VALUE_NAMES]
     if series and len(usual) == 1:
         values = usual
-    elif not values and len(series) == 1 and not settings.series and free[series[0]] in MEASURES:
-        series, values = [], series
     return Roles(time, series, values, label[0] if label else None, certain=len(values) == 1)
+
+
+def is_none(series: Sequence[str]) -> bool:
+    """`--series none` says that no column, field or key names the series."""
+    return list(series) == ["none"]
 
 
 def time_columns(setting: str | None, names: Sequence[str]) -> list[str]:
@@ -170,10 +173,11 @@ def describe(roles: Roles, names: Sequence[str], values: Sequence[int]) -> str:
 class ChoiceLog:
     """Logs each choice of columns once, however many files or records share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
+        self.quiet = quiet
         self.told: set[str] = set()
 
     def tell(self, source: str, choice: str) -> None:
-        if choice not in self.told and len(self.told) < 20:
+        if not self.quiet and choice not in self.told and len(self.told) < 20:
             self.told.add(choice)
             log.info("reading %s: %s", source, choice)

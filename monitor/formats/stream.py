@@ -11,7 +11,7 @@ from monitor.config.reading import ReadSettings
 from monitor.errors import ConfigError, InputError, StateError
 from monitor.formats import limits
 from monitor.formats.collector import Collector
-from monitor.formats.dialect import MAX_LINES_ABOVE, HeaderSearch
+from monitor.formats.dialect import MAX_LINES_ABOVE, HeaderSearch, Opening
 from monitor.formats.documents import Document, opens_document
 from monitor.formats.habits import AmbiguityError, Habits
 from monitor.formats.influx import is_influx
@@ -20,11 +20,10 @@ from monitor.formats.line_reader import LineReader, OpenRecord
 from monitor.formats.lines import Cut, LineCutter
 from monitor.formats.paths import format_of, read_start, series_name
 from monitor.formats.roles import ChoiceLog
-from monitor.formats.scanner import Scanner
-from monitor.formats.table import Layout, lay_out
+from monitor.formats.scanner import LINE, Scanner
+from monitor.formats.table import Layout, header_names, lay_out
 
 SNAPSHOT_VERSION = 1
-_LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|$))')
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or zip archive; save it as CSV",
@@ -44,6 +43,8 @@ class _State(_Versioned):
     format: str | None = None
     """None until the first lines have shown how to read the rest."""
     first_lines: bytes = b""
+    inherited: Layout | None = None
+    """The previous file's columns, which hold for this one unless it has a header."""
     next_number: int = 1
     layout: Layout | None = None
     document: Document | None = None
@@ -64,7 +65,7 @@ class StreamDecoder:
         self.settings = settings
         self.source = source
         self._name = (name or series_name(Path(source))) if settings.series_from_file else None
-        self._tell = partial((choices or ChoiceLog()).tell, source)
+        self._tell = partial((choices or ChoiceLog(quiet=bool(snapshot))).tell, source)
         self._state = (
             _restore(snapshot, source)
             if snapshot
@@ -76,6 +77,13 @@ class StreamDecoder:
     def snapshot(self) -> bytes:
         """All that a new decoder needs to go on after the bytes fed so far."""
         return msgspec.msgpack.encode(self._state)
+
+    def next_file(self) -> None:
+        """Go on with the file that replaced this one, which may or may not repeat the header."""
+        old = self._state
+        self._state = _State(SNAPSHOT_VERSION, Cut(self.settings.encoding), old.habits)
+        self._state.inherited = old.layout or old.inherited
+        self._cutter, self._scanner = LineCutter(self._state.cut), None
 
     def feed(self, data: bytes, final: bool = False) -> Batch:
         """Read the records that `data` completes. `final` says that the last one is complete."""
@@ -160,7 +168,7 @@ class StreamDecoder:
             return b""
         state.next_number += skipped
         start = 0
-        for _, line in zip(range(skipped), _LINE.finditer(lines), strict=False):
+        for _, line in zip(range(skipped), LINE.finditer(lines), strict=False):
             start = line.end()
         return lines[start:]
 
@@ -169,7 +177,7 @@ class StreamDecoder:
         named = format_of(self.settings, self.source)
         if named in ("avro", "parquet"):
             raise ConfigError(f"{self.source}: {named} cannot be read as a stream of text")
-        for count, found in enumerate(_LINE.finditer(lines)):
+        for count, found in enumerate(LINE.finditer(lines)):
             line = found[1]
             if (count > 100 * MAX_LINES_ABOVE) or found.start() > limits.MAX_RECORD_BYTES:
                 raise RecordError("syntax", "no table starts in the first lines; see --format")
@@ -180,13 +188,30 @@ class StreamDecoder:
                 return 0
             if len(line) > limits.MAX_RECORD_BYTES:
                 raise limits.too_large()
-            if opening := search.take(line.decode(errors="surrogateescape")):
+            text = line.decode(errors="surrogateescape")
+            if state.inherited and search.fits(
+                text, state.inherited.delimiter, len(state.inherited.names)
+            ):
+                state.format, state.layout, state.inherited = "csv", state.inherited, None
+                return 0
+            if opening := search.take(text):
                 break
         if opening := opening or (search.finish() if final else None):
             limits.decode("".join(opening.header or ()).encode(errors="surrogateescape"))
-            state.format, state.layout = "csv", lay_out(opening, self.settings, state.habits)
+            state.format, state.layout = "csv", self._lay_out(opening)
             return opening.skipped
         return 0
+
+    def _lay_out(self, opening: Opening) -> Layout:
+        state = self._state
+        old, state.inherited = state.inherited, None
+        if old and (old.delimiter, old.names) == (
+            opening.delimiter,
+            header_names(opening.header or [""]),
+        ):
+            return old
+        state.habits = Habits.given(self.settings)
+        return lay_out(opening, self.settings, state.habits)
 
 
 def _evident_format(line: bytes) -> str | None:

@@ -10,11 +10,13 @@ import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.formats import limits
-from monitor.formats.dialect import Opening, split, trimmed
+from monitor.formats.dialect import Opening, find_cells, split, trimmed
 from monitor.formats.habits import AmbiguityError, Habits
+from monitor.formats.kernels import tables
 from monitor.formats.limits import RecordError, quoted
 from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, keyword, listed
 from monitor.formats.rows import Row, name_text
+from monitor.formats.templates import Hole, Marked
 from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day
 from monitor.formats.values import is_missing, is_numeric, starts_as_number
 
@@ -39,11 +41,13 @@ class Layout(msgspec.Struct):
 def lay_out(opening: Opening, settings: ReadSettings, habits: Habits) -> Layout:
     """Choose the columns from the header and the first row, so that a tail never has to wait."""
     first = [cell.strip() for cell in opening.first_row or ()]
-    names = _header_names(opening.header) if opening.header else _invented_names(first, settings)
+    names = header_names(opening.header) if opening.header else _invented_names(first, settings)
     first = (first + [""] * len(names))[: len(names)]
     roles = choose_roles(names, names, settings)
     if settings.time is None:
         _find_time(roles, names, first)
+    if not roles.values and len(roles.series) == 1 and _is_number(first[roles.series[0]]):
+        roles.series, roles.values, roles.certain = [], roles.series, True  # as in `time,sensor`
     if not roles.values:
         raise AmbiguityError("value", f"no value among {listed(names)}; name it with --value")
     used = Counter(names[index] for index in (*roles.series, *roles.values))
@@ -60,7 +64,7 @@ def lay_out(opening: Opening, settings: ReadSettings, habits: Habits) -> Layout:
     return Layout(opening.delimiter, names, roles, len(roles.values) - len(text) == 1, blank, text)
 
 
-def _header_names(header: Sequence[str]) -> list[str]:
+def header_names(header: Sequence[str]) -> list[str]:
     if any(len(name) > limits.MAX_NAME_LENGTH for name in header):
         raise limits.name_too_long()
     names = [name_text(" ".join(name.split())) for name in header]
@@ -153,9 +157,26 @@ class TableReader:
             raise RecordError("value", "a row of totals is not a reading")
         if layout.blank or layout.text:
             self._watch_kinds(cells)
-        return [self.row(cells)]
+        return [self._row(cells)]
 
-    def row(self, cells: Sequence[str]) -> Row:
+    def marked(self, record: bytes) -> Marked | None:
+        layout, line = self.layout, limits.decode(record)
+        holes = [
+            Hole(cell[2], cell.span(2), '"' + layout.delimiter, tables.FREE)
+            if cell[1] is None
+            else Hole(cell[1], cell.span(1), '"', tables.FREE)
+            for cell in find_cells(line, layout.delimiter)[: len(layout.names)]
+        ]
+        if layout.delimiter not in ",;\t|" or len(holes) < len(layout.names):
+            return None
+        # A line that would change a column's kind must come back to `_watch_kinds`.
+        for index in layout.blank:
+            holes[index].kind = tables.MISSING
+        for index, numbers in layout.text.items():
+            holes[index].kind = tables.MISSING if numbers else tables.NOTE
+        return Marked(line, holes, [self._row(holes)])
+
+    def _row(self, cells: Sequence[str]) -> Row:
         layout, roles = self.layout, self.layout.roles
         return Row(
             [cells[index] for index in roles.time],
