@@ -24,7 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--partitioning", metavar="auto|keyed|merged|rekey", help="how series map to partitions")
     add("--alerts", metavar="TARGET", help="a file, - or kafka://host:port/topic")
     add("--rejects", metavar="TARGET", help="where unreadable records go")
-    add("--alertmanager", metavar="URL", action="append", help="page through it; once for each peer")
+    add(
+        "--alertmanager", metavar="URL", action="append", help="page through it; once for each peer"
+    )
     add("--webhook", metavar="URL", help="POST alerts to it")
     add("--listen", metavar="HOST:PORT", help="serve metrics, health checks and the live page")
     options.add_detector(parser)

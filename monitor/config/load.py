@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -91,7 +92,7 @@ def _build(kind: type[Section], given: dict[str, Any]) -> Section:
 def _shaped(value: Any, wanted: inspect.Type, place: str) -> Any:
     """Accept the ways people write a setting: `yes` for true, one item for a list of one."""
     match wanted, value:
-        case inspect.UnionType(types=options), _:
+        case inspect.UnionType(types=options), _ if inspect.StrType() not in options:
             for option in options:
                 value = _shaped(value, option, place)
         case inspect.StructType(fields=fields), dict():
@@ -106,9 +107,18 @@ def _shaped(value: Any, wanted: inspect.Type, place: str) -> Any:
             ]
         case inspect.BoolType(), str():
             return _SWITCHES.get(value.strip().lower(), value)
-        case inspect.FloatType(), str() if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", value.strip()):
-            return float(value)
-        case inspect.LiteralType(values=choices), str() if value.strip().lower() in choices:
+        case inspect.FloatType(), str():
+            with suppress(ValueError):
+                return float(value)
+        case inspect.IntType(), str():
+            with suppress(ValueError):
+                return int(value)
+        case inspect.LiteralType(values=choices), str():
+            if value.strip().lower() not in choices:
+                raise ConfigError(
+                    f"bad setting: {place[:-1]}: {value!r} is not one of "
+                    + ", ".join(map(str, choices))
+                )
             return value.strip().lower()
     return value
 

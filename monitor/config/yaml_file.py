@@ -32,7 +32,7 @@ def read_config(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # The error's own text quotes the line, which may hold a password.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{path}, line {line}: {error.problem}") from None
+        raise ConfigError(f"{path}, line {line}: {_problem(error)}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(f"{path}: {error.reason}; save it as UTF-8") from None
     except RecursionError:
@@ -41,6 +41,12 @@ def read_config(path: Path) -> dict[str, Any]:
     if content is not None and not isinstance(content, dict):
         raise ConfigError(f"{path} must hold lines of the form `key: value`")
     return content or {}
+
+
+def _problem(error: yaml.MarkedYAMLError) -> str:
+    if re.search("alias|anchor|tag|directive", f"{error.context} {error.problem}"):
+        return "a value that starts with * & ! or % needs quotes around it"
+    return str(error.problem)
 
 
 class _Walk:

@@ -44,6 +44,8 @@ class Announcer:
 
     def announce(self, event: Event, row: Record, position: Position) -> Alert | None:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
+        if event.kind == ANOMALY and event.slot != row["slot"]:
+            row["value"] = math.nan  # A joint series has no value of its own.
         if event.change not in (FIRED, EXCEEDED):
             # Nothing is open if the incident was announced exceedance by exceedance.
             opened = self.open.pop((event.slot, event.kind), None)

@@ -42,7 +42,9 @@ def _offset_table(timezone: str) -> tuple[Floats, Floats]:
         if offset(after) != offsets[-1]:
             while after - before > 1:
                 middle = (before + after) // 2
-                before, after = (middle, after) if offset(middle) == offsets[-1] else (before, middle)
+                before, after = (
+                    (middle, after) if offset(middle) == offsets[-1] else (before, middle)
+                )
             changes.append(after)
             offsets.append(offset(after))
     return np.array(changes, float), np.array(offsets)

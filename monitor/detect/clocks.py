@@ -67,7 +67,9 @@ def patience(series: Record) -> float:
 def is_overdue(series: Record, stream: Record, idle: float) -> bool:
     if series.silent or series.steady < GAPS_TO_JUDGE or series.jitter > REGULAR_JITTER:
         return False
-    return bool(idle + min(stream.clock - series.seen, stream.now - series.latest) > patience(series))
+    return bool(
+        idle + min(stream.clock - series.seen, stream.now - series.latest) > patience(series)
+    )
 
 
 @inline

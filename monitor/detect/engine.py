@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.alert import Alert
-from monitor.batch import Batch, Integers, Reject
+from monitor.batch import Batch, Floats, Integers, Reject
 from monitor.detect import clocks, pages
 from monitor.detect.announcer import Announcer, Event
 from monitor.detect.calendar import local_times
 from monitor.detect.explain import explain
 from monitor.detect.faults import find_faults
-from monitor.detect.jit import Records
+from monitor.detect.jit import Records, kernel_input
 from monitor.detect.layout import EVENT, EVENTS_PER_ROW, ROW, STREAM
 from monitor.detect.names import Slots
 from monitor.detect.policy import Policy
@@ -70,33 +70,40 @@ class Engine:
 
     def process(self, batch: Batch, announce: bool = True) -> Outcome:
         """Score and learn a batch. Callers that want only rows save time without `announce`."""
-        roster = self.roster
-        slots, readings, refused = self._find_slots(batch)
+        slots, readings, refused = self.find_slots(batch)
+        if not len(slots):
+            return Outcome(np.empty(0, ROW), readings, [], batch.rejects + refused)
         times, values, record = (
-            _kernel_input(column if readings is None else column[readings])
+            column if readings is None else column[readings]
             for column in (batch.time, batch.value, batch.record)
         )
-        rows = np.empty(len(slots), ROW)
-        if not len(rows):
-            return Outcome(rows, readings, [], batch.rejects + refused)
+        source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
+        rows = self.scan(slots, times, values, record, source)
+        self._touch(slots)
+        alerts = self._announce(rows, batch, record) if announce else []
+        if "hotelling" in self.roster.scorers:
+            rows, shown = _fold(rows)
+            readings = shown if readings is None else readings[shown]
+            self._touch(rows["subject"])
+        return Outcome(rows, readings, alerts, batch.rejects + refused)
 
+    def scan(
+        self, slots: Slots, times: Floats, values: Floats, record: Integers, source: int = 0
+    ) -> Records:
+        """The kernels alone: a row for each reading, with no alerts and no note of what changed."""
+        roster, rows = self.roster, np.empty(len(slots), ROW)
+        for scorer in list(roster.scorers.values()):
+            scorer.ready()
         series, profiles = roster.series, roster.profile_records
         events = self._blank_events(EVENTS_PER_ROW * len(rows))
-        source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
-        local = _kernel_input(local_times(times, roster.policy.timezone))
-        shared = (series, profiles, self._stream, roster.windows, events)
-        prepare(slots, times, local, values, source, rows, *shared)
+        columns = map(kernel_input, (times, local_times(times, roster.policy.timezone), values))
+        prepare(
+            slots, *columns, source, rows, series, profiles, self._stream, roster.windows, events
+        )
         for scorer in roster.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
         find_faults(rows, series, profiles, events)
-
-        self._touch(slots)
-        alerts = self._announce(rows, batch, record) if announce else []
-        if "hotelling" in roster.scorers:
-            shown = np.flatnonzero(rows["subject"] >= 0)
-            rows, readings = rows[shown], shown if readings is None else readings[shown]
-            self._touch(rows["subject"])
-        return Outcome(rows, readings, alerts, batch.rejects + refused)
+        return rows
 
     def sweep(self, idle: float) -> list[Alert]:
         """Look for silent series, given that all input is read and none came for `idle` seconds."""
@@ -207,7 +214,7 @@ class Engine:
         engine.usual_pause, engine._stored_policy = header.usual_pause, header.policy
         return engine
 
-    def _find_slots(self, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
+    def find_slots(self, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
         """Return the slots of the readings admitted, their indices unless all were, and the rest."""
         roster = self.roster
         hashes = roster.index.hash(batch.series)
@@ -285,8 +292,11 @@ class Engine:
         return SeriesFit(detector=detector, threshold=threshold, **learned)
 
 
-def _kernel_input(column: Any) -> Any:
-    """numba would compile a kernel again for each mix of strided, writable and read-only arrays."""
-    view = np.ascontiguousarray(column).view()
-    view.flags.writeable = False
-    return view
+def _fold(rows: Records) -> tuple[Records, Integers]:
+    """Keep, of each record's channels, the last, which holds the joint results."""
+    shown = np.flatnonzero(rows["subject"] >= 0)
+    folded = rows[shown]
+    folded["alert"][np.searchsorted(shown, np.flatnonzero(rows["alert"]))] = True
+    joint = folded["subject"] != folded["slot"]
+    folded["value"][joint] = folded["x"][joint] = np.nan
+    return folded, shown

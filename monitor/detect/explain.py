@@ -51,4 +51,6 @@ def _why(series: Record, profile: Profile) -> str:
     if incident["length"] == 1 or (exceeds and profile.every_exceedance):
         return f"{verdict}, so it alerted."
     remaining = QUIET_TO_CLOSE - incident["quiet"]
-    return f"{verdict}. An incident is open already, and closes after {remaining} more quiet readings."
+    return (
+        f"{verdict}. An incident is open already, and closes after {remaining} more quiet readings."
+    )

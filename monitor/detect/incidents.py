@@ -62,7 +62,7 @@ def settle(
 ) -> bool:
     """The part of `judge` that needs only a score, for detectors without an expected value."""
     incident = series.anomaly
-    series.score = row.score
+    series.score, row.shifted = row.score, shifted
     row.anomaly = row.score > row.threshold
     if incident.phase == CLOSED and not row.anomaly:
         return False

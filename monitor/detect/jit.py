@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.misc.appdirs import user_cache_dir
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,7 +18,7 @@ Records = Any
 """A structured array."""
 
 _HERE = Path(__file__).parent
-_SHARED = ("layout.py", "incidents.py", "window.py", "clocks.py", "calendar.py")
+_SHARED = ("layout.py", "incidents.py", "window.py", "clocks.py", "calendar.py", "normal.py")
 
 
 def kernel(function: Function) -> Function:
@@ -42,6 +43,13 @@ def rarely(function: Function) -> Function:
     """Compile a step that kernels seldom take, and so call rather than copy."""
     compiled: Function = numba.njit(**_INTERNAL)(function)
     return compiled
+
+
+def kernel_input(column: Any) -> Any:
+    """numba would compile a kernel again for each mix of strided, writable and read-only arrays."""
+    view = np.ascontiguousarray(column).view()
+    view.setflags(write=False)
+    return view
 
 
 _INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

@@ -100,6 +100,7 @@ ROW = np.dtype(
         ("anomaly", "?"),
         ("alert", "?"),
         ("unchanged", "?"),
+        ("shifted", "?"),  # away from its old level, if not over the threshold
         ("troubled", "?"),  # inside an anomaly incident
     ],
     align=True,

@@ -56,23 +56,29 @@ class Normal(Scorer):
         scan(work.rows, work.series, work.profiles, work.events, self.table.records, self.code)
 
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
-        if fit.mean is None or fit.std is None or fit.n < (1 if frozen else WINDOW):
-            return
-        model = self.table.records[place]
-        model["n"], model["mean"], model["variance"] = fit.n, fit.mean, fit.std**2
-        model["weight"], model["step"] = 1 / max(fit.n, 2), fit.step or 0
-        model["age"], model["window"] = WARM_UP, fit.mean
+        seed(self.table.records[place], fit, frozen)
 
     def export(self, place: int) -> dict[str, Any]:
-        model = self.table.records[place]
-        if model["age"] < WINDOW:
-            return {}
-        return {
-            "n": int(model["n"]),
-            "mean": float(model["mean"]),
-            "std": math.sqrt(model["variance"]),
-            "step": float(model["step"]),
-        }
+        return export(self.table.records[place])
+
+
+def seed(model: Record, fit: SeriesFit, frozen: bool) -> None:
+    if fit.mean is None or fit.std is None or fit.n < (1 if frozen else WINDOW):
+        return
+    model["n"], model["mean"], model["variance"] = fit.n, fit.mean, fit.std**2
+    model["weight"], model["step"] = 1 / max(fit.n, 2), fit.step or 0
+    model["age"], model["window"] = WARM_UP, fit.mean
+
+
+def export(model: Record) -> dict[str, Any]:
+    if model["age"] < WINDOW:
+        return {}
+    return {
+        "n": int(model["n"]),
+        "mean": float(model["mean"]),
+        "std": math.sqrt(model["variance"]),
+        "step": float(model["step"]),
+    }
 
 
 @kernel
@@ -85,32 +91,31 @@ def scan(
             continue
         series = table[row.slot]
         profile, model = profiles[series.profile], models[series.model]
-        previous = remember(model, row.x)
-        if model.age < WARM_UP:
-            warm_up(model, row.x, previous, profile.memory)
+        expected = model.mean
+        score, reach = observe(model, row.x, row.threshold, profile)
+        if math.isnan(score):
             continue
-
-        row.expected = model.mean
-        if profile.frozen:
-            row.score, reach = textbook_score(model, row.x, row.threshold)
-            count_clipped(model, row.score > CLIP_SCORE)
-        else:
-            row.score, reach = score_and_learn(model, row.x, previous, row.threshold, profile.memory)
-        row.low, row.high = row.expected - reach, row.expected + reach
-
-        shifted = is_held(model) and model.calm == 0
-        accepted = judge(index, row, series, profile, events, shifted)
-        if accepted or (not profile.frozen and is_stale(model, series, profile)):
+        row.score, row.expected = score, expected
+        row.low, row.high = expected - reach, expected + reach
+        accepted = judge(index, row, series, profile, events, is_shifted(model))
+        if accepted or is_stale(model, series, profile):
             seed_from_window(model)
 
 
 @inline
-def remember(model: Record, x: float) -> float:
-    """Put `x` in the window, and return the reading before it."""
-    previous: float = model.window[model.newest]
+def observe(model: Record, x: float, threshold: float, profile: Record) -> tuple[float, float]:
+    """Score `x` as `textbook_score` does, and learn it. Both results are NaN during warm-up."""
+    previous = model.window[model.newest]
     model.newest = (model.newest + 1) % WINDOW
     model.window[model.newest] = x
-    return previous
+    if model.age < WARM_UP:
+        warm_up(model, x, previous, profile.memory)
+        return math.nan, math.nan
+    if profile.frozen:
+        score, reach = textbook_score(model, x, threshold)
+        count_clipped(model, score > CLIP_SCORE)
+        return score, reach
+    return score_and_learn(model, x, previous, threshold, profile.memory)
 
 
 @inline
@@ -192,8 +197,15 @@ def is_held(model: Record) -> bool:
 
 
 @inline
+def is_shifted(model: Record) -> bool:
+    return bool(is_held(model) and model.calm == 0)
+
+
+@inline
 def is_stale(model: Record, series: Record, profile: Record) -> bool:
     """Whether the model no longer fits, with no incident whose end would restart it."""
+    if profile.frozen:
+        return False
     if model.clipped == READINGS_TO_ACCEPT:
         return bool(series.anomaly.phase == CLOSED and profile.accept_after < math.inf)
     return bool(model.newest == 0 and not is_held(model) and _has_collapsed(model))

@@ -152,7 +152,7 @@ class Policy:
         if self.settings.overrides & {"alpha", "threshold"}:
             levels.append(config)
         levels.append(_Level(None, own, from_model=True))
-        if self.model and _same_scale(detector, self.model.detector):
+        if self.model and same_scale(detector, self.model.detector):
             levels.append(_Level(self.model.alpha, self.model.threshold, from_model=True))
         return next((level for level in levels if level[:2] != (None, None)), config)
 
@@ -166,7 +166,7 @@ class _Level(NamedTuple):
     from_model: bool = False
 
 
-def _same_scale(one: str, other: str) -> bool:
+def same_scale(one: str, other: str) -> bool:
     return one == other or {one, other} == {"auto", "normal"}
 
 
@@ -177,8 +177,8 @@ def _first(sources: "list[Rule] | list[Judging]", name: str) -> Any:
 
 class _Matcher:
     def __init__(self, rule: Rule) -> None:
-        self._name = _glob(rule.match)
-        self._labels = {label: _glob(pattern) for label, pattern in rule.where.items()}
+        self._name = glob(rule.match)
+        self._labels = {label: glob(pattern) for label, pattern in rule.where.items()}
 
     def fits(self, name: str, labels: dict[str, str]) -> bool:
         return bool(self._name.match(name)) and all(
@@ -187,6 +187,6 @@ class _Matcher:
         )
 
 
-def _glob(pattern: str) -> re.Pattern[str]:
+def glob(pattern: str) -> re.Pattern[str]:
     # A name such as `Flow [l/min]` must match itself, so brackets are plain text.
     return re.compile(translate(pattern.replace("[", "[[]")))

@@ -69,7 +69,7 @@ def _blank(row: Record, slot: int, series: Record, profile: Record) -> None:
     row.slot = row.subject = slot
     row.detector, row.threshold = profile.detector, series.threshold
     row.value = row.x = row.expected = row.low = row.high = row.score = math.nan
-    row.anomaly = row.alert = row.troubled = row.unchanged = False
+    row.anomaly = row.alert = row.troubled = row.shifted = row.unchanged = False
     row.elapsed, row.repeat, row.cause = 0.0, 0, 0
 
 
@@ -77,7 +77,9 @@ def _blank(row: Record, slot: int, series: Record, profile: Record) -> None:
 def _rate(series: Record, count: float, time: float) -> float:
     """A counter's rise a second. A reset, or a reading out of order, has none."""
     seconds = 1.0 if math.isnan(time) else time - series.latest
-    return float((count - series.raw) / seconds if count >= series.raw and seconds > 0 else math.nan)
+    return float(
+        (count - series.raw) / seconds if count >= series.raw and seconds > 0 else math.nan
+    )
 
 
 @inline

@@ -15,6 +15,9 @@ from monitor.detect.policy import Choice, Policy, Profile
 from monitor.detect.scorer import Scorer, scorer_class
 from monitor.detect.table import Table
 
+JOINT = ""
+"""The channel of a series that stands for a whole record. Its entity is its first channel."""
+
 _DIRECTIONS = {"low": -1, "both": 0, "high": 1}
 _TRANSFORMS = ("none", "log", "log1p")
 
@@ -105,11 +108,7 @@ class Roster:
         """Take new settings. A model is kept unless it would now describe something else."""
         self.policy = policy
         slots = self.slots()
-        timed = self.series["timed"][slots].tolist()
-        choices = [
-            policy.choose(self.names[slot], self.identity(slot).labels, flag)
-            for slot, flag in zip(slots.tolist(), timed, strict=True)
-        ]
+        choices = list(map(self.choose, slots.tolist(), self.series["timed"][slots].tolist()))
         numbers = self.series["profile"][slots].tolist()
         restarts = [
             _modelled(self.profiles[number]) != _modelled(choice.profile)
@@ -121,7 +120,16 @@ class Roster:
         self.assign(slots, choices)
         self._enrol(restarted)
         # A frozen model has learned nothing that a new fit would lose.
-        self._seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
+        self.seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
+
+    def choose(self, slot: int, timed: bool) -> Choice:
+        labels, first_channel, channel = self.identity(slot)
+        choice = self.policy.choose(self.names[slot], labels, timed)
+        if channel == JOINT and choice.profile.detector != "hotelling":
+            # The rule that joined the channels may fit their names and not the joint one.
+            known = self.find(first_channel)
+            return choice if known is None else self.choose(known, timed)
+        return choice
 
     def remove(self, slots: Integers) -> None:
         self._release_models(slots)
@@ -158,9 +166,9 @@ class Roster:
         for scorer, own in self.by_scorer(slots):
             places = scorer.enrol(own)
             self.series["model"][own] = places
-        self._seed(slots)
+        self.seed(slots)
 
-    def _seed(self, slots: Integers) -> None:
+    def seed(self, slots: Integers) -> None:
         if self.policy.model:
             for slot in slots.tolist():
                 if fit := self.policy.fit(self.names[slot]):

@@ -58,6 +58,9 @@ class Scorer:
     def check(cls, name: str) -> None:
         """Raise `ConfigError` if the detector cannot be used under this name."""
 
+    def ready(self) -> None:
+        """Called before each batch, while series may still be added."""
+
     def scan(self, work: Work) -> None:
         """Score, judge and then learn each row whose `detector` is `code` and whose `x` is set."""
         raise NotImplementedError

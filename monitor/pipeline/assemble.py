@@ -34,15 +34,18 @@ def assemble(
     settings, everyone = policy.settings, list(listeners)
     running = settings.running
     with ExitStack() as undo:
-        if settings.observing.listen or running.follow or is_kafka(settings):
-            from monitor.observe.observer import Observer
-
-            everyone.append(Observer(settings))
-            undo.callback(everyone[-1].close)
+        pager = None
         if settings.paging.alertmanager:
             from monitor.delivery.alertmanager import AlertmanagerPager
 
-            everyone.append(AlertmanagerPager(settings))
+            pager = AlertmanagerPager(settings)
+            everyone.append(pager)
+            undo.callback(pager.close)
+        wanted = settings.observing.listen or running.follow or is_kafka(settings)
+        if wanted and settings.observing.address():
+            from monitor.observe.observer import Observer
+
+            everyone.append(Observer(settings, pager))
             undo.callback(everyone[-1].close)
         backend = open_backend(settings, Shards(policy))
         undo.pop_all()

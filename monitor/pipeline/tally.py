@@ -43,7 +43,10 @@ class Tally(Listener):
             self._first_reject = self._first_reject or reject
             self.rejected[reject.reason] += 1
             count = self.rejected[reject.reason]
-            if count <= LOGGED_AT_FIRST or now - self._logged.get(reject.reason, math.inf) > LOG_EVERY:
+            if (
+                count <= LOGGED_AT_FIRST
+                or now - self._logged.get(reject.reason, math.inf) > LOG_EVERY
+            ):
                 self._logged[reject.reason] = now
                 log.warning("Rejected %s (%s so far)", describe(reject), f"{count:,}")
 

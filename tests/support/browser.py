@@ -11,7 +11,11 @@ def page():
     """A Playwright page. `page.problems` lists console errors, `page.requested` every URL."""
     from playwright.sync_api import sync_playwright
 
-    names = [os.environ.get("MONITOR_TEST_BROWSER", "chromium"), "chromium-browser", "google-chrome"]
+    names = [
+        os.environ.get("MONITOR_TEST_BROWSER", "chromium"),
+        "chromium-browser",
+        "google-chrome",
+    ]
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         pytest.skip("needs Chromium on PATH, or its path in MONITOR_TEST_BROWSER")

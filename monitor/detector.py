@@ -1,0 +1,137 @@
+"""The detectors in Python: for arrays, and one reading at a time as river expects."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from river import base
+
+from monitor.alert import Alert
+from monitor.arrays import ONLY_SERIES, to_batch, to_seconds
+from monitor.batch import Floats
+from monitor.config import load_settings
+from monitor.detect.engine import Engine
+from monitor.detect.policy import Policy
+from monitor.detect.trial import Trial
+from monitor.errors import InputError
+from monitor.model import Model, save_model
+
+_NO_TIME = np.array([np.nan])
+
+
+class Results(NamedTuple):
+    """The columns of `monitor score`, and the alerts that `monitor run` would send."""
+
+    expected: Floats
+    low: Floats
+    high: Floats
+    score: Floats
+    threshold: Floats
+    anomaly: NDArray[np.bool_]
+    alert: NDArray[np.bool_]
+    alerts: list[Alert]
+
+
+class Detector(base.AnomalyDetector):  # type: ignore[misc]
+    """Scores readings on the χ² scale, each before it is learned.
+
+    `model` is a file from `monitor fit` or `monitor calibrate`. `settings` are the config file's
+    detection keys, such as `alpha`, `memory`, `frozen` and `rules`.
+
+    >>> detector = Detector("normal", frozen=True).fit([9.0, 11.0] * 20)
+    >>> detector.score([10.0, 13.0]).tolist()
+    [0.0, 9.0]
+    >>> detector.score_one({"value": 20.0})
+    100.0
+    """
+
+    def __init__(
+        self,
+        detector: str | None = None,
+        model: str | PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.detector, self.model, self.settings = detector, model, settings
+        given = {"detector": detector, "model": model and str(model), **settings}
+        self._settings = load_settings(
+            {key: value for key, value in given.items() if value is not None}, environ={}
+        )
+        self._start(Policy.load(self._settings))
+
+    def fit(self, values: Any, times: Any = None, series: Any = None) -> Self:
+        """Start afresh from a fit to normal data, as `monitor fit` makes it."""
+        from monitor.offline.fit.job import fit_batches
+        from monitor.offline.fit.moments import READING
+        from monitor.offline.spool import Spool
+
+        with Spool(READING) as readings:
+            fitted = fit_batches(self._settings, [to_batch(values, times, series)], readings)
+        self._start(Policy(self._settings, fitted.model))
+        return self
+
+    def process(self, values: Any, times: Any = None, series: Any = None) -> Results:
+        """Score and learn readings in order. The columns of a table are series of their own."""
+        self._withdraw()
+        batch = to_batch(values, times, series)
+        rows, _, alerts, rejects = self._engine.process(batch)
+        if rejects:
+            raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
+        records = int(batch.record[-1]) + 1 if len(batch) else 0
+        if len(rows) > records:
+            rows = rows.reshape(records, -1)
+        columns: dict[str, Any] = {name: rows[name].copy() for name in Results._fields[:-1]}
+        return Results(**columns, alerts=alerts)
+
+    def score(self, values: Any, times: Any = None, series: Any = None) -> Floats:
+        """The scores of `process`: NaN during warm-up, and for missing values."""
+        return self.process(values, times, series).score
+
+    def score_one(self, x: Any, time: Any = None) -> float:
+        """The highest score of a number or a dict of them, or 0 if none has one. Learns nothing."""
+        self._try(x, time)
+        return self._tried_score
+
+    def learn_one(self, x: Any, time: Any = None) -> None:
+        self._try(x, time)
+        self._tried = None
+
+    def export(self) -> Model:
+        self._withdraw()
+        model, started = self._engine.export(), self._engine.roster.policy.model
+        model.series = (started.series if started else {}) | model.series
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write what has been learned as a model file, for `monitor run --model`."""
+        save_model(self.export(), Path(path))
+
+    def _start(self, policy: Policy) -> None:
+        self._engine = Engine(policy)
+        self._trials: dict[tuple[Any, ...], Trial] = {}
+        self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None = None
+        self._tried_score = 0.0
+
+    def _try(self, x: Any, time: Any) -> None:
+        """Run a reading through the engine, once, so that `learn_one` has only to keep it."""
+        features = x if isinstance(x, Mapping) else {ONLY_SERIES: x}
+        names, values = tuple(features), tuple(features.values())
+        if (names, values, time) == self._tried:
+            return
+        self._withdraw()
+        self._tried_score = 0.0
+        if not names:
+            return
+        times = _NO_TIME if time is None else to_seconds([time])
+        if names not in self._trials:
+            self._trials[names] = Trial(self._engine, to_batch(dict.fromkeys(names, (0.0,)), times))
+        scores = self._trials[names].run(times.item(), values)
+        self._tried_score = max((score for score in scores if score == score), default=0.0)
+        self._tried = names, values, time
+
+    def _withdraw(self) -> None:
+        if self._tried:
+            self._trials[self._tried[0]].undo()
+            self._tried = None
