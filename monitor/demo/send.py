@@ -2,19 +2,22 @@
 
 import logging
 import signal
+import time
 from contextlib import closing, suppress
 
+from monitor.backends.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.config.running import RunSettings
 from monitor.delivery.base import DeliveryError, Message, RetryableError, Sink
 from monitor.delivery.targets import open_sinks
 from monitor.demo import plant
 from monitor.demo.feed import Feed
-from monitor.errors import MonitorError
+from monitor.errors import ConfigError, MonitorError
 
 log = logging.getLogger(__name__)
 
 RETRY_AFTER = 2.0
+_OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz")
 
 
 def send(settings: Settings, target: str, duration: float) -> None:
@@ -23,7 +26,7 @@ def send(settings: Settings, target: str, duration: float) -> None:
     try:
         with suppress(KeyboardInterrupt), closing(_open(target, settings)) as sink:
             for messages in feed:
-                _deliver(sink, messages, feed, has_worked=sent > 0)
+                deliver(sink, messages, has_worked=sent > 0)
                 if not sent:
                     log.info("Feeding %d simulated sensors to %s", len(plant.SENSORS), sink.name)
                 sent += len(messages)
@@ -32,7 +35,7 @@ def send(settings: Settings, target: str, duration: float) -> None:
     log.info("Done: %s readings sent", f"{sent:,}")
 
 
-def _deliver(sink: Sink, messages: list[Message], feed: Feed, has_worked: bool) -> None:
+def deliver(sink: Sink, messages: list[Message], has_worked: bool) -> None:
     """Wait out an outage, but not a target that has never answered."""
     while True:
         try:
@@ -42,10 +45,12 @@ def _deliver(sink: Sink, messages: list[Message], feed: Feed, has_worked: bool) 
                 raise MonitorError(f"cannot feed {sink.name}: {error}") from None
             log.warning("Cannot feed %s, and will try again: %s", sink.name, error)
             messages = messages[error.handled :]
-            feed.stopping.wait(RETRY_AFTER)
+            time.sleep(RETRY_AFTER)
         else:
             return
 
 
 def _open(target: str, settings: Settings) -> Sink:
+    if not is_kafka(target) and ("://" in target or target.lower().endswith(_OTHER_FORMATS)):
+        raise ConfigError("--feed must be a file for JSON Lines, - or kafka://host:port/topic")
     return open_sinks(Settings(running=RunSettings(alerts=target), kafka=settings.kafka))["alerts"]

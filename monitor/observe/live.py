@@ -20,13 +20,14 @@ _ALERT_FIELDS = ("id", "kind", "series", "summary", "time", "reason")
 
 
 def live_view(observer: "Observer", search: str, chosen: str | None) -> dict[str, Any]:
-    """The series that fit `search` get small charts, and the `chosen` or the first a large one."""
+    """The series that fit `search` get small charts, and the `chosen` one a large chart."""
     snapshot, totals, verdict = observer.snapshot, observer.totals, observer.verdict()
     exported = snapshot.exported
     matches = _matches(exported, search)
     listed = matches[:LISTED_SERIES]
     if chosen is None and listed:
-        chosen = listed[0]
+        troubled = [alert.series for alert in snapshot.open if alert.series in listed]
+        chosen = troubled[-1] if troubled else listed[0]
     shown = [*listed, chosen] if chosen in exported.names else listed
     histories = observer.histories(shown)
     series = [
@@ -72,8 +73,8 @@ def _series(exported: Exported, name: str, history: Records) -> dict[str, Any]:
     return {
         "name": name,
         "incidents": exported.incidents.get(name, []),
-        "latest": dict(zip(scan.LATEST.names or (), latest.item(), strict=True)),
-        "points": {field: history[field].tolist() for field in scan.POINT.names or ()},
+        "latest": {field: float(latest[field]) for field in scan.MEASURES},
+        "points": {field: history[field].tolist() for field in scan.MEASURES},
     }
 
 

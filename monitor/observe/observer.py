@@ -6,7 +6,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from time import monotonic, thread_time, time
+from time import thread_time, time
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +23,7 @@ from monitor.observe.health import Pulse, Verdict
 from monitor.observe.metrics import Metrics
 from monitor.observe.routes import respond
 from monitor.observe.server import serving
-from monitor.observe.snapshot import Sample, Snapshot, Totals
+from monitor.observe.snapshot import Pace, Sample, Snapshot, Totals
 from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
 
@@ -32,10 +32,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PUBLISH_EVERY = 0.25
-WORK_PER_PUBLISH = 200
-"""With very many open incidents a snapshot is costly, so they are spaced by what they cost."""
-LONGEST_PUBLISH_WAIT = 5.0
 LISTED_ALERTS = 50
 LISTED_REJECTS = 5
 SAMPLES = 120
@@ -59,12 +55,14 @@ class Observer(Listener):
         self._asked: deque[tuple[Sequence[str], Future[list[Records]]]] = deque(maxlen=64)
         self._reloads: Counter[bool] = Counter()
         self._reload_succeeded = True
-        self._heard_at = self._next_publish = 0.0
+        self._heard_at = 0.0
+        self._pace = Pace()
         self._cleanup = ExitStack()
         self.url = self._cleanup.enter_context(
             serving(settings.observing, lambda path, query: respond(self, path, query))
         )
-        self._cleanup.enter_context(self.pulse.excusing_compiles())
+        if self.url:
+            self._cleanup.enter_context(self.pulse.excusing_compiles())
 
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)
@@ -87,6 +85,7 @@ class Observer(Listener):
             committed_at=time(),
         )
         self._uncommitted.clear()
+        self._pace.has_news = True
         if self._shards and self._shards.policy.detection.every_exceedance:
             self._past.extend(alert for alert in firing if alert.kind == "anomaly")
         self._past.extend(resolved)
@@ -94,8 +93,9 @@ class Observer(Listener):
 
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
         self._shards, is_first = shards, not self.pulse.has_turned
-        is_due = settled and monotonic() >= self._next_publish
-        if is_due or is_first or status.ready != self.snapshot.status.ready:
+        shown = self.snapshot.status
+        self._pace.has_news |= status.caught_up != shown.caught_up
+        if is_first or status.ready != shown.ready or (settled and self._pace.is_due()):
             self._publish(shards, status)
         self.pulse.turn()
         if is_first and self.url:
@@ -108,6 +108,7 @@ class Observer(Listener):
     def reloaded(self, succeeded: bool) -> None:
         self._reloads[succeeded] += 1
         self._reload_succeeded = succeeded
+        self._pace.has_news = True
 
     def close(self) -> None:
         self._cleanup.close()
@@ -157,5 +158,4 @@ class Observer(Listener):
             reloads=self._reloads.copy(),
             reload_succeeded=self._reload_succeeded,
         )
-        rest = WORK_PER_PUBLISH * (thread_time() - started)
-        self._next_publish = monotonic() + min(max(rest, PUBLISH_EVERY), LONGEST_PUBLISH_WAIT)
+        self._pace.note(thread_time() - started)

@@ -18,15 +18,15 @@ UNWATCHED = -1
 READINGS, ANOMALIES, EXPECTED, SCORE_SUM, FIRST_BUCKET = range(5)
 COUNTS = FIRST_BUCKET + len(SCORE_EDGES) + 1
 
-POINT = np.dtype([(name, "f8") for name in ("time", "value", "expected", "low", "high", "score")])
+MEASURES = ("time", "value", "expected", "low", "high", "score", "threshold")
+POINT = np.dtype([(name, "f8") for name in MEASURES])
 LATEST = np.dtype(
     [
-        *POINT.descr,
-        ("threshold", "f8"),
+        ("points", "u8"),  # ever written; the history is a ring
+        ("tick", "f8"),  # of the newest point, in units of 1 / POINTS_PER_SECOND
         ("peak_score", "f8"),
         ("earlier_peak", "f8"),
-        ("tick", "f8"),  # of the newest point, in units of 1 / POINTS_PER_SECOND
-        ("points", "u8"),  # ever written; the history is a ring
+        *POINT.descr,
     ]
 )
 
@@ -93,5 +93,6 @@ def trace(
 
 @inline
 def _copy(row: Record, point: Record) -> None:
-    point.time, point.value, point.score = row.time, row.value, row.score
+    point.time, point.value = row.time, row.value
+    point.score, point.threshold = row.score, row.threshold
     point.expected, point.low, point.high = row.expected, row.low, row.high

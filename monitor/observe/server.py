@@ -96,7 +96,7 @@ class _Server(ThreadingTCPServer):
         self._connections: dict[socket.socket, None] = {}
 
     def answers_to(self, authority: str | None) -> bool:
-        """A web page can point a name of its own at loopback, and would then count as our origin."""
+        """A web page that points a name of its own at loopback would count as our origin."""
         if authority is None or not self._is_private:
             return True
         host = urlsplit(f"//{authority}").hostname or ""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,12 @@ from monitor.backends.base import Status
 from monitor.batch import Floats, Reject
 from monitor.observe.scan import COUNTS, LATEST
 from monitor.observe.watchlist import Exported
+
+SNAPSHOT_EVERY = 1.0
+LONGEST_WAIT = 5.0
+CPU_SHARE = 0.005
+SAVED_UP = 10.0
+"""For how many seconds an unused share is kept."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """How things stand. Replaced a few times a second."""
+    """How things stand. Replaced after commits, and once a second."""
 
     status: Status = field(default_factory=lambda: Status(ready=False))
     detector: str = ""
@@ -50,3 +57,20 @@ class Snapshot:
     heard_at: float = 0.0
     reloads: Counter[bool] = field(default_factory=Counter)
     reload_succeeded: bool = True
+
+
+class Pace:
+    """When to take a snapshot: at once if there is news, yet for only a small share of the time."""
+
+    def __init__(self) -> None:
+        self.has_news = False
+        self._taken = self._paid_for = monotonic() - SAVED_UP
+
+    def is_due(self) -> bool:
+        now = monotonic()
+        return now >= self._paid_for and (self.has_news or now - self._taken >= SNAPSHOT_EVERY)
+
+    def note(self, cpu_seconds: float) -> None:
+        self.has_news, self._taken = False, monotonic()
+        paid_for = max(self._paid_for, self._taken - SAVED_UP) + cpu_seconds / CPU_SHARE
+        self._paid_for = min(paid_for, self._taken + LONGEST_WAIT)

@@ -9,12 +9,12 @@ import numpy as np
 
 from monitor.detect.engine import Engine
 from monitor.detect.jit import Records
-from monitor.observe.scan import HISTORY, LATEST, POINT, UNWATCHED, trace
+from monitor.observe.scan import HISTORY, LATEST, MEASURES, POINT, UNWATCHED, trace
 
 CAPACITY = 1000
 PEAK_WINDOW = 60.0
 
-_BLANK = np.array((*[math.nan] * len(POINT), math.nan, -math.inf, -math.inf, math.nan, 0), LATEST)
+_BLANK = np.array((0, math.nan, -math.inf, -math.inf, *[math.nan] * len(MEASURES)), LATEST)
 
 
 class Exported(NamedTuple):
@@ -132,8 +132,8 @@ class Watchlist:
             places, alerts = self._places[engine], engine.open_alerts()
             for index in np.flatnonzero(places[slots] != UNWATCHED).tolist():
                 incidents.setdefault(alerts[index].series, []).append(alerts[index].kind)
-            # Read from the engine, so that a reload shows before the next reading does.
-            own = np.flatnonzero(places != UNWATCHED)
+            own = _with_own_threshold(engine, np.flatnonzero(places != UNWATCHED))
+            # From the engine, so that a reload shows before the next reading does.
             latest["threshold"][places[own]] = engine.roster.series["threshold"][own]
         peaks = (latest["peak_score"], latest["earlier_peak"], latest["score"])
         latest["peak_score"] = np.fmax.reduce(peaks)
@@ -142,3 +142,10 @@ class Watchlist:
         self._by_name = {self._watched[at].name: at for at in by_time if at in self._watched}
         kinds = {name: sorted(set(kinds)) for name, kinds in incidents.items()}
         return Exported(list(self._by_name), latest[list(self._by_name.values())], kinds)
+
+
+def _with_own_threshold(engine: Engine, slots: Records) -> Records:
+    """Leave out `hotelling` series with an α, whose threshold depends on each record's width."""
+    roster = engine.roster
+    varies = [each.detector == "hotelling" and each.alpha is not None for each in roster.profiles]
+    return slots[~np.array(varies, bool)[roster.series["profile"][slots]]]

@@ -37,14 +37,14 @@ export function drawRates(svg, rates) {
 
 /** Draw values in their band. Return the index of the point nearest `pointer`, if there is one. */
 export function drawSeries(svg, series, { axes = false, silentUntil = null, pointer = null } = {}) {
-  const { value, low, high, score, time } = series.points;
+  const { value, low, high, score, threshold, time } = series.points;
   if (!value.length) return svg.replaceChildren();
   // Without times, or with times out of order, points stand in the order of their arrival.
   const timed = time.every((moment, at) => known(moment) && (!at || moment >= time[at - 1]));
   const along = timed ? time : time.map((_, at) => at);
   const shown = [value, score].find((column) => column.some(known)) ?? value;
   const [bottom, top] = range(shown, low, high);
-  const levels = axes ? ticks(bottom, top, 5) : [];
+  const levels = axes ? ticks(bottom, top, 7) : [];
   const labels = levels.map((level) => formatNumber(level, levels[1] - levels[0]));
   const left = axes ? 10 + 6.5 * Math.max(2, ...labels.map((label) => label.length)) : 0;
   const [right, floor] = [svg.clientWidth, svg.clientHeight - (axes ? 20 : 0)];
@@ -58,7 +58,7 @@ export function drawSeries(svg, series, { axes = false, silentUntil = null, poin
     ...run.reverse().map((at) => spot(at, low[at] ?? bottom)),
   ]);
   const trace = runs(along, (at) => known(shown[at])).map((run) => run.map((at) => spot(at, shown[at])));
-  const isFlagged = (at) => known(shown[at]) && known(score[at]) && score[at] > series.latest.threshold;
+  const isFlagged = (at) => known(shown[at]) && known(score[at]) && score[at] > threshold[at];
   const flagged = [...shown.keys()].filter(isFlagged).map((at) => [spot(at, shown[at])]);
   const last = x(along.at(-1));
   svg.replaceChildren(

@@ -141,7 +141,7 @@ function showChosen() {
   setPill($("chosen-state"), ...(series.incidents.length ? [series.incidents.join(", "), "bad"] : calm));
   setText($("value"), number("value"));
   setText($("band"), (read("low") ?? read("high")) === null ? "–" : `${number("low")} to ${number("high")}`);
-  const scores = [read("score"), series.latest.threshold];
+  const scores = [read("score"), read("threshold")];
   setText($("score"), scores.map((score) => formatNumber(score, Infinity)).join(" / "));
   setText($("time"), formatTime(read("time")));
 }
