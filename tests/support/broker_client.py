@@ -47,6 +47,16 @@ class Client:
         except KafkaError:
             return False
 
+    def short_sessions(self):
+        """Client settings with which a killed worker is missed as soon as this broker allows."""
+        from kafka.admin import ConfigResource
+
+        node, name = self.admin.describe_cluster()["brokers"][0], "group.min.session.timeout.ms"
+        resource = ConfigResource("broker", str(node["broker_id"]), [name])
+        (found,) = self.admin.describe_configs([resource], config_filter="all")["broker"].values()
+        least = int(found[name]["value"])
+        return {"session.timeout.ms": max(least, 1500), "heartbeat.interval.ms": 100}
+
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"
 

@@ -97,11 +97,8 @@ class KafkaBackend:
             status.losses["refused_by_target"] = courier.refused
         if session:
             status.ready = self._group.joined and session.ready and not self._missing(session)
-            status.caught_up = status.ready and session.watch.reachable
-            for partition, lane in session.reader.lanes.items():
-                end = max(session.watch.ends.get(partition, 0), lane.fetched)
-                status.lag[str(partition)] = end - lane.position
-                status.caught_up &= lane.at_end and lane.fetched == end
+            status.caught_up = status.ready and session.caught_up
+            status.lag = session.lag()
         # Pages wait for the commit that follows the backlog's last batch.
         if not (status.caught_up and self._uncommitted):
             courier.set_caught_up(status.caught_up)

@@ -24,6 +24,7 @@ class Restored:
     folded: list[Stored]
     """The shards that single partitions were, before the group merged them."""
     places: list[Place] = field(default_factory=list)
+    ends: dict[Partition, int] = field(default_factory=dict)
     losses: list[str] = field(default_factory=list)
 
 
@@ -80,6 +81,7 @@ class _Input:
                 place = self._first_place(partition, shard.losses)
             place.cuts = place.cuts or [place.position] * cuts
             shard.places.append(place)
+            shard.ends[partition] = self.ends[partition]
 
     def _first_place(self, partition: Partition, losses: list[str]) -> Place:
         first, committed = self.firsts[partition], self.committed.get(partition)

@@ -49,6 +49,7 @@ class Session:
         self._forwarder = site.rekeyed and Forwarder(site.rekeyed.name, site.rekeyed.size)
         self._forwarded: list[Record] = []
         self._forward_after = 0.0
+        self._drained = True
         self._credentials: Any = None
 
     def restore(self, specs: Sequence[Spec]) -> list[Restored]:
@@ -60,6 +61,7 @@ class Session:
         shard = self.held[restored.spec.name] = Shard(self.site, restored, grant, self._engines)
         self.reader.add(shard.feed.lanes)
         self.watch.partitions = list(self.reader.lanes)
+        self.watch.ends.update(restored.ends)
         self._losses.update(restored.losses)
         for part in (*restored.folded, restored.own):
             self._outbox.add(shard.spec.name, part.outbox, in_doubt=True)
@@ -76,9 +78,9 @@ class Session:
     def read(self, timeout: float) -> list[Polled]:
         if self._forwarded or any(shard.feed.holding for shard in self.held.values()):
             timeout = min(timeout, 0.02)
-        drained, polled = self.reader.read(timeout), []
+        self._drained, polled = self.reader.read(timeout), []
         for shard in self.held.values():
-            for batch, replay in shard.feed.take(drained):
+            for batch, replay in shard.feed.take(self._drained):
                 if shard.engine is not None:
                     polled.append(Polled(shard.spec.number, batch, replay))
                 elif self._forwarder and not replay:
@@ -90,6 +92,18 @@ class Session:
         if not self.site.plan.mode:
             return self.site.awaits_input
         return not any(shard.feed.replaying for shard in self.held.values())
+
+    @property
+    def caught_up(self) -> bool:
+        lanes, ends = self.reader.lanes, self.watch.ends
+        behind = any(lane.fetched < ends[partition] for partition, lane in lanes.items())
+        return self.watch.reachable and not behind and (self._drained or not lanes)
+
+    def lag(self) -> dict[str, int]:
+        return {
+            str(partition): max(self.watch.ends[partition], lane.fetched) - lane.position
+            for partition, lane in self.reader.lanes.items()
+        }
 
     @property
     def must_forward(self) -> bool:

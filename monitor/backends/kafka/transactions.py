@@ -13,6 +13,8 @@ OFFSET_NOTE = "monitor"
 """Tells our offsets from those that someone set for a new group."""
 COMMIT_PATIENCE = 20.0
 
+_NO_COORDINATOR = (KafkaError.COORDINATOR_NOT_AVAILABLE, KafkaError.NOT_COORDINATOR)
+
 
 class Writer:
     """Of no more use once a commit has failed. The worker's next writer settles that commit."""
@@ -28,15 +30,10 @@ class Writer:
         if not self._registered:
             self._plan.write({f"worker {self._worker}": b"1"})
             self._registered = True
-        producer, self._open = self._producer, True
+        self._open = True
         with self._cluster.attempt("commit"):
-            producer.begin_transaction()
-            for record in records:
-                self._send(record)
-            if offsets:
-                marks = [TopicPartition(*at, offset, OFFSET_NOTE) for at, offset in offsets.items()]
-                producer.send_offsets_to_transaction(marks, credentials, COMMIT_PATIENCE)
-            producer.commit_transaction(COMMIT_PATIENCE)
+            self._stage(records, offsets, credentials)
+            self._producer.commit_transaction(COMMIT_PATIENCE)
         self._open = False
 
     def close(self) -> None:
@@ -45,6 +42,16 @@ class Writer:
                 self._plan.partition.topic, None, f"worker {self._worker}", 0
             )
         self._producer.purge()
+
+    def _stage(
+        self, records: Iterable[Record], offsets: Mapping[Partition, int], credentials: Any
+    ) -> None:
+        self._producer.begin_transaction()
+        for record in records:
+            self._send(record)
+        if offsets:
+            marks = [TopicPartition(*at, offset, OFFSET_NOTE) for at, offset in offsets.items()]
+            self._producer.send_offsets_to_transaction(marks, credentials, COMMIT_PATIENCE)
 
     def _send(self, record: Record) -> None:
         while True:
@@ -83,6 +90,3 @@ def _take_over(cluster: Cluster, plan: Plan, worker: str) -> Producer:
                 "transaction.state.log.min.isr=1"
             ) from None
     return producer
-
-
-_NO_COORDINATOR = (KafkaError.COORDINATOR_NOT_AVAILABLE, KafkaError.NOT_COORDINATOR)

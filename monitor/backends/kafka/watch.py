@@ -40,7 +40,7 @@ class Watch(threading.Thread):
             try:
                 self.topics_changed |= not self._site.is_current()
                 self._site.plan.follow()
-                self.ends = self._site.cluster.offsets(self.partitions, stable=True)
+                self.ends.update(self._site.cluster.offsets(self.partitions, stable=True))
                 self._answered, self._failure = monotonic(), ""
             except MonitorError as error:
                 self._failure = str(error)
