@@ -71,7 +71,7 @@ class Collector:
             return naming(index).identity(names[index])
 
         return Batch(
-            series=names.gather(pl.Series(code)),
+            series=names[pl.Series(code)],
             time=time,
             value=value,
             record=record,

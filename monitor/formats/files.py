@@ -27,6 +27,10 @@ from monitor.formats.stream import StreamDecoder
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 16 << 20
+_AS_TEXT: dict[str, dict[str, str | None]] = {
+    "parquet": {"format": "csv", "delimiter": ",", "decimal": "point", "encoding": None},
+    "avro": {"format": "json", "encoding": None},
+}
 
 Piece = tuple[bytes, int]
 """Some text, and the number of the file's bytes that it stands for."""
@@ -43,9 +47,10 @@ def read_batches(
     root = Path(os.path.commonpath([path.absolute().parent for path in paths] or ["/"]))
     choices = ChoiceLog()
     for path in paths:
-        pieces, as_text = _pieces(path, settings)
+        as_text = text_settings(path, settings)
         decoder = StreamDecoder(as_text, str(path), None, choices, series_name(path, root))
-        for text, size in pieces:
+        is_binary = _stored_format(path, settings) in _AS_TEXT
+        for text, size in binary_as_text(path) if is_binary else _text(path):
             batch = decoder.feed(text, final=not text)
             if progress:
                 progress(size)
@@ -53,17 +58,23 @@ def read_batches(
                 yield batch
 
 
-def _pieces(path: Path, settings: ReadSettings) -> tuple[Iterator[Piece], ReadSettings]:
-    """A file as text that ends with an empty piece, and the settings for reading that text."""
-    form = format_of(settings, str(path))
-    if form == "parquet" or (form is None and first_bytes(path) == b"PAR1"):
-        plain = {"format": "csv", "delimiter": ",", "decimal": "point", "encoding": None}
-        return parquet_as_csv(path), msgspec.structs.replace(settings, **plain)
-    if form == "avro":
+def text_settings(path: Path, settings: ReadSettings) -> ReadSettings:
+    """The settings for reading the text that a file holds or, if it is binary, is turned into."""
+    changes = _AS_TEXT.get(_stored_format(path, settings) or "", {})
+    return msgspec.structs.replace(settings, **changes)
+
+
+def _stored_format(path: Path, settings: ReadSettings) -> str | None:
+    return format_of(settings, str(path)) or ("parquet" if first_bytes(path) == b"PAR1" else None)
+
+
+def binary_as_text(path: Path) -> Iterator[Piece]:
+    """A Parquet or Avro file as text, which ends with an empty piece."""
+    if first_bytes(path) == b"Obj\x01":
         from monitor.formats.avro import avro_as_json
 
-        return avro_as_json(path), msgspec.structs.replace(settings, format="json", encoding=None)
-    return _text(path), settings
+        return avro_as_json(path)
+    return parquet_as_csv(path)
 
 
 def _text(path: Path) -> Iterator[Piece]:

@@ -1,7 +1,7 @@
 """Decoding the messages of one Kafka partition."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -43,7 +43,7 @@ class MessageDecoder:
         self.settings = settings
         self.topic = topic
         self.partition = partition
-        self._reader = _MessageReader(settings, partial(ChoiceLog().tell, topic))
+        self._reader = _MessageReader(settings, partial(_choices(settings, topic).tell, topic))
         self._scanner = Scanner(self._reader)
 
     def decode(self, messages: Sequence[Message]) -> Batch:
@@ -66,6 +66,12 @@ class MessageDecoder:
             batch.record = np.array(owners, np.int64)[batch.record]
         _stamp(batch, messages)
         return batch
+
+
+@lru_cache
+def _choices(settings: ReadSettings, topic: str) -> ChoiceLog:
+    """One log for all the partitions of a topic."""
+    return ChoiceLog()
 
 
 def _stamp(batch: Batch, messages: Sequence[Message]) -> None:

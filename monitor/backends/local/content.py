@@ -3,15 +3,18 @@
 import gzip
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from monitor.backends.local.records import MAX_HEAD_BYTES, Cursor
 from monitor.errors import InputError
 from monitor.formats import is_sealed
-from monitor.formats.parquet import parquet_as_csv
+from monitor.formats.files import binary_as_text
 from monitor.formats.paths import GZIP_MAGIC
+
+Other = TypeVar("Other")
 
 
 class Content:
@@ -63,7 +66,7 @@ class Content:
         if os.pread(self._file.fileno(), 2, 0) == GZIP_MAGIC or self._path.suffix == ".gz":
             self._file.seek(0)
             return iter(partial(gzip.GzipFile(fileobj=self._file).read1, 1 << 20), b"")
-        return (text for text, _ in parquet_as_csv(self._path))
+        return (text for text, _ in binary_as_text(self._path))
 
     def continues(self, cursor: Cursor) -> bool:
         """Whether this holds what `cursor` has read, so that reading can go on from there."""
@@ -81,3 +84,12 @@ class Content:
 
     def is_copy_of(self, other: "Content") -> bool:
         return other.read(0, MAX_HEAD_BYTES).startswith(self.read(0, MAX_HEAD_BYTES))
+
+
+def examine(path: str, question: Callable[[Content, Other], bool], other: Other) -> bool:
+    """Ask something of the file at `path`. The answer is no if it cannot be read."""
+    try:
+        with Content(path) as content:
+            return question(content, other)
+    except OSError:
+        return False

@@ -5,7 +5,7 @@ from pathlib import Path
 from monitor.backends.local.records import Cursor, Span
 from monitor.config.reading import ReadSettings
 from monitor.formats import StreamDecoder
-from monitor.formats.files import _pieces
+from monitor.formats.files import text_settings
 from monitor.formats.roles import ChoiceLog
 
 
@@ -15,5 +15,5 @@ class Decoders:
         self._choices = ChoiceLog()
 
     def resume(self, place: Cursor | Span) -> StreamDecoder:
-        _, as_text = _pieces(Path(place.name), self._settings)
+        as_text = text_settings(Path(place.name), self._settings)
         return StreamDecoder(as_text, place.name, place.decoder, self._choices, place.series)
