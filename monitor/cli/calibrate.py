@@ -51,7 +51,8 @@ def main(args: Namespace) -> int:
 
     sources = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
     check_outputs([args.output, args.report], sources)
-    check_outputs([args.report], [settings.detection.model])
+    if args.report and (model := settings.detection.model) and Path(model).exists():
+        check_outputs([args.report], [model])
     summary = calibrate(settings, args.data, args.output, args.report)
 
     if args.json:

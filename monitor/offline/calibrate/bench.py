@@ -10,8 +10,8 @@ from monitor.detect.policy import Policy
 from monitor.detect.scorer import scorer_class
 from monitor.errors import InputError
 from monitor.model import Model
-from monitor.offline.calibrate.choose import By, Plan
-from monitor.offline.calibrate.draft import Draft
+from monitor.offline.calibrate.choose import By
+from monitor.offline.calibrate.draft import Draft, Plan
 from monitor.offline.calibrate.figures import Scorecard
 from monitor.offline.calibrate.ranges import LabelRanges
 from monitor.offline.calibrate.recording import Recording, Trial
@@ -50,7 +50,7 @@ class Bench:
 def _record(policy: Policy, inputs: Sequence[str], tally: Tally) -> Recording:
     settings = policy.settings
     for detector in {policy.detector, *(rule.detector for rule in policy.detection.rules)}:
-        if detector:
+        if detector and detector.startswith("river:"):
             scorer_class(detector).check(detector)
     path = settings.calibration.label_ranges
     ranges = LabelRanges.read(path, settings.reading) if path else None

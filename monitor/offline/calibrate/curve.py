@@ -42,7 +42,11 @@ class Curve(NamedTuple):
     def f1(self, thresholds: Floats) -> Floats:
         hits = self.hits.at(thresholds)
         total = hits + self.targets + self.false_alarms.at(thresholds)
-        return np.divide(2.0 * hits, np.maximum(total, 1), dtype=np.float64)
+        f1: Floats = 2 * hits / np.maximum(total, 1)
+        return f1
+
+    def f1_at(self, threshold: float) -> float:
+        return float(self.f1(np.array([threshold]))[0])
 
     def best(self) -> Best:
         """The highest threshold with the best F1, placed between two neighbouring scores.

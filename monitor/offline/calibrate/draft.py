@@ -1,6 +1,7 @@
 """From a plan to the model file that carries it out."""
 
 from dataclasses import replace as replace_settings
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -9,8 +10,15 @@ from monitor.config import Settings
 from monitor.detect.policy import Policy
 from monitor.errors import ConfigError
 from monitor.model import Model, SeriesFit
-from monitor.offline.calibrate.choose import Plan
 from monitor.offline.calibrate.recording import Recording
+
+
+class Plan(NamedTuple):
+    pooled: dict[str, float]
+    """By detector."""
+    own: dict[int, float] = {}
+    """By the number of the series, as is `switched`."""
+    switched: dict[int, str] = {}
 
 
 class Uncalibrated(msgspec.Struct):

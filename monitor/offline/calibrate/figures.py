@@ -73,6 +73,10 @@ class Scorecard:
     def of(self, series: int) -> Figures:
         return self._figures(series, series + 1)
 
+    def f1(self, series: list[int], by: str) -> float:
+        tp, fp, anomalous, _, *incidents = self._counts[series].sum(axis=0).tolist()
+        return _rates(*((tp, fp, anomalous) if by == "row" else incidents))[0]
+
     def _figures(self, first: int, end: int) -> Figures:
         counts = self._counts[first:end].sum(axis=0).tolist()
         tp, fp, anomalous, normal, hits, false_alerts, incidents = counts

@@ -1,7 +1,10 @@
 """Giving a series to `normal` where that pages better than `auto`, on held-out data too."""
 
 from monitor.offline.calibrate.bench import Bench
-from monitor.offline.calibrate.choose import Chooser, Plan
+from monitor.offline.calibrate.choose import Chooser
+from monitor.offline.calibrate.confirm import confirmed
+from monitor.offline.calibrate.draft import Plan
+from monitor.offline.calibrate.truth import Flags
 
 USUAL, RIVAL = "auto", "normal"
 MARGIN = 0.1
@@ -11,22 +14,27 @@ LEAST_INCIDENTS = 5
 
 def confirmed_switches(bench: Bench, early: Plan) -> tuple[dict[int, str], dict[int, float]]:
     """The series that change detector, and the threshold of each."""
-    contested = dict.fromkeys(_contested(bench), RIVAL)
+    contested, earlier, by = _contested(bench), ~bench.held_out, bench.by
     if not contested:
         return {}, {}
-    recording, earlier, by = bench.recording, ~bench.held_out, bench.by
-    usual = bench.run(early)
-    by_name = {recording.names[series]: RIVAL for series in contested}
-    chooser = Chooser(recording, recording.run(bench.draft.uncalibrated(by_name)), by, contested)
-    rival = bench.run(Plan(early.pooled, _each(chooser.plan(earlier), contested), contested))
+    recording, usual = bench.recording, bench.run(early)
+    scores = recording.run(bench.draft.uncalibrated({recording.names[n]: RIVAL for n in contested}))
 
+    def plan(own: dict[int, float]) -> Plan:
+        return Plan(early.pooled, own, dict.fromkeys(own, RIVAL))
+
+    def thresholds(numbers: list[int], part: Flags) -> dict[int, float]:
+        chooser = Chooser(recording, scores, by, part)
+        return confirmed(bench, {n: chooser.pooled(RIVAL, [n]) for n in numbers}, plan, part)
+
+    rival = bench.run(plan(thresholds(contested, earlier)))
     cards = [(bench.card(rival, part), bench.card(usual, part)) for part in (earlier, ~earlier)]
-    winners = {
-        series: RIVAL
+    winners = [
+        series
         for series in contested
-        if all(new.of(series).f1_by(by) >= old.of(series).f1_by(by) + MARGIN for new, old in cards)
-    }
-    return winners, _each(chooser.plan(bench.truth.known), winners)
+        if all(new.f1([series], by) >= old.f1([series], by) + MARGIN for new, old in cards)
+    ]
+    return dict.fromkeys(winners, RIVAL), thresholds(winners, bench.truth.known) if winners else {}
 
 
 def _contested(bench: Bench) -> list[int]:
@@ -47,7 +55,3 @@ def _contested(bench: Bench) -> list[int]:
             for index in matching(recording.names[series], recording.identities[series].labels)
         )
     ]
-
-
-def _each(plan: Plan, detectors: dict[int, str]) -> dict[int, float]:
-    return {series: plan.own.get(series, plan.pooled[RIVAL]) for series in detectors}

@@ -9,9 +9,12 @@ from monitor.detect.policy import Policy
 from monitor.errors import ConfigError
 from monitor.model import Model
 from monitor.offline.calibrate.bench import Bench
-from monitor.offline.calibrate.choose import Chooser, Plan
+from monitor.offline.calibrate.choose import Chooser
+from monitor.offline.calibrate.confirm import confirmed
+from monitor.offline.calibrate.draft import Plan
 from monitor.offline.calibrate.recording import Trial
 from monitor.offline.calibrate.rival import confirmed_switches
+from monitor.offline.calibrate.truth import Flags
 
 SEARCHES_AGAIN = 2
 
@@ -24,18 +27,18 @@ class Study(Bench):
     ) -> None:
         super().__init__(settings, inputs, start)
         self.in_force = in_force
-        chooser = Chooser(self.recording, self.recording.first, self.by, self.detectors)
-        self.detector = max(chooser.pools, key=lambda detector: len(chooser.pools[detector]))
-        self.pool = chooser.pools[self.detector]
-        """The series of the commonest detector, which the pooled figures describe."""
+        self._pools: dict[str, list[int]] = {}
+        for series, detector in self.detectors.items():
+            self._pools.setdefault(detector, []).append(series)
+        self.detector, self.pool = max(self._pools.items(), key=lambda item: len(item[1]))
+        """The commonest detector and its series, which the pooled figures describe."""
 
         self.old = self._run_in_force()
-        self.early_plan = chooser.plan(~self.held_out)
+        self.early_plan, _ = self._choose(~self.held_out)
         self.early = self.run(self.early_plan)
         switched, own = confirmed_switches(self, self.early_plan)
-        plan = chooser.plan(self.truth.known)
-        pooled, self.pooled = self._confirm(plan.pooled)
-        self.plan = Plan(pooled, plan.own | own, switched)
+        plan, self.pooled = self._choose(self.truth.known)
+        self.plan = Plan(plan.pooled, plan.own | own, switched)
         self.final = self.run(self.plan)
 
     def _run_in_force(self) -> Trial | None:
@@ -48,15 +51,32 @@ class Study(Bench):
         is_same = (policy.detection, policy.model) == (first.detection, first.model)
         return self.recording.first if is_same else self.recording.run(policy)
 
-    def _confirm(self, pooled: dict[str, float]) -> tuple[dict[str, float], Trial]:
-        """A threshold changes what is learned. If it moved the scores, search the new ones."""
+    def _choose(self, part: Flags) -> tuple[Plan, Trial]:
+        """Return a plan, and the trial of its pooled thresholds alone."""
+        chooser, pools = Chooser(self.recording, self.recording.first, self.by, part), self._pools
+        picks = {detector: chooser.pooled(detector, pools[detector]) for detector in pools}
+        pooled = confirmed(self, picks, Plan, part)
+        pooled, trial = self._search_again(pooled, part)
+        own = {
+            series: pick
+            for detector in pools
+            for series, pick in chooser.own(detector, pools[detector], pooled[detector]).items()
+        }
+        kept = confirmed(self, own, lambda tried: Plan(pooled, tried), part) if own else {}
+        return Plan(pooled, kept), trial
+
+    def _search_again(
+        self, pooled: dict[str, float], part: Flags
+    ) -> tuple[dict[str, float], Trial]:
+        """The row search is to be exact, so it follows the scores if its threshold moved them."""
         searched, trial = self.recording.first, self.run(Plan(pooled))
         for _ in range(SEARCHES_AGAIN if self.by == "row" else 0):
             if np.array_equal(trial.score, searched.score, equal_nan=True):
                 break
-            again = Chooser(self.recording, trial, self.by, self.detectors).pooled(self.truth.known)
+            chooser = Chooser(self.recording, trial, self.by, part)
+            again = {key: chooser.pooled(key, pool).threshold for key, pool in self._pools.items()}
             retrial = self.run(Plan(again))
-            if self.card(retrial).total().f1 <= self.card(trial).total().f1:
+            if self.card(retrial, part).total().f1 <= self.card(trial, part).total().f1:
                 break
             pooled, searched, trial = again, trial, retrial
         return pooled, trial

@@ -9,10 +9,14 @@ from monitor.offline.report.findings import Table
 
 ABSENT = "-"
 
-_MEASURES: dict[str, Callable[[Figures], str]] = {
+Measures = dict[str, Callable[[Figures], str]]
+
+_OF_ROWS: Measures = {
     "Row precision": lambda figures: f"{figures.precision:.4f}",
     "Row recall": lambda figures: f"{figures.recall:.4f}",
     "Row F1": lambda figures: f"{figures.f1:.4f}",
+}
+_OF_INCIDENTS: Measures = {
     "Incident precision": lambda figures: f"{figures.incident.precision:.4f}",
     "Incident recall": lambda figures: f"{figures.incident.recall:.4f}",
     "Incident F1": lambda figures: f"{figures.incident.f1:.4f}",
@@ -41,15 +45,20 @@ def headline(summary: Summary) -> str:
 def comparison_table(summary: Summary) -> Table:
     held_out, everything = summary.held_out, summary.all_data
     columns = (held_out.old, held_out.new, everything.old, everything.new)
-    part = "last third of each series" if held_out.part == "later" else "third of each class"
+    # A sample of rows holds no whole incident.
+    measures, part = (
+        (_OF_ROWS | _OF_INCIDENTS, "The last third of each series")
+        if held_out.part == "later"
+        else (_OF_ROWS, "Every third row of each class")
+    )
     return Table(
         "Old against new",
         ("", "Held out: old", "Held out: new", "All data: old", "All data: new"),
         [
             (name, *(measure(figures) if figures else ABSENT for figures in columns))
-            for name, measure in _MEASURES.items()
+            for name, measure in measures.items()
         ],
-        f"The {part} is held out, and judged by thresholds chosen without it.",
+        f"{part} is held out, and judged by thresholds chosen without it.",
     )
 
 
@@ -90,7 +99,9 @@ def _caught(figures: Figures) -> str:
 
 
 def _number(value: float | None, digits: int = 5) -> str:
-    return ABSENT if value is None else f"{value:.{digits}g}"
+    if value is None:
+        return ABSENT
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
 def _delay(seconds: float | None) -> str:

@@ -1,0 +1,44 @@
+"""Labelled files for `monitor calibrate`, and reading back what it did."""
+
+import io
+import json
+
+import numpy as np
+import polars as pl
+
+from tests.support.command import monitor
+from tests.support.detection import START, noise
+
+
+def spiky(count=3000, every=100, height=4.6, seed=0, series="pump"):
+    """Bounded noise with a labelled spike every so often, which the default threshold misses."""
+    values = np.clip(noise(count, seed), 44, 56)
+    label = (np.arange(count) % every == every // 2) & (np.arange(count) > 100)
+    values[label] = 50 + 2 * height
+    time = (START + 60 * np.arange(count)).astype(int)
+    return pl.DataFrame({"time": time, "series": series, "value": values, "label": label * 1})
+
+
+def two_classes(normal=10_000, anomalous=1_000, seed=0):
+    random = np.random.default_rng(seed)
+    scores = np.concatenate([random.normal(2, 0.5, normal), random.normal(4, 0.8, anomalous)])
+    return pl.DataFrame({"value": scores, "label": [0] * normal + [1] * anomalous})
+
+
+def save(path, *frames):
+    pl.concat(frames).write_csv(path)
+    return path
+
+
+def calibrate(*words, status=0):
+    return json.loads(monitor("calibrate", *words, "--json", status=status).out)
+
+
+def scores(*words):
+    return pl.read_csv(io.StringIO(monitor("score", *words).out), infer_schema_length=None)
+
+
+def confusion(flagged, label):
+    flagged, label = np.asarray(flagged, bool), np.asarray(label, bool)
+    cells = (flagged & label, flagged & ~label, ~flagged & label, ~flagged & ~label)
+    return dict(zip(("tp", "fp", "fn", "tn"), (int(cell.sum()) for cell in cells), strict=True))
