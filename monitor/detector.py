@@ -59,6 +59,9 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._settings = load_settings(
             {key: value for key, value in given.items() if value is not None}, environ={}
         )
+        self._trials: dict[tuple[Any, ...], Trial]
+        self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None
+        self._tried_score = 0.0
         self._start(Policy.load(self._settings))
 
     def fit(self, values: Any, times: Any = None, series: Any = None) -> Self:
@@ -110,9 +113,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def _start(self, policy: Policy) -> None:
         self._engine = Engine(policy)
-        self._trials: dict[tuple[Any, ...], Trial] = {}
-        self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None = None
-        self._tried_score = 0.0
+        self._trials, self._tried = {}, None
 
     def _try(self, x: Any, time: Any) -> None:
         """Run a reading through the engine, once, so that `learn_one` has only to keep it."""

@@ -49,7 +49,7 @@ class Announcer:
         if event.change not in (FIRED, EXCEEDED):
             # Nothing is open if the incident was announced exceedance by exceedance.
             opened = self.open.pop((event.slot, event.kind), None)
-            return opened and self._resolved(opened, event, row, position)
+            return self._resolved(opened, event, row, position) if opened else None
         alert = self._silent(event) if event.kind == SILENT else self._firing(event, row, position)
         if event.change == FIRED:
             self.open[event.slot, event.kind] = Opened(event.slot, event.kind, event.began, alert)

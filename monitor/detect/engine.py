@@ -73,10 +73,8 @@ class Engine:
         slots, readings, refused = self.find_slots(batch)
         if not len(slots):
             return Outcome(np.empty(0, ROW), readings, [], batch.rejects + refused)
-        times, values, record = (
-            column if readings is None else column[readings]
-            for column in (batch.time, batch.value, batch.record)
-        )
+        admitted = slice(None) if readings is None else readings
+        times, values, record = batch.time[admitted], batch.value[admitted], batch.record[admitted]
         source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
         rows = self.scan(slots, times, values, record, source)
         self._touch(slots)
@@ -96,10 +94,10 @@ class Engine:
             scorer.ready()
         series, profiles = roster.series, roster.profile_records
         events = self._blank_events(EVENTS_PER_ROW * len(rows))
-        columns = map(kernel_input, (times, local_times(times, roster.policy.timezone), values))
-        prepare(
-            slots, *columns, source, rows, series, profiles, self._stream, roster.windows, events
-        )
+        times, values = kernel_input(times), kernel_input(values)
+        local = kernel_input(local_times(times, roster.policy.timezone))
+        shared = (series, profiles, self._stream, roster.windows, events)
+        prepare(slots, times, local, values, source, rows, *shared)
         for scorer in roster.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
         find_faults(rows, series, profiles, events)
@@ -215,7 +213,7 @@ class Engine:
         return engine
 
     def find_slots(self, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
-        """Return the slots of the readings admitted, their indices unless all were, and the rest."""
+        """Return the admitted readings' slots, their indices unless all were, and the rest."""
         roster = self.roster
         hashes = roster.index.hash(batch.series)
         slots, unknown = roster.index.find(hashes)

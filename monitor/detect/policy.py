@@ -90,11 +90,17 @@ class Policy:
             detector = _first(rules, "detector") or self.detector
             if detector.startswith("river:"):
                 scorer_class(detector).check(detector)
-            if detector == "score" and self._level(rules, detector).threshold is None:
+            if detector == "score" and not self._has_score_threshold(rules):
                 raise ConfigError(
                     "the `score` detector needs a threshold: "
                     "give --threshold, or a --model from `monitor calibrate`"
                 )
+
+    def _has_score_threshold(self, rules: list[Rule]) -> bool:
+        fits = self.model.series.values() if self.model else ()
+        return self._level(rules, "score").threshold is not None or any(
+            fit.detector == "score" and fit.threshold is not None for fit in fits
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -139,7 +145,8 @@ class Policy:
             given["memory"] = math.inf
         given |= {name: float(given[name]) for name in given.keys() & _SPANS}
         alpha = None if level.threshold is not None else level.alpha or DEFAULT_ALPHA
-        profile = Profile(**given | {"detector": detector, "alpha": alpha})
+        given |= {"detector": detector, "alpha": alpha}
+        profile = Profile(**given)
         if level.threshold is None:
             return Choice(profile, chi2_threshold(alpha or DEFAULT_ALPHA))
         # A low `score` is negated, so a threshold that a person wrote for the value must be too.

@@ -123,7 +123,7 @@ class _Adapter:
         taken = defaults.keys() & inspect.signature(kind).parameters.keys()
         try:
             given = _keywords(rest) if bracket else {}
-            self._model = kind(**{key: defaults[key] for key in taken} | given)
+            self._model: Any = kind(**{key: defaults[key] for key in taken} | given)
         except (SyntaxError, TypeError, ValueError) as error:
             raise ConfigError(f"cannot build {name}: {error}") from error
         self._supervised = isinstance(self._model, base.SupervisedAnomalyDetector)

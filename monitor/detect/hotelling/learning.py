@@ -1,4 +1,4 @@
-"""Welford's method for a mean vector and its covariances, with a start that outliers cannot spoil."""
+"""Welford's method for a mean vector and its covariances, with a robust start."""
 
 import math
 

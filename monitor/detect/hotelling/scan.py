@@ -37,7 +37,7 @@ def scan(
     whitener: Floats,
     contributions: Floats,
 ) -> None:
-    """`thresholds[profile, k]`, `gates[k]` and `calm[k]` are χ² quantiles on k degrees of freedom."""
+    """`thresholds[profile, k]`, `gates[k]` and `calm[k]` are χ² quantiles for k channels."""
     end = 0
     while end < len(rows):
         start = end

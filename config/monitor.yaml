@@ -1,0 +1,106 @@
+# Every setting, commented out. A value that is shown is the default, unless marked "e.g.".
+# Use it with `monitor run -c config/monitor.yaml`; see docs/configuration.md.
+# Flags beat MONITOR_* variables, which beat this file. ${NAME} is read from the environment.
+
+# --- Input and output (docs/files.md, docs/kafka.md)
+
+#input: kafka://localhost:9092/sensors   # e.g.; or a file, a glob, or -
+#follow: false                           # tail the file
+#until_idle: 30s                         # e.g.; stop after this long without input
+#state: /var/lib/monitor                 # e.g.; where a file run keeps its position and models
+#alerts: alerts.jsonl                    # e.g.; by default stdout, or the topic <input>.alerts
+#rejects: rejects.jsonl                  # e.g.; by default they are counted and logged
+
+# --- Kafka (docs/kafka.md)
+
+#group: monitor
+#partitioning: auto                      # or keyed, merged, rekey
+#merge_wait: 500ms
+#rekey_partitions: 12
+#state_topic: monitor-state              # e.g.
+#kafka:                                  # e.g.; any librdkafka setting
+#  security.protocol: SASL_SSL
+#  sasl.mechanism: PLAIN
+#  sasl.username: monitor
+#  sasl.password: ${KAFKA_PASSWORD}
+
+# --- Reading records (docs/inputs.md). The usual names and layouts need none of these.
+
+#format: csv                             # e.g.; by default from the file name, and json on Kafka
+#time: timestamp                         # e.g.
+#series: [site, sensor]                  # e.g.
+#value: [temperature, pressure]          # e.g.
+#series_from_file: false
+#timezone: UTC                           # for seasons, maintenance, and times with no offset
+#date_order: dmy                         # e.g.; decides 01/02/2026
+#time_format: "%Y%m%d-%H%M"              # e.g.
+#delimiter: ";"                          # e.g.
+#decimal: comma                          # e.g.; decides 1,234
+#encoding: cp1252                        # e.g.
+#schema_registry: http://localhost:8081  # e.g.
+
+# --- Detection (docs/detectors.md). A running monitor picks up changes to this part.
+
+#model: model.json                       # e.g.; from `monitor fit` or `monitor calibrate`
+#every_exceedance: false
+#max_series: 2000000
+#expire_after: 30d
+
+# Rules can set each key from here to `rules` for their own series.
+#detector: auto                          # or normal, hotelling, score, river:CLASS
+#alpha: 1e-6                             # false-alarm probability a reading
+#threshold: 30                           # e.g.; instead of alpha
+#frozen: false
+#memory: 1000                            # readings, or all
+#accept_after: 1h                        # or never
+#direction: both                         # or high, low
+#min_deviation: 0
+#min: -40                                # e.g.; hard limits
+#max: 120                                # e.g.
+#for: 0s                                 # how long a fault lasts before it fires
+#counter: false                          # read as a rate a second
+#transform: none                         # or log, log1p
+#silent: true
+#stuck: true
+#labels: {team: plant}                   # e.g.; added to alerts
+#maintenance:                            # e.g.
+#  - {days: [sun], start: "02:00", end: "03:30"}
+#  - {start: 2026-08-03 06:00, end: 2026-08-07 18:00}
+
+# For each key, the first rule that fits a series and has the key decides.
+#rules:                                  # e.g.
+#  - match: "pump-*.temperature"
+#    max: 95
+#    for: 2m
+#    labels: {severity: critical}
+#  - match: "*_errors_total"
+#    counter: true
+#    direction: high
+#  - where: {site: "north-*"}
+#    labels: {team: north}
+
+# --- Labels and calibration (docs/calibration.md)
+
+#label: label                            # e.g.; the column
+#anomaly_label: NG                       # e.g.
+#label_ranges: incidents.csv             # e.g.; a file of time ranges
+#by: incident                            # e.g.; or row
+#choose_detector: true
+#force: false
+
+# --- Paging (docs/paging.md)
+
+#alertmanager: [http://localhost:9093]   # e.g.; every peer
+#webhook: https://example.com/hook       # e.g.
+#webhook_headers:                        # e.g.
+#  Authorization: Bearer ${WEBHOOK_TOKEN}
+#graph_url: "http://localhost:9464/#{series}"  # e.g.
+#stale_after: 2m
+#shortest_page: 330s
+
+# --- Metrics, health and logs (docs/metrics.md)
+
+#listen: 127.0.0.1:9464                  # for endless inputs; or off
+#stall_after: 1m
+#log_format: plain                       # or json
+#log_level: info
