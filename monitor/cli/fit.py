@@ -36,15 +36,17 @@ def main(args: Namespace) -> int:
 
     from monitor.model import save_model
     from monitor.offline.fit import summary
-    from monitor.offline.fit.job import fit
+    from monitor.offline.fit.job import fit_batches
     from monitor.offline.fit.moments import READING
     from monitor.offline.outputs import check_outputs
     from monitor.offline.spool import Spool
+    from monitor.offline.stream import read
     from monitor.offline.terminal import text_table
 
     check_outputs([args.output, args.report], [*args.data, options.config_path(args)])
     with Spool(READING) as readings:
-        fitted = fit(settings, args.data, readings, channels=bool(args.report))
+        batches = read(settings.reading, args.data, "Fitting")
+        fitted = fit_batches(settings, batches, readings, channels=bool(args.report))
         if args.output:
             save_model(fitted.model, Path(args.output))
         if args.report:

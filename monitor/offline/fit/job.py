@@ -1,7 +1,7 @@
 """From recorded data to a model."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,6 @@ from monitor.errors import InputError
 from monitor.model import Model, SeriesFit
 from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
-from monitor.offline.stream import read
 from monitor.pipeline.tally import Tally
 
 
@@ -43,14 +42,16 @@ class Fit:
         return {self.names[at]: int(aside[at]) for at in slots if self.names[at] in fitted}
 
 
-def fit(settings: Settings, inputs: Sequence[str], readings: Spool, channels: bool = False) -> Fit:
-    """Fit the inputs, and leave in `readings` the values that the detectors saw.
+def fit_batches(
+    settings: Settings, batches: Iterable[Batch], readings: Spool, channels: bool = False
+) -> Fit:
+    """Fit the batches, and leave in `readings` the values that the detectors saw.
 
     With `channels`, those that `hotelling` models together are also measured one by one.
     """
     engine, tally, left_out = Engine(_learning_policy(settings)), Tally(), 0
     witness = _witness(settings, channels)
-    for batch in read(settings.reading, inputs, "Fitting"):
+    for batch in batches:
         outcome = engine.process(_normal_part(batch), announce=False)
         tally.scored(engine, batch, outcome, 0.0)
         tally.count_rejects(outcome.rejects)
@@ -110,6 +111,9 @@ def _model(engine: Engine, names: list[str], moments: Records) -> Model:
         model = Model(detector=policy.detector, series=series)
     else:
         model = engine.export()
+        # The channels of a joint model have no model of their own.
+        fits = model.series.items()
+        model.series = {name: own for name, own in fits if own.n or own.detector != "hotelling"}
     columns = (moments[field].tolist() for field in ("n", "mean", "std", "step"))
     for name, n, mean, std, step in zip(names, *columns, strict=True):
         if n and (own := model.series.get(name)) and own.detector != "hotelling":

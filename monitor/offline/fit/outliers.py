@@ -56,12 +56,12 @@ def find_bodies(table: Records, samples: Floats, codes: Records) -> None:
 
 @rarely
 def _without_codes(sample: Floats, codes: Records) -> Floats:
-    """Codes make no level, however many they are, unless the series is little else."""
+    """Codes make no level, however many they are, unless they are nearly all, or a switch's "on"."""
     plain = sample[~codes]
     if 10 * len(plain) <= len(sample):
         return sample
-    two_valued = plain.min() == plain.max() and 10 * len(plain) <= 9 * len(sample)
-    return sample if two_valued else plain
+    switch = plain.max() == sample.min() and 20 * len(plain) <= 19 * len(sample)
+    return sample if switch else plain
 
 
 @rarely

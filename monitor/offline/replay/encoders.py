@@ -14,6 +14,7 @@ from monitor.batch import Batch, Identity
 from monitor.config.reading import ReadSettings
 from monitor.errors import InputError, MonitorError
 from monitor.formats import StreamDecoder
+from monitor.formats.roles import ChoiceLog
 from monitor.offline.replay.records import Recorder, by_record, field_name, is_anonymous
 
 log = logging.getLogger(__name__)
@@ -98,8 +99,9 @@ class CsvEncoder:
         if records["header"].n_unique() > 1:
             return False
         text = f"{records['header'][0]}\n{records['line'].str.join(chr(10)).item()}\n"
+        decoder = StreamDecoder(ReadSettings(), "replay.csv", choices=_Unlogged())
         try:
-            again = StreamDecoder(ReadSettings(), "replay.csv").feed(text.encode(), final=True)
+            again = decoder.feed(text.encode(), final=True)
         except InputError:
             return False
         same_values = np.array_equal(again.value, batch.value, equal_nan=True)
@@ -112,6 +114,11 @@ class CsvEncoder:
             "who": self._delimiter.join(map(_quoted, who.values())),
             "field": "value" if self._long else _quoted(field_name(name, identity)),
         }
+
+
+class _Unlogged(ChoiceLog):
+    def tell(self, source: str, choice: str) -> None:
+        pass
 
 
 def _names(name: str, identity: Identity) -> dict[str, str]:

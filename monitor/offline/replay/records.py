@@ -35,8 +35,11 @@ class Recorder:
         if np.diff(batch.record).all():
             return frame.with_row_index("record")
         frame = frame.with_columns(record=pl.struct("source", "key", "time").rle_id())
-        repeated = ~pl.struct("record", "slot").is_first_distinct()
-        return frame.with_columns(record=pl.col("record") + repeated.cum_sum())
+        if not frame.select("record", "slot").is_duplicated().any():
+            return frame
+        # A record holds a series once, so a repeat starts another.
+        occurrence = pl.col("slot").cum_count().over("record", "slot")
+        return frame.with_columns(record=pl.struct("record", occurrence).rle_id())
 
     def _slots(self, batch: Batch) -> pl.Series:
         hashes = self._index.hash(batch.series)

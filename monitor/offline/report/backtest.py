@@ -11,6 +11,7 @@ from monitor.batch import Integers
 from monitor.detect.calendar import DAY
 from monitor.detect.engine import Engine
 from monitor.detect.jit import Records
+from monitor.detect.wording import number
 from monitor.offline.calibrate.ranges import LabelRanges
 from monitor.offline.report.charts import AMBER, BLUE, GREY, RED, Chart, axes, bars
 from monitor.offline.report.findings import Table
@@ -137,7 +138,7 @@ def _series_table(engine: Engine, totals: Records, alerts: Integers, ranked: Int
             f"{alerts[slot]:,}",
             f"{totals['anomalies'][slot]:,}",
             f"{totals['rows'][slot]:,}",
-            f"{totals['peak'][slot]:.4g}" if totals["peak"][slot] > -np.inf else "",
+            number(totals["peak"][slot], 4) if totals["peak"][slot] > -np.inf else "",
             f"{totals['threshold'][slot]:.4g}",
         ]
         for slot in ranked[:TABLE_ROWS].tolist()
@@ -155,7 +156,7 @@ def _alerts_table(trail: Trail, fired: int) -> Table:
             f"{trail.moment(alert.time):%Y-%m-%d %H:%M:%S}" if alert.time else "",
             alert.kind,
             alert.summary,
-            f"{alert.score:.4g}" if alert.kind == "anomaly" and alert.score is not None else "",
+            number(alert.score, 4) if alert.kind == "anomaly" and alert.score is not None else "",
         ]
         for alert in sorted(trail.worst_alerts, key=lambda alert: alert.time or "")
     ]

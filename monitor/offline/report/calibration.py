@@ -41,7 +41,9 @@ class Rates(NamedTuple):
     @classmethod
     def at(cls, thresholds: Floats, normal: Floats, anomalous: Floats) -> "Rates":
         """Both classes' scores are sorted."""
-        tn, fn = (each.searchsorted(thresholds, "right") * 1.0 for each in (normal, anomalous))
+        tn, fn = (
+            each.searchsorted(thresholds, "right").astype(float) for each in (normal, anomalous)
+        )
         return cls(thresholds, len(anomalous) - fn, len(normal) - tn, fn, tn)
 
     @property
@@ -100,7 +102,7 @@ def _draw(page: Page, findings: CalibrationFindings, normal: Floats, anomalous: 
     chosen = Rates.at(np.array(marks), normal, anomalous)
     page.tiles(
         {
-            f"Threshold, by {findings.by} F1": f"{findings.threshold:.5g}",
+            "Threshold": f"{findings.threshold:.5g}",
             "Row F1": f"{chosen.f1[0]:.4f}",
             "Row precision": f"{np.nan_to_num(chosen.precision[0]):.4f}",
             "Row recall": f"{chosen.recall[0]:.4f}",
@@ -117,12 +119,12 @@ def _draw(page: Page, findings: CalibrationFindings, normal: Floats, anomalous: 
     ]
     page.section(
         "Choosing the threshold",
-        "One threshold for all series, on all the labelled data. A row is flagged above it.",
+        f"The one threshold that gives the best {findings.by} F1 on all the labelled data.",
         [_histograms(normal, anomalous, scale, shapes), _f1(findings, curve, scale, shapes)],
     )
     page.section(
         "What it flags, row by row",
-        "An incident pages once it has one flagged row, so low recall here need not mean missed incidents."
+        "One flagged row is enough to page, so a low recall here need not mean missed incidents."
         if findings.by == "incident"
         else "",
         [_roc(curve, chosen, findings.auc), _precision_recall(curve, chosen), _confusion(chosen)],

@@ -4,6 +4,7 @@ Plotly reads tags in its labels, so no text of a user's goes into a figure: the 
 """
 
 from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,10 +58,16 @@ def _packed(column: NDArray[Any]) -> tuple[str, str]:
 
 
 def axis(title: str = "", **more: Any) -> Spec:
-    return {**_AXIS, "exponentformat": "e", "title": {"text": title, "standoff": 8}, **more}
+    return {
+        **_AXIS,
+        "exponentformat": "e",
+        "minexponent": 6,
+        "title": {"text": title, "standoff": 8},
+        **more,
+    }
 
 
-def axes(x: str, y: str, xaxis: Spec = {}, yaxis: Spec = {}) -> Spec:
+def axes(x: str, y: str, xaxis: Mapping[str, Any] = {}, yaxis: Mapping[str, Any] = {}) -> Spec:
     return {"xaxis": axis(x, **xaxis), "yaxis": axis(y, **yaxis)}
 
 

@@ -87,8 +87,8 @@ def _advice(fit: Fit, not_normal: int) -> list[str]:
         else ""
     )
     return [
-        f"The data is not normal in {not_normal:,} series, where a normal model will not keep to its "
-        f"false-alarm probability α. {remedy} With labels, monitor calibrate chooses the threshold."
+        f"The data is not normal in {not_normal:,} series, where a normal model will not keep to "
+        f"its false-alarm probability α. {remedy} With labels, calibrate sets the threshold."
     ]
 
 
@@ -127,8 +127,8 @@ def _account(fit: Fit, shapes: Shapes, slot: int, word: str) -> str:
     return text
 
 
-def _values(series: Record, bins: Floats | Integers) -> Floats:
-    values: Floats = series["min"] + (series["max"] - series["min"]) * (bins / FINE_BINS)
+def _values(series: Record, bins: Integers) -> Floats:
+    values: Floats = series["min"] + (series["max"] - series["min"]) * ((bins + 0.5) / FINE_BINS)
     return values
 
 
@@ -142,9 +142,7 @@ def _histogram(series: Record, fine: Integers) -> Chart:
         start = series["min"] - series["step"] / 2
     else:
         start = series["min"]
-    heights = np.bincount(
-        ((_values(series, filled + 0.5) - start) // width).astype(int), fine[filled]
-    )
+    heights = np.bincount(((_values(series, filled) - start) // width).astype(int), fine[filled])
     centres = start + width * (np.arange(len(heights)) + 0.5)
     z = np.linspace(-4, 4, 161)
     bell = series["n"] * width / series["std"] * np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
@@ -162,7 +160,7 @@ def _qq(series: Record, fine: Integers) -> Chart:
     tail = np.geomspace(1, n, QUANTILES)
     ranks = np.unique(np.concatenate([np.linspace(1, n, QUANTILES), tail, n + 1 - tail]).round())
     z = ndtri((ranks - 0.5) / n)
-    values = _values(series, np.cumsum(fine).searchsorted(ranks) + 0.5)
+    values = _values(series, np.cumsum(fine).searchsorted(ranks))
     ends = z[[0, -1]]
     traces = [
         points("Readings", z, values, BLUE, size=5),
@@ -187,9 +185,9 @@ def _exceedances(shapes: Shapes, slot: int) -> Chart:
             "None", alphas[none], [floor] * none.sum(), BLUE, size=8, symbol="triangle-down-open"
         ),
     ]
-    percent = {"type": "log", "dtick": 1, "tickformat": "~%"}
-    layout = axes("False-alarm probability α", "Share of readings flagged", percent, percent)
-    return Chart("Exceedance rate", "Above the line, α promises too few alarms.", traces, layout)
+    powers = {"type": "log", "dtick": 1, "exponentformat": "power", "minexponent": 1}
+    layout = axes("False-alarm probability α", "Share of readings flagged", powers, powers)
+    return Chart("Exceedance rate", "Above the line, more is flagged than α says.", traces, layout)
 
 
 def _add_threshold(page: Page, fit: Fit) -> None:

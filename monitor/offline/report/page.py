@@ -78,10 +78,11 @@ class Page:
 
 def _figure(chart: Chart) -> str:
     caption = f"<figcaption>{_text(chart.title)}<span>{_text(chart.note)}</span></figcaption>"
+    plot = f'<div class="chart" style="height:{chart.height}px"></div>'
     content = chart.encode().replace("<", "\\u003c")
     return (
-        f'<figure>{caption if chart.title else ""}<div class="chart" style="height:{chart.height}px">'
-        f'</div><script type="application/json">{content}</script></figure>'
+        f"<figure>{caption if chart.title else ''}{plot}"
+        f'<script type="application/json">{content}</script></figure>'
     )
 
 

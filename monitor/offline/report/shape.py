@@ -30,7 +30,7 @@ class Shapes(NamedTuple):
     """A row for each slot, of the readings past the threshold of each of `ALPHAS`."""
 
     def misfits(self) -> tuple[Floats, Floats]:
-        """Skew and kurtosis, in units of what is both too large to ignore and too large for chance."""
+        """Skew and kurtosis, in units of what is too large both for chance and to ignore."""
         n = np.maximum(self.n, 1)
         judged = self.n >= FEWEST_TO_JUDGE
         return (
@@ -82,7 +82,7 @@ def measure_shapes(readings: Spool, moments: Records) -> Shapes:
 
 
 def fine_histograms(readings: Spool, moments: Records, slots: Integers) -> Integers:
-    """For each of `slots`, counts in `FINE_BINS` equal bins from its least value to its greatest."""
+    """For each of `slots`, counts in `FINE_BINS` equal bins between its extreme values."""
     place = np.full(len(moments), -1)
     place[slots] = np.arange(len(slots))
     low, width = moments["min"][slots], moments["max"][slots] - moments["min"][slots]

@@ -22,7 +22,7 @@ def thin(chunks: Iterable[pl.DataFrame], sizes: dict[int, int], points: int) -> 
 
 
 def _extremes(rows: pl.DataFrame, strides: dict[int, int]) -> pl.DataFrame:
-    """From each stretch: its extreme values and score, its first alert and the ends of its marks."""
+    """From each stretch: its extreme values and score, its first alert and its marks' ends."""
     index, value = pl.col("index"), pl.col("value")
     stretch = pl.col("number") // pl.col("subject").replace_strict(strides, return_dtype=pl.Int64)
     picks = [

@@ -33,18 +33,20 @@ def timeline(rows: pl.DataFrame, threshold: float, timezone: str, scores_apart: 
     timed = not rows["time"].has_nulls()
     rows = rows.sort("time", maintain_order=True) if timed else rows
     x = _clock(rows["time"].to_numpy(), timezone) if timed else rows["number"].to_numpy() + 1
-    has_values = rows["value"].null_count() < len(rows)
+    has_values = rows["value"].is_finite().any()
     layout: Spec = {
-        "xaxis": axis("" if timed else "Reading", type="date" if timed else "linear"),
-        "yaxis3": {"range": [0, 1], "visible": False, "fixedrange": True},
+        "xaxis": axis(
+            "" if timed else "Reading", type="date" if timed else "linear", range=x[[0, -1]]
+        ),
+        "yaxis": {"range": [0, 1], "visible": False, "fixedrange": True},
     }
     traces = _spans("Labelled anomalous", x, rows["labelled"].to_numpy(), AMBER)
     traces += _spans("Incident", x, rows["troubled"].to_numpy(), RED)
     if has_values:
         view = _view(rows)
-        traces += _values(x, rows, view)
+        traces += [trace | {"yaxis": "y3"} for trace in _values(x, rows, view)]
         domain = [0.27 if scores_apart else 0, 1]
-        layout["yaxis"] = axis("Value", range=view, domain=domain, overlaying=False)
+        layout["yaxis3"] = axis("Value", range=view, domain=domain)
     if scores_apart or not has_values:
         traces += _scores(x, rows, threshold, marked=not has_values)
         scale = {"type": "log", "nticks": 4, "minorloglabels": "none"} if threshold > 0 else {}
@@ -94,7 +96,7 @@ def _values(x: Records, rows: pl.DataFrame, view: list[float]) -> list[Spec]:
     elif not np.isnan(edge := np.fmin(low, high)).all():
         traces.append(guide("Threshold", x, edge, RED))
     traces.append(line("Value", x, drawn, BLUE, width=1.2) | {"connectgaps": True})
-    pinned = value.clip(*view)
+    pinned = value.clip(view[0], view[1])
     traces += _marks(x, pinned, value, rows)
     if (off := np.abs(pinned - value) > 0).any():
         mark = points("Off the chart", x[off], pinned[off], INK, symbol="diamond-open", size=14)
@@ -142,5 +144,5 @@ def _spans(name: str, x: Records, inside: NDArray[np.bool_], colour: str) -> lis
     starts, ends = starts[np.append(0, breaks + 1)], ends[np.append(breaks, -1)]
     corners = x[np.column_stack([starts, starts, ends, ends, ends]).ravel()]
     heights = np.tile(np.array([0, 1, 1, 0, np.nan], np.float32), len(starts))
-    outline = {"line": {"color": faded(colour, 0.3), "width": 1}, "yaxis": "y3"}
+    outline = {"line": {"color": faded(colour, 0.3), "width": 1}}
     return [area(name, corners, heights, colour, 0.16, "toself") | outline]

@@ -1,0 +1,155 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import f1_score
+
+from monitor.offline.report.calibration import Rates, write_calibration_report
+from monitor.offline.report.findings import CalibrationFindings, Table
+from monitor.offline.report.thinning import thin
+from tests.support.command import monitor
+
+MARKUP = '</script><img src="missing.png"><b>&amp;'
+START = 1767225600
+
+
+@pytest.fixture
+def data(tmp_path):
+    random, count = np.random.default_rng(0), 1500
+    series = {
+        "steady": random.normal(50, 2, count),
+        MARKUP: random.lognormal(0, 1, count),
+        "flat": np.full(count, 0.1),
+        "empty": np.full(count, np.nan),
+    }
+    series["steady"][[700, 900]] = 80, 1e300
+    time, label = START + 300 * np.arange(count), (abs(np.arange(count) - 700) < 5) * 1
+    parts = [
+        pl.DataFrame({"time": time, "series": name, "value": values, "label": label})
+        for name, values in series.items()
+    ]
+    pl.concat(parts).sort("time", maintain_order=True).write_csv(tmp_path / "data.csv")
+    return tmp_path / "data.csv"
+
+
+def show(page, path):
+    """Open a report, check that it drew cleanly, and return each chart's traces by name."""
+    page.requested.clear()
+    page.goto(path.as_uri())
+    page.wait_for_selector("body[data-drawn]", timeout=120_000)
+    assert page.problems == []
+    assert page.requested == [path.as_uri()]
+    assert page.locator("img").count() == 0
+    return page.evaluate(
+        """() => [...document.querySelectorAll(".chart")].map((chart) => Object.fromEntries(
+            chart.data.map((t) => [t.name ?? t.type, {...t, x: Array.from(t.x), y: Array.from(t.y)}])
+        ))"""
+    )
+
+
+def findings(**changes):
+    random = np.random.default_rng(0)
+    usual = {"sources": [MARKUP], "detector": "score", "by": "row", "saved": True, "auc": 0.98}
+    scores = {"normal": random.normal(2, 0.5, 2000), "anomalous": random.normal(4, 0.8, 200)}
+    levels = {"threshold": 3.2, "old_threshold": 4.0}
+    return CalibrationFindings(**usual | scores | levels | {"verdict": MARKUP} | changes)
+
+
+def test_each_report_draws_offline(page, data, tmp_path):
+    report = tmp_path / "report.html"
+    monitor("fit", data, "--detector", "normal", "--label", "label", "--report", report)
+    histogram, _, exceedance, *_, chi2 = show(page, report)
+    assert page.locator("#series-0 h2").inner_text() == MARKUP
+    assert "Not normal" in page.locator("#series-0 .note").inner_text()
+    assert "Close to normal" in page.locator("#series-1 .note").inner_text()
+    assert sum(histogram["Readings"]["y"]) == 1491
+    values = pl.read_csv(data).filter(series=MARKUP, label=0)["value"].to_numpy()
+    beyond = np.abs(values - values.mean()) > 1.959964 * values.std()
+    assert exceedance["Observed"]["y"][1] == pytest.approx(beyond.mean())
+    assert chi2["Rejection region"]["x"][0] == pytest.approx(23.928, abs=1e-3)
+
+    flags = ["--detector", "normal", "--label", "label", "--timezone", "Asia/Tokyo"]
+    scores = pl.read_csv(monitor("score", data, *flags, "--report", report).out.encode())
+    daily, _, steady, *_ = show(page, report)
+    assert page.locator("#series-0 h2").inner_text() == MARKUP
+    assert sum(daily["Anomaly"]["y"]) == scores["alert"].sum()
+    assert steady["Alert"]["x"] == ["2026-01-03T19:20:00.000", "2026-01-04T12:00:00.000"]
+    assert {"Labelled anomalous", "Incident", "Expected range", "Off the chart"} <= steady.keys()
+
+    found = findings(tables=[Table("Series", ["Series", "F1"], [[MARKUP, "0.5"]])])
+    write_calibration_report(found, report)
+    _, f1, roc, _, matrix = show(page, report)
+    caught = np.count_nonzero(found.anomalous > 3.2)
+    assert roc["Chosen"]["y"] == [caught / 200]
+    assert f"<b>{caught}</b>" in matrix["heatmap"]["text"][0][0]
+    assert max(f1["Row F1"]["y"]) > 0.8
+    assert page.locator("td").first.inner_text() == MARKUP
+
+
+def test_label_ranges_and_hotelling_draw(page, tmp_path):
+    values = np.random.default_rng(0).normal(size=(400, 2))
+    frame = pl.DataFrame(values, ["flow", "heat"]).with_columns(time=START + 60 * np.arange(400))
+    data, report = tmp_path / "wide.csv", tmp_path / "report.html"
+    frame.write_csv(data)
+    (tmp_path / "tickets.csv").write_text("start,end\n2026-01-01 03:00,2026-01-01 04:00\n")
+    flags = ["--detector", "hotelling", "--report", report]
+    monitor("score", data, *flags, "--labels", tmp_path / "tickets.csv")
+    chart = show(page, report)[-1]
+    assert chart["Labelled anomalous"]["x"][1:3] == [f"2026-01-01T0{h}:00:00.000" for h in (3, 4)]
+    assert len(chart["Score"]["y"]) == 400
+
+    monitor("fit", data, *flags)
+    *channels, chi2 = show(page, report)
+    assert len(channels) == 6
+    assert "χ², 2 degrees of freedom" in chi2
+
+
+@pytest.mark.parametrize("command", ["fit", "score"])
+@pytest.mark.parametrize("text", ["5\n", "1\n2\n", "0\n" * 50 + "1e300\n", "a,b\n1,\n1e-320,\n"])
+def test_tiny_inputs_have_a_report(tmp_path, command, text):
+    (tmp_path / "data.csv").write_text(text)
+    monitor(command, tmp_path / "data.csv", "--report", tmp_path / "report.html")
+    assert "<h2>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_calibration_with_one_class_has_a_report(tmp_path):
+    write_calibration_report(findings(anomalous=np.zeros(0), verdict="No."), tmp_path / "r.html")
+    assert '<p class="notice">No.</p>' in (tmp_path / "r.html").read_text()
+
+
+@pytest.mark.parametrize(("series", "rows"), [(3000, 150_000), (30, 150_000)])
+def test_large_reports_stay_small_with_the_worst_series_first(tmp_path, series, rows):
+    values, index = np.random.default_rng(0).normal(size=rows), np.arange(rows)
+    values[rows - series + 17] = 40
+    names = "s" + pl.Series(index % series).cast(pl.String)
+    frame = pl.DataFrame({"time": START + index // series, "series": names, "value": values})
+    frame.write_csv(tmp_path / "data.csv")
+    flags = ["--detector", "normal", "-o", tmp_path / "out", "--report", tmp_path / "report.html"]
+    for command in ("fit", "score"):
+        monitor(command, tmp_path / "data.csv", *flags)
+        html = (tmp_path / "report.html").read_bytes()
+        assert len(html) < 10e6
+    assert b'id="series-0"><h2>s17</h2>' in html
+
+
+@given(st.integers(0, 1000), st.integers(1, 3000), st.integers(50, 400))
+def test_thinning_keeps_spikes_alerts_and_labels(seed, size, points):
+    random = np.random.default_rng(seed)
+    number, values = np.arange(size), random.normal(size=size)
+    alert, labelled = (number == random.integers(size) for _ in range(2))
+    marks = {"alert": alert, "labelled": labelled, "troubled": random.random(size) < 0.5}
+    columns = {"subject": 7, "number": number, "value": values, "score": random.random(size)}
+    rows = pl.DataFrame(columns | marks)
+    kept = thin(rows.iter_slices(700), {7: size}, points)
+    assert len(kept) == size if size <= points else len(kept) <= points
+    assert kept["number"].is_sorted()
+    for summary in (pl.max("value", "score"), pl.min("value"), pl.sum("alert", "labelled")):
+        assert kept.select(summary).equals(rows.select(summary))
+
+
+@given(*[st.lists(st.integers(0, 5), min_size=1)] * 2, st.integers(-1, 5))
+def test_drawn_f1_is_scikit_learns(normal, anomalous, threshold):
+    rates = Rates.at(np.array([threshold]), np.sort(normal), np.sort(anomalous))
+    truth = [0] * len(normal) + [1] * len(anomalous)
+    assert rates.f1[0] == pytest.approx(f1_score(truth, np.array(normal + anomalous) > threshold))
