@@ -6,6 +6,7 @@ DATA holds the folders `cloud` and `kpi`, each with one CSV file a series, at an
 import argparse
 import gzip
 import logging
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from monitor.offline.calibrate.bench import Bench
 from monitor.offline.calibrate.job import calibrate
 
 SETS = ("cloud", "kpi")
+TABLE = re.compile(r"^\| Thresholds \|.*(\n\|.*)+", re.MULTILINE)
 
 
 def first_halves(files: list[Path], folder: Path) -> list[Path]:
@@ -83,13 +85,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--detector", help="instead of the default")
+    parser.add_argument("--update", type=Path, metavar="PAGE", help="replace the table in it too")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     columns = [measure(args.data / name, args.detector) for name in SETS]
-    print("| |", " | ".join(f"`{name}` F1 | Hits, misses, false alerts" for name in SETS), "|")
-    print("|---" * (1 + 2 * len(SETS)) + "|")
-    for title in columns[0]:
-        print(f"| {title} |", " | ".join(column[title] for column in columns), "|")
+    headings = " | ".join(f"`{name}` F1 | Hits, misses, false alerts" for name in SETS)
+    rows = [f"| {key} | {' | '.join(column[key] for column in columns)} |" for key in columns[0]]
+    table = "\n".join([f"| Thresholds | {headings} |", "|---" * (1 + 2 * len(SETS)) + "|", *rows])
+    print(table)
+    if args.update:
+        page = args.update.read_text(encoding="utf-8")
+        args.update.write_text(TABLE.sub(table, page), encoding="utf-8")
 
 
 if __name__ == "__main__":

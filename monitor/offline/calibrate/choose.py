@@ -12,8 +12,8 @@ from monitor.offline.calibrate.truth import Flags
 
 By = Literal["row", "incident"]
 
-CHI2_DETECTORS = ("auto", "normal", "hotelling")
-"""Their default threshold means something, so it is worth staying near."""
+GIVEN_SCORES = "score"
+"""The one detector that is not on the χ² scale, and so has no default worth staying near."""
 SUPPORT = {"row": 20, "incident": 3}
 """The anomalous rows or the incidents that a series needs for a threshold of its own."""
 WORTHWHILE_GAIN = 0.02
@@ -39,7 +39,7 @@ class Chooser:
         threshold, f1 = curve.best()
         if self._is_cautious(detector, default):
             threshold = cautious_threshold(curve, default, f1)
-        elif not f1 and detector in CHI2_DETECTORS:
+        elif not f1 and detector != GIVEN_SCORES:
             threshold = max(threshold, default)
         return Pick(pool, threshold, curve.f1_at(threshold))
 
@@ -70,4 +70,4 @@ class Chooser:
         return (evidence.within(self._truth.rows_of(pool)) if pool[1:] else evidence).curve()
 
     def _is_cautious(self, detector: str, start: float) -> bool:
-        return self._by == "incident" and detector in CHI2_DETECTORS and start > 0
+        return self._by == "incident" and detector != GIVEN_SCORES and start > 0
