@@ -1,14 +1,16 @@
 """Reading one file onward from its cursor."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.backends.local.content import Content
+from monitor.backends.local.content import Content, examine
 from monitor.backends.local.decoders import Decoders
 from monitor.backends.local.listing import stat_file
-from monitor.backends.local.records import Cursor, Progress, Span
+from monitor.backends.local.records import MAX_HEAD_BYTES, Cursor, Progress, Span
 from monitor.batch import Batch, Reject
 from monitor.errors import InputError
 from monitor.formats import StreamDecoder, is_sealed
@@ -56,9 +58,33 @@ class Reader:
     def intact(self) -> bool:
         """Whether the file, open or at its path, still holds what was read from it."""
         try:
-            return self.content.packed or self.content.continues(self.cursor)
+            with self._borrowed() as content:
+                return content.packed or content.continues(self.cursor)
         except (DisplacedError, FileNotFoundError):
             return False
+        except OSError:
+            return True  # Reading it will report the problem.
+
+    def note_head(self) -> None:
+        with suppress(OSError, DisplacedError), self._borrowed() as content:
+            self.cursor.note_head(content.read(0, MAX_HEAD_BYTES))
+
+    def has_copy_at(self, path: str) -> bool:
+        copy = False
+        with suppress(OSError), self._borrowed() as content:
+            copy = examine(path, Content.is_copy_of, content)
+        if not copy and not self.intact():
+            raise DisplacedError
+        return copy
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Content]:
+        was_open = self.is_open
+        try:
+            yield self.content
+        finally:
+            if not was_open:
+                self.close()
 
     def move(self, path: str, inode: int) -> None:
         if inode != self.cursor.inode:

@@ -51,10 +51,19 @@ class Cursor(msgspec.Struct, kw_only=True):
     """The file was truncated, so its last line may have been cut in two."""
     gone: bool = False
 
-    def advance(self, data: bytes) -> None:
-        if self.offset == len(self.head):
-            start = (self.head + data[:MAX_HEAD_BYTES])[:MAX_HEAD_BYTES]
+    @property
+    def is_distinct(self) -> bool:
+        """Whether content can tell this file from others, which a header alone does not."""
+        return self.records > 0 or self.head.count(b"\n") > 1
+
+    def note_head(self, start: bytes) -> None:
+        start = start[:MAX_HEAD_BYTES]
+        if len(start) > len(self.head):
             self.head = start[: len(start.partition(b"\n")[0]) + HEAD_BYTES]
+
+    def advance(self, data: bytes) -> None:
+        if self.offset <= len(self.head):
+            self.note_head(self.head[: self.offset] + data[:MAX_HEAD_BYTES])
         self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
         self.offset += len(data)
 

@@ -3,8 +3,9 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from monitor.backends.local.cadence import Cadence
 from monitor.backends.local.decoders import Decoders
 from monitor.backends.local.folder import Saved
 from monitor.backends.local.listing import stat_file
@@ -17,9 +18,9 @@ from monitor.config import Settings
 from monitor.errors import InputError, MonitorError
 
 TICK = 0.02
-"""Seconds between looks at the `WATCHED` files that grew last. A scan looks at all of them."""
+"""Seconds between looks at the `WATCHED` files that grew last. Sweeps look at all known files,
+and scans also look for new and rotated ones."""
 WATCHED, KEPT_OPEN = 16, 128
-FASTEST_SCAN, SLOWEST_SCAN, SCAN_SHARE = 0.25, 10.0, 0.004
 QUIET_NS = 5 * 10**9
 """How long a renamed file must be still before a last line with no line end counts as whole."""
 
@@ -37,16 +38,15 @@ class Tail(Source):
     ) -> None:
         self._follow = settings.running.follow
         pattern = str(settings.running.input)
-        self._tracker = Tracker(
-            pattern, Decoders(settings.reading), saved, progress, ours, losses.report
-        )
+        self._tracker = Tracker(pattern, Decoders(settings.reading), saved, progress, ours, losses)
         self._layouts = {c.home: c.decoder for c in saved.cursors if c.records and c.decoder}
         self._queue: deque[Reader] = deque()
         self._ended: deque[Reader] = deque()
         self._recent: dict[Reader, None] = {}
         self._unreadable: dict[Reader, tuple[int, str]] = {}
         self._lag: dict[str, int] = {}
-        self._next_scan = 0.0
+        self._scans, self._sweeps = Cadence(), Cadence()
+        self._displaced = False
         self.caught_up = self.finished = False
         self._scan()
         if self._follow and not self._tracker.readers:
@@ -55,18 +55,16 @@ class Tail(Source):
     def read(self, timeout: float) -> Batch | None:
         deadline = time.monotonic() + timeout
         while True:
-            if self._follow:
+            if self._follow or self._displaced:
                 self._look()
             batch = self._next_batch()
-            self.caught_up = not (self._queue or self._ended) and self._next_scan > 0
+            self.caught_up = not (self._queue or self._ended or self._displaced)
             self.finished = self.caught_up and not self._follow
             remaining = deadline - time.monotonic()
             if batch is not None or self.finished or remaining <= 0:
                 return batch
             if self.caught_up:
                 time.sleep(min(TICK, remaining))
-            elif not self._follow:
-                self._scan()
 
     def lag(self) -> dict[str, int]:
         return dict(self._lag)
@@ -79,37 +77,40 @@ class Tail(Source):
             reader.close()
 
     def _look(self) -> None:
-        if time.monotonic() >= self._next_scan:
+        if self._displaced or self._scans.is_due():
             self._scan()
         elif not self._queue:
             watched = list(self._recent)[-WATCHED:]
-            changed = [each for each in watched if each.refresh() and each not in self._unreadable]
+            changed = self._changed(watched)
+            if len(self._tracker.readers) > len(watched) and self._sweeps.is_due():
+                with self._sweeps.timing():
+                    changed = self._changed(self._tracker.readers.values())
+                    self._sweeps.busy = bool(changed)
             # Until a file has given a record, only its copy shows that it was truncated.
-            if any(map(self._is_replaced, watched)) or not all(r.cursor.records for r in changed):
+            young = not all(reader.cursor.records for reader in changed)
+            if young or any(map(self._tracker.is_replaced, watched)):
                 self._scan()
             elif changed:
-                self._enqueue(watched)
+                self._enqueue({*watched, *changed})
 
-    def _is_replaced(self, reader: Reader) -> bool:
-        """Whether a file that the last scan did not see has taken the name that this one had."""
-        stat = stat_file(reader.cursor.home)
-        return stat is not None and not self._tracker.has_seen(reader.cursor.home, stat.st_ino)
+    def _changed(self, readers: Iterable[Reader]) -> list[Reader]:
+        return [each for each in readers if each.refresh() and not self._still_unreadable(each)]
 
     def _scan(self) -> None:
-        began, tracker = time.thread_time(), self._tracker
-        self._ended.extend(reader for reader in tracker.scan() if not reader.cursor.flushed)
+        tracker, self._displaced = self._tracker, False
+        with self._scans.timing():
+            self._ended.extend(reader for reader in tracker.scan() if not reader.cursor.flushed)
+            self._enqueue(tracker.readers.values())
+            self._scans.busy = bool(self._queue)
         for known in (self._recent, self._unreadable):
             for reader in [each for each in known if each.cursor.gone]:
                 del known[reader]
-        self._enqueue(tracker.readers.values())
         if not self._recent:
             newest = sorted(tracker.readers.values(), key=lambda each: each.cursor.modified_ns)
             self._recent = dict.fromkeys(newest[-WATCHED:])
         self._lag = dict.fromkeys((reader.cursor.name for reader in list(self._recent)[-1:]), 0)
         for reader in self._queue:
             self._lag[reader.cursor.name] = self._lag.get(reader.cursor.name, 0) + reader.unread()
-        pause = (time.thread_time() - began) / SCAN_SHARE if not self._queue else 0
-        self._next_scan = time.monotonic() + min(max(pause, FASTEST_SCAN), SLOWEST_SCAN)
 
     def _enqueue(self, readers: Collection[Reader]) -> None:
         # Newest first: whatever an older file got before a newer one grew is then within reach.
@@ -127,7 +128,7 @@ class Tail(Source):
             try:
                 batch = self._read(reader)
             except (DisplacedError, FileNotFoundError):
-                self._next_scan = 0
+                self._displaced = True
                 return None
             except (MonitorError, OSError) as error:
                 self._set_aside(self._queue.popleft(), error)

@@ -1,0 +1,135 @@
+"""Deciding about a file that has no cursor: is it new, a copy, history, or one that came back?"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+
+from monitor.backends.local.content import Content, examine
+from monitor.backends.local.decoders import Decoders
+from monitor.backends.local.folder import Saved
+from monitor.backends.local.listing import Entry, folder_of, identity, stat_file, stem, stems
+from monitor.backends.local.reader import DisplacedError, Reader
+from monitor.backends.local.records import Cursor, Progress
+
+REMEMBERED = 1000
+"""How many vanished files would be known again if they came back."""
+
+log = logging.getLogger(__name__)
+
+
+class Strangers:
+    def __init__(self, source: str, saved: Saved, decoders: Decoders, progress: Progress) -> None:
+        self._input, self._decoders, self._progress = source, decoders, progress
+        self._horizon = saved.horizons.get(source)
+        self._last_id = max((cursor.id for cursor in saved.cursors), default=0)
+        self._ignored: dict[str, tuple[int, int, int]] = {}
+        self._announced: set[str] = set()
+        self._gone = dict.fromkeys(cursor.id for cursor in saved.cursors if cursor.gone)
+        self.absent = {c.id: c for c in saved.cursors if c.gone or c.input != source}
+        """The cursors of files that vanished, and of other inputs that used this state."""
+
+    def retire(self, reader: Reader) -> None:
+        cursor = reader.cursor
+        cursor.gone, self.absent[cursor.id], self._gone[cursor.id] = True, cursor, None
+        reader.close()
+        reader.save()
+        while len(self._gone) > REMEMBERED:
+            oldest = next(iter(self._gone))
+            del self._gone[oldest], self.absent[oldest]
+            self._progress.cursors[oldest] = None
+
+    def admit(
+        self, entries: Mapping[str, Entry], readers: dict[int, Reader], reconsider: bool
+    ) -> None:
+        """Add a reader for each file that has something for us."""
+        if self._horizon is None:
+            history = [entry.stat.st_mtime_ns for entry in entries.values() if not entry.named]
+            self._horizon = self._progress.horizons[self._input] = max(history, default=0)
+        if reconsider:
+            self._ignored.clear()
+        if not (strangers := self._find(entries, readers)):
+            return
+        by_stem = defaultdict(list)
+        for cursor in [*(reader.cursor for reader in readers.values()), *self.absent.values()]:
+            by_stem[stem(cursor.name)].append(cursor)
+        numbered = list(enumerate(sorted(strangers, key=Entry.age), self._last_id + 1))
+        self._last_id += len(numbered)
+        # A copy's name is longer than its original's, which must be known first.
+        for number, entry in sorted(numbered, key=lambda pair: len(pair[1].path)):
+            kin = [cursor for each in stems(entry.path) for cursor in by_stem.get(each, ())]
+            with suppress(DisplacedError):  # Files are moving. The next scan will see where to.
+                if known := self._returning(entry, kin):
+                    readers[known.id] = self._open(known, entry)
+                elif self._is_history(entry) or self._is_copy(entry, kin, readers):
+                    self._ignored[entry.path] = entry.signature
+                else:
+                    readers[number] = self._open(self._new_cursor(number, entry), entry)
+                    by_stem[stem(entry.name)].append(readers[number].cursor)
+
+    def _find(self, entries: Mapping[str, Entry], readers: Mapping[int, Reader]) -> list[Entry]:
+        paths = {(reader.cursor.path, reader.cursor.inode) for reader in readers.values()}
+        found = [
+            entry
+            for path, entry in entries.items()
+            if (path, entry.stat.st_ino) not in paths
+            and self._ignored.get(path) != entry.signature
+            # Until its original is removed, a compressed rotation has neither its end nor its date.
+            and (entry.named or not path.endswith(".gz") or path[:-3] not in entries)
+        ]
+        if not found:
+            return []
+        stats = ((stat_file(path), inode) for path, inode in paths)
+        linked = {identity(stat) for stat, inode in stats if stat and stat.st_ino == inode}
+        return [entry for entry in found if identity(entry.stat) not in linked]
+
+    def _returning(self, entry: Entry, kin: list[Cursor]) -> Cursor | None:
+        for cursor in reversed(kin):
+            beside = folder_of(cursor.path) == folder_of(entry.path)
+            moved = cursor.input != self._input and stem(cursor.name) == stem(entry.name)
+            possible = cursor.id in self.absent and cursor.is_distinct and (beside or moved)
+            if possible and examine(entry.path, Content.continues, cursor):
+                return cursor
+        return None
+
+    def _is_history(self, entry: Entry) -> bool:
+        return not entry.named and entry.stat.st_mtime_ns <= (self._horizon or 0)
+
+    def _is_copy(self, entry: Entry, kin: list[Cursor], readers: Mapping[int, Reader]) -> bool:
+        for cursor in kin:
+            if entry.path == cursor.home or folder_of(cursor.path) != folder_of(entry.path):
+                continue
+            if cursor.id in readers:
+                copy = readers[cursor.id].has_copy_at(entry.path)
+            else:
+                copy = examine(entry.path, Content.is_read_by, cursor)
+            if copy:
+                if entry.named and entry.stat.st_size and entry.path not in self._announced:
+                    log.info("Skipping %s while it only repeats %s", entry.path, cursor.name)
+                    self._announced.add(entry.path)
+                return True
+        return False
+
+    def _new_cursor(self, number: int, entry: Entry) -> Cursor:
+        return Cursor(
+            id=number,
+            input=self._input,
+            name=entry.name,
+            series=entry.series,
+            home=entry.home,
+            path=entry.path,
+        )
+
+    def _open(self, cursor: Cursor, entry: Entry) -> Reader:
+        if identity(stat_file(entry.path)) != identity(entry.stat):
+            raise DisplacedError
+        self.absent.pop(cursor.id, None)
+        self._gone.pop(cursor.id, None)
+        if entry.home != cursor.home:
+            cursor.name, cursor.series, cursor.home = entry.name, entry.series, entry.home
+        cursor.input, cursor.gone = self._input, False
+        reader = Reader(cursor, self._decoders, self._progress)
+        reader.move(entry.path, entry.stat.st_ino)
+        if reader.rotated and not cursor.offset:
+            reader.note_head()  # It may be compressed before its turn comes.
+        return reader

@@ -1,0 +1,86 @@
+import pytest
+
+from tests.contract.driver import SERIES, Run, feed, minutes
+from tests.contract.local_harness import LocalHarness
+from tests.support.command import monitor
+
+RECORDS = feed(1000)
+
+
+@pytest.fixture
+def harness(tmp_path):
+    return LocalHarness(tmp_path)
+
+
+@pytest.fixture
+def live(harness):
+    """A running monitor that has just alerted on the pump, and has not checkpointed since."""
+    run = Run(harness.flags)
+    for records in (minutes(RECORDS, 0, 800), minutes(RECORDS, 800, 851)):
+        harness.append(records)
+        run.take(len(records))
+        run.commit()
+    return run
+
+
+@pytest.fixture
+def crashed(live):
+    live.backend.close()
+
+
+def test_show_explains_the_last_reading_beside_a_running_monitor(harness, live):
+    with live:
+        alerted = monitor("state", "show", harness.state, "pump-é").out
+        (quiet,) = monitor("state", "show", "fan", "--state", harness.state, "--json").lines
+    assert "so it alerted" in alerted
+    assert harness.alerts()[0]["id"] in alerted
+    assert (quiet["readings"], quiet["incidents"]) == (851, [])
+    assert "not above the threshold" in quiet["why"]
+
+
+def test_list(harness, crashed):
+    _, *rows = monitor("state", "list", harness.state).out.splitlines()
+    assert [row.split()[0] for row in rows] == sorted(SERIES)
+    assert [row.endswith("anomaly") for row in rows] == [False, True, False]
+    matched = monitor("state", "list", harness.state, "--match", "v*", "--json").lines
+    assert [each["series"] for each in matched] == ["valve"]
+
+
+def test_an_export_alerts_without_warming_up(harness, crashed, tmp_path):
+    model, data = tmp_path / "model.json", tmp_path / "new.csv"
+    monitor("state", "export", harness.state, "-o", model)
+    data.write_text("series,value\nfan,50\nfan,70\n")
+    assert [alert["value"] for alert in monitor("run", data, "--model", model).lines] == [70]
+
+
+def test_reset_is_refused_while_the_monitor_runs(harness, live):
+    with live:
+        assert "stop it" in monitor("state", "reset", harness.state, "fan", status=1).err
+
+
+def test_reset_ends_the_incident_and_leaves_the_rest_alone(harness, crashed):
+    monitor("state", "reset", harness.state, "pump-é")
+    harness.append(minutes(RECORDS, 851, 860))
+    with Run(harness.flags) as run:
+        run.finish()
+        assert [run.engine.explain(name)["readings"] for name in SERIES] == [9, 860, 860]
+    firing, resolved = harness.alerts()
+    assert (resolved["id"], resolved["status"]) == (firing["id"], "resolved")
+
+
+def test_the_state_is_found_by_its_input_or_its_config(harness, tmp_path):
+    del harness.flags["state"]
+    harness.append(RECORDS[:9])
+    with Run(harness.flags) as run:
+        run.finish()
+    config = tmp_path / "monitor.yaml"
+    config.write_text(f"input: {harness.input}\n")
+    assert len(monitor("state", "list", harness.input, "--json").lines) == 3
+    assert len(monitor("state", "list", "-c", config, "--json").lines) == 3
+
+
+def test_mistakes_are_named(harness, crashed, tmp_path):
+    assert "did you mean 'valve'" in monitor("state", "show", harness.state, "vlave", status=1).err
+    assert "has no state" in monitor("state", "reset", tmp_path / "typo", "fan", status=1).err
+    assert not (tmp_path / "typo").exists()
+    assert "name a state folder" in monitor("state", "list", status=2).err
