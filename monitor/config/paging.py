@@ -25,7 +25,7 @@ class PagingSettings(Section, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         urls = [("alertmanager", peer) for peer in self.peers]
         for key, url in (*urls, ("webhook", self.webhook), ("graph_url", self.graph_url)):
-            if url and (fault := _fault(url.strip())):
+            if url and (fault := url_fault(url.strip())):
                 raise ValueError(f"{key} {fault}")
         for name, value in self.webhook_headers.items():
             if not re.fullmatch(r"[\w.-]+:[ -~]*", f"{name}:{value.strip()}", re.ASCII):
@@ -44,7 +44,8 @@ class PagingSettings(Section, frozen=True, kw_only=True):
         return "PagingSettings(...)"
 
 
-def _fault(url: str) -> str | None:
+def url_fault(url: str) -> str | None:
+    """What is wrong with an HTTP URL, if anything, in words that do not quote it."""
     escape = "write / ? # and @ in a password as %2F %3F %23 and %40"
     try:
         parts = urlsplit(url)

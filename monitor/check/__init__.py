@@ -1,0 +1,1 @@
+"""Finding out whether `monitor run` would work, without changing anything or paging anyone."""
