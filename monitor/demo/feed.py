@@ -15,8 +15,6 @@ class Feed:
     def __init__(self, duration: float) -> None:
         self.origin = float(round(time()))
         """The start, in seconds since the epoch."""
-        self.reached = 0.0
-        """The last moment given out, in seconds since the start."""
         self.stopping = Event()
         self._duration = duration
 
@@ -33,6 +31,5 @@ class Feed:
             if moment >= 0:
                 if self.stopping.wait(started + moment - monotonic()):
                     return
-                self.reached = moment
                 yield messages
                 messages = []

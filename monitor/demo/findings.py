@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from monitor.alert import Alert
-from monitor.batch import Reject
+from monitor.batch import Batch, Reject
 from monitor.demo import plant
 from monitor.demo.plant import Fault
+from monitor.detect.engine import Engine, Outcome
 from monitor.pipeline.listener import Listener
 
 _TIME_TO_SHOW = {"spike": 0.0, "shift": 2.0, "stuck": 20.0, "silent": 65.0}
@@ -17,18 +18,23 @@ _TIME_TO_SHOW = {"spike": 0.0, "shift": 2.0, "stuck": 20.0, "silent": 65.0}
 class Findings(Listener):
     def __init__(self, origin: float) -> None:
         self._origin = origin
+        self._reached = 0.0
         self._found: dict[Fault, set[float]] = {fault: set() for fault in plant.FAULTS}
         """The cycles in which each fault raised an alert."""
         self._unplanted: Counter[str] = Counter()
+
+    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+        self._reached = (batch.time - self._origin).max(initial=self._reached)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         for alert in alerts:
             if alert.status == "firing":
                 self._note(alert)
 
-    def summary(self, reached: float) -> Iterator[str]:
+    def summary(self) -> Iterator[str]:
         for fault, cycles in self._found.items():
-            yield f"Planted {fault.kind} on {fault.series}: {_verdict(fault, cycles, reached)}"
+            verdict = _verdict(fault, cycles, self._reached)
+            yield f"Planted {fault.kind} on {fault.series}: {verdict}"
         others = ", ".join(f"{name} {count}" for name, count in self._unplanted.most_common())
         yield f"Alerts with no planted fault behind them: {others or 'none'}"
 

@@ -7,18 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
-import numpy as np
 from msgspec import structs
 
-from monitor.batch import Batch
 from monitor.config import Settings
 from monitor.config.reading import ReadSettings
 from monitor.config.running import RunSettings
+from monitor.delivery.base import Message
 from monitor.demo import plant
 from monitor.demo.feed import Feed
 from monitor.demo.findings import Findings
 from monitor.detect.engine import Engine
 from monitor.detect.policy import Policy
+from monitor.formats import StreamDecoder
 from monitor.observe.observer import Observer
 from monitor.pipeline.assemble import assemble, run_with_signals
 from monitor.pipeline.tally import Tally
@@ -35,7 +35,8 @@ def show(settings: Settings, duration: float) -> None:
         overrides=settings.overrides,
     )
     policy = Policy.load(isolated)
-    with closing(Observer(replace(isolated, observing=settings.observing))) as observer:
+    observer = Observer(replace(isolated, observing=settings.observing))
+    with closing(observer), _unexplained_columns():
         _load_kernels(policy)
         feed = Feed(duration)
         tally, findings = Tally(), Findings(feed.origin)
@@ -47,13 +48,32 @@ def show(settings: Settings, duration: float) -> None:
         with _piped(feed) as path:
             piped = Policy(replace(isolated, running=RunSettings(input=path)), policy.model)
             run_with_signals(assemble(piped, [observer, tally, findings]))
-    for line in (f"Done: {tally.summary()}", *findings.summary(feed.reached)):
+    for line in (f"Done: {tally.summary()}", *findings.summary()):
         log.info("%s", line)
 
 
 def _load_kernels(policy: Policy) -> None:
     """A first run compiles them, which should not eat into the demo's time."""
-    Engine(policy).process(Batch.of(plant.SENSORS[0].name, np.zeros(1), np.zeros(1)))
+    engine, decoder = Engine(policy), StreamDecoder(policy.settings.reading, "the sensors")
+    batch = decoder.feed(_as_lines(next(iter(Feed(0.0)))))
+    with closing(Observer(policy.settings)) as unserved:
+        unserved.scored(engine, batch, engine.process(batch), 0.0)
+    engine.sweep(0.0)
+
+
+def _as_lines(messages: list[Message]) -> bytes:
+    return b"".join(message.payload + b"\n" for message in messages)
+
+
+@contextmanager
+def _unexplained_columns() -> Iterator[None]:
+    """How the demo reads its own records is of no interest."""
+    formats = logging.getLogger("monitor.formats")
+    formats.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        formats.setLevel(logging.NOTSET)
 
 
 @contextmanager
@@ -64,7 +84,7 @@ def _piped(feed: Feed) -> Iterator[str]:
     def write() -> None:
         with suppress(BrokenPipeError), os.fdopen(writer, "wb") as pipe:
             for messages in feed:
-                pipe.write(b"".join(message.payload + b"\n" for message in messages))
+                pipe.write(_as_lines(messages))
                 pipe.flush()
 
     with ThreadPoolExecutor(1, "feed") as pool:

@@ -39,6 +39,7 @@ def live_view(observer: "Observer", search: str, chosen: str | None) -> dict[str
         "now": time(),
         "status": verdict.status,
         "problems": list(map(printable, verdict.problems)),
+        "losses": snapshot.status.losses,
         "detector": snapshot.detector,
         "caught_up": snapshot.status.caught_up,
         "heard_at": snapshot.heard_at,

@@ -21,10 +21,11 @@ def summary_after(seconds, **settings):
         for name, value in values.items()
     ]
     times, names, values = zip(*readings, strict=True)
-    outcome = engine(**settings).process(batch(values, list(names), times=np.array(times)))
-    findings = Findings(START)
+    detector, fed = engine(**settings), batch(values, list(names), times=np.array(times))
+    outcome, findings = detector.process(fed), Findings(START)
+    findings.scored(detector, fed, outcome, 0.0)
     findings.committed(outcome.alerts, [], 0.0)
-    return [line.rpartition(": ")[2] for line in findings.summary(seconds)]
+    return [line.rpartition(": ")[2] for line in findings.summary()]
 
 
 @pytest.mark.parametrize("detector", ["auto", "normal"])

@@ -95,15 +95,16 @@ def test_awkward_series_problems_and_rejects_are_drawn(page, expect, observed):
         rig.feed(batch(values, name, every=None if name == "constant" else 3600.0))
     rig.observer.committed([], [Reject("syntax", "<b>no</b>", {"file": "a.csv", "line": 3})], 0.0)
 
-    with turning(rig, problems=["the <i>webhook</i> is down"]):
+    with turning(rig, problems=["the <i>webhook</i> is down"], losses={"state": 1}):
         page.goto(rig.url)
         expect(page.locator("#status")).to_have_text("Needs attention")
-        expect(page.locator("#problems")).to_have_text("the <i>webhook</i> is down")
+        problems = ["the <i>webhook</i> is down", "lost since the start (state 1)"]
+        expect(page.locator("#problems li")).to_contain_text(problems)
         expect(page.locator("#rejects")).to_have_text("a.csv line 3: syntax: <b>no</b>")
         for name in series:
             page.locator(".card", has_text=name).click()
             expect(page.locator("#chosen")).to_have_text(name)
-            assert not {"NaN", "Infinity"} & set(page.content().replace(",", " ").split())
+            assert "NaN" not in page.content() and "Infinity" not in page.content()
         page.goto(f"{rig.url}#series=offset")
         expect(page.locator("#band")).to_contain_text("999,999,999.99")
     assert page.problems == []

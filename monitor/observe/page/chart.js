@@ -37,13 +37,16 @@ export function drawRates(svg, rates) {
 
 /** Draw values in their band. Return the index of the point nearest `pointer`, if there is one. */
 export function drawSeries(svg, series, { axes = false, silentUntil = null, pointer = null } = {}) {
-  const { value, low, high, score, threshold, time } = series.points;
+  const { value, score, threshold, time } = series.points;
   if (!value.length) return svg.replaceChildren();
+  // A series that stands for several channels has no value, so its score is drawn instead.
+  const [shown, low, high] = value.some(known)
+    ? [value, series.points.low, series.points.high]
+    : [score, score.map(() => 0), threshold];
   // Without times, or with times out of order, points stand in the order of their arrival.
   const timed = time.every((moment, at) => known(moment) && (!at || moment >= time[at - 1]));
   const along = timed ? time : time.map((_, at) => at);
-  const shown = [value, score].find((column) => column.some(known)) ?? value;
-  const [bottom, top] = range(shown, low, high);
+  const [bottom, top] = range(shown, low, high, shown === score ? Infinity : OFF_SCALE);
   const levels = axes ? ticks(bottom, top, 7) : [];
   const labels = levels.map((level) => formatNumber(level, levels[1] - levels[0]));
   const left = axes ? 10 + 6.5 * Math.max(2, ...labels.map((label) => label.length)) : 0;
@@ -79,12 +82,12 @@ export function drawSeries(svg, series, { axes = false, silentUntil = null, poin
   return nearest;
 }
 
-function range(values, low, high) {
+function range(values, low, high, bands) {
   const edges = [...low, ...high].filter(known);
   const all = [...values.filter(known), ...edges];
   if (!all.length) return [0, 1];
   const [least, most] = [Math.min(...edges), Math.max(...edges)];
-  const reach = most > least ? OFF_SCALE * (most - least) : Infinity;
+  const reach = most > least ? bands * (most - least) : Infinity;
   const bottom = Math.max(Math.min(...all), reach < Infinity ? least - reach : -1e300);
   const top = Math.min(Math.max(...all), reach < Infinity ? most + reach : 1e300);
   const margin = (top - bottom) * 0.06 || Math.abs(top) * 0.01 || 1;

@@ -56,7 +56,9 @@ function showStatus() {
   const behind = view.status === "ok" && !view.caught_up;
   setPill($("status"), ...(behind ? ["Catching up", "warn"] : STATES[view.status]));
   setText($("about"), `${view.detector} detector · version ${view.version}`);
-  showLines($("problems"), view.problems);
+  const losses = Object.entries(view.losses).map(([cause, count]) => `${cause} ${whole(count)}`).join(", ");
+  const lost = losses ? [`Input or state was lost since the start (${losses}). The log has the details.`] : [];
+  showLines($("problems"), [...view.problems, ...lost]);
   document.title = view.open_count ? `${whole(view.open_count)} open · monitor` : "monitor";
 }
 
@@ -110,7 +112,8 @@ function showIncidents() {
 }
 
 function showCards() {
-  const capped = view.exported_count < view.series_count ? ` (${whole(view.exported_count)} of ${whole(view.series_count)} have charts)` : "";
+  const charted = `${whole(view.exported_count)} of ${whole(view.series_count)} have charts`;
+  const capped = view.exported_count < view.series_count ? ` (${charted})` : "";
   const some = view.series.length < view.match_count ? `${view.series.length} of ${whole(view.match_count)}; search for others` : "";
   const none = $("search").value.trim() ? "No series matches" : "Waiting for readings";
   setText($("listed"), (view.match_count ? some : none) + capped);
