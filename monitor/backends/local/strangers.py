@@ -130,6 +130,6 @@ class Strangers:
         cursor.input, cursor.gone = self._input, False
         reader = Reader(cursor, self._decoders, self._progress)
         reader.move(entry.path, entry.stat.st_ino)
-        if reader.rotated and not cursor.offset:
-            reader.note_head()  # It may be compressed before its turn comes.
+        if not cursor.offset:
+            reader.note_head()  # It may be rotated before its turn comes.
         return reader

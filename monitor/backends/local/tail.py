@@ -99,7 +99,7 @@ class Tail(Source):
     def _scan(self) -> None:
         tracker, self._displaced = self._tracker, False
         with self._scans.timing():
-            self._ended.extend(reader for reader in tracker.scan() if not reader.cursor.flushed)
+            self._ended.extend(tracker.scan())
             self._enqueue(tracker.readers.values())
             self._scans.busy = bool(self._queue)
         for known in (self._recent, self._unreadable):

@@ -47,7 +47,10 @@ class Tracker:
         """Until the first scan, the files that may well have grown while we were stopped."""
 
     def scan(self) -> list[Reader]:
-        """Match cursors with the files as they are now. Return the readers whose files are gone."""
+        """Match cursors with the files as they are now.
+
+        Return the readers whose files have ended in the middle of a line.
+        """
         self._entries = self._steady_listing()
         displaced = [reader for reader in self.readers.values() if not _in_place(reader)]
         ended = self._relocate(displaced) if displaced else []
@@ -61,7 +64,8 @@ class Tracker:
         own = self._entries.get(cursor.path)
         named = self._entries.get(cursor.home, own)
         age = own.age() if own and not cursor.records else ()
-        return named.rank if named else -1, not reader.rotated, bool(age), *age, cursor.id
+        live = not reader.rotated and own is not None and own.stat.st_ino == cursor.inode
+        return named.rank if named else -1, live, bool(age), *age, cursor.id
 
     def is_replaced(self, reader: Reader) -> bool:
         """Whether, since the last scan, another file has taken the name that this one had."""
@@ -83,27 +87,21 @@ class Tracker:
         placed = {reader.cursor.path for reader in set(self.readers.values()) - set(displaced)}
         around = Neighbourhood(folders, self._entries, taken={*placed, *self._ours})
         ended = []
-        for reader in [each for each in displaced if not self._follow_rename(each, around)]:
+        for reader in [each for each in displaced if not _follow_rename(each, around)]:
             cursor, held = reader.cursor, reader.is_open and reader.intact()
             if held and reader.content.stat().st_nlink:
                 continue  # Moved to another folder, where its writer may still append.
             if cursor.is_distinct and _move(reader, around.named_like(cursor.home), around):
                 continue
-            if not held:
-                self._account_for(reader, around)
-            elif reader.refresh():
+            if held and reader.refresh():
                 continue  # Deleted, but we have it open and can finish it.
+            if cursor.is_distinct and not held:
+                self._account_for(reader, around)
+            # Any other file that is still about will be read from its start, as a new one.
+            if (held or cursor.is_distinct) and not cursor.flushed:
+                ended.append(reader)
             self._strangers.retire(self.readers.pop(cursor.id))
-            ended.append(reader)
         return ended
-
-    def _follow_rename(self, reader: Reader, around: Neighbourhood) -> bool:
-        cursor = reader.cursor
-        paths = around.with_inode(cursor.inode)
-        if not (reader.is_open or cursor.is_distinct):
-            # The inode may have been given to an unrelated file.
-            paths = [p for p in paths if (e := self._entries.get(p)) and e.home == cursor.home]
-        return _move(reader, paths, around)
 
     def _account_for(self, reader: Reader, around: Neighbourhood) -> None:
         """Report what may be lost with a file that is nowhere to be found."""
@@ -111,9 +109,7 @@ class Tracker:
         cursor.cut |= truncated or unread > 0
         unseen = truncated or (cursor.id in self._unwatched and not reader.rotated)
         kin = [path for path in around.named_like(cursor.home) if path != cursor.home]
-        if cursor.offset and unseen and any(examine(p, _is_last_copy, cursor) for p in kin):
-            unseen = False
-        if unread or (cursor.offset and unseen):
+        if unread or (unseen and not any(examine(path, _is_last_copy, cursor) for path in kin)):
             how = "truncated or replaced" if truncated else "deleted or moved away"
             lost = f"at least {unread:,} unread bytes are" if unread else "anything unread is"
             self._losses.report(
@@ -128,6 +124,12 @@ def _in_place(reader: Reader) -> bool:
         return False
     settled = reader.unchanged(stat) and time.time_ns() - stat.st_mtime_ns > _CLOCK_STEP_NS
     return settled or reader.intact()
+
+
+def _follow_rename(reader: Reader, around: Neighbourhood) -> bool:
+    # The inode of a file that we do not hold open may have been given to another.
+    provable = reader.is_open or reader.cursor.is_distinct
+    return provable and _move(reader, around.with_inode(reader.cursor.inode), around)
 
 
 def _move(reader: Reader, paths: Iterable[str], around: Neighbourhood) -> bool:
