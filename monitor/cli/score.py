@@ -48,9 +48,12 @@ def main(args: Namespace) -> int:
         ranges = LabelRanges.read(labels, settings.reading) if labels else None
         with Spool(POINT) as points:
             trail = Trail(points, settings.reading.timezone)
-            write_scores(engine, args.data, args.output, tally, trail.add)
-            write_score_report(trail, engine, tally, ranges, args.data, args.report)
+            fired = write_scores(engine, args.data, args.output, tally, trail.add)
+            write_score_report(trail, fired, engine, tally, ranges, args.data, args.report)
     else:
-        write_scores(engine, args.data, args.output, tally)
+        fired = write_scores(engine, args.data, args.output, tally)
     log.info("Scored %s", tally.summary())
+    if fired and len(engine) > 1:
+        most = ", ".join(f"{name!r} {count:,}" for name, count in fired.most_common(5))
+        log.info("%s series alerted, most often: %s", f"{len(fired):,}", most)
     return 0

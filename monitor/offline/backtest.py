@@ -1,5 +1,6 @@
 """The scores file: what the detector made of each reading."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import BinaryIO
 
@@ -25,14 +26,18 @@ def write_scores(
     target: str,
     tally: Tally,
     watch: Callable[[Batch, Outcome], None] | None = None,
-) -> None:
+) -> Counter[str]:
+    """Return how many alerts each series fired."""
+    fired: Counter[str] = Counter()
     with writing(target) as file:
         scores = ScoresWriter(file)
         for batch, outcome in detect(engine, inputs, tally, "Scoring"):
             scores.write(outcome.rows, engine.names)
+            fired.update(alert.series for alert in outcome.alerts if alert.status == "firing")
             if watch:
                 watch(batch, outcome)
         scores.finish()
+    return fired
 
 
 class ScoresWriter:

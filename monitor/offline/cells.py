@@ -5,6 +5,9 @@ import polars as pl
 
 from monitor.batch import Floats
 
+_MINUTES = pl.Series([f"T{minute // 60:02}:{minute % 60:02}:" for minute in range(1440)])
+_SECONDS = pl.Series([f"{second:02}" for second in range(60)])
+
 
 def rfc3339(times: Floats) -> pl.Series:
     """Write times as alerts do, to the microsecond, and NaN as null.
@@ -12,20 +15,23 @@ def rfc3339(times: Floats) -> pl.Series:
     >>> rfc3339(np.array([0.0, 0.25, np.nan])).to_list()
     ['1970-01-01T00:00:00Z', '1970-01-01T00:00:00.250000Z', None]
     """
-    # Formatting is slow, and neighbours often share their second.
-    whole = np.floor(times)
-    carry, micros = np.divmod(np.rint((times - whole) * 1e6), 1e6)
-    whole += carry
-    moved = np.diff(whole, prepend=np.nan) != 0
-    seconds = (
-        pl.Series(whole[moved] * 1000, nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
-    )
-    stamps = seconds.dt.strftime("%Y-%m-%dT%H:%M:%S").gather(np.cumsum(moved) - 1)
-    if not (micros > 0).any():
-        return stamps + "Z"
-    fraction = pl.lit(pl.Series(micros, nan_to_null=True)).cast(pl.Int32)
-    ending = pl.when(fraction > 0).then("." + fraction.cast(pl.String).str.zfill(6) + "Z")
-    return pl.select(stamps + ending.otherwise(pl.lit("Z"))).to_series()
+    # Formatting is slow, so each day is written once and the time of day is looked up.
+    known = ~np.isnan(times)
+    whole = np.floor(np.where(known, times, 0))
+    carry, micros = np.divmod(np.rint(np.where(known, times - whole, 0) * 1e6).astype(int), 10**6)
+    day, second = np.divmod(whole.astype(int) + carry, 86400)
+    new_day = np.diff(day, prepend=day[:1] - 1) != 0
+    dates = pl.Series(day[new_day]).cast(pl.Date).cast(pl.String)
+    parts: list[pl.Series | pl.Expr] = [
+        dates.gather(np.cumsum(new_day) - 1),
+        _MINUTES.gather(second // 60),
+        _SECONDS.gather(second % 60),
+    ]
+    if micros.any():
+        fraction = pl.lit(pl.Series(micros))
+        parts.append(pl.when(fraction > 0).then("." + fraction.cast(pl.String).str.zfill(6)))
+    stamps = pl.concat_str(*parts, pl.lit("Z"), ignore_nulls=True)
+    return pl.select(pl.when(pl.Series(known)).then(stamps)).to_series()
 
 
 def as_text(names: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ import re
 from monitor.offline.report.findings import Table
 
 WIDEST_CELL = 48
-_FIGURE = re.compile(r"([-+−]?\d[\d,.e+-]*( ?%| s| min| h| days)?|[-–])?")
+_FIGURE = re.compile(r"([-+−]?\d.{0,24}|[-–])?")
 
 
 def text_table(table: Table) -> str:

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from monitor.offline.report.calibration import Rates, write_calibration_report
 from monitor.offline.report.findings import CalibrationFindings, Table
 from monitor.offline.report.thinning import thin
-from tests.support.command import monitor
+from tests.support.command import monitor, wait_for
 
 MARKUP = '</script><img src="missing.png"><b>&amp;'
 START = 1767225600
@@ -43,9 +43,22 @@ def show(page, path):
     assert page.locator("img").count() == 0
     return page.evaluate(
         """() => [...document.querySelectorAll(".chart")].map((chart) => Object.fromEntries(
-            chart.data.map((t) => [t.name ?? t.type, {...t, x: Array.from(t.x), y: Array.from(t.y)}])
+            chart.data.map((t) => [t.name ?? t.type, {...t, x: [...t.x], y: [...t.y]}])
         ))"""
     )
+
+
+def zoom(page, selector):
+    """Drag across a quarter of a chart, and return the share of its time axis that is left."""
+    chart = page.locator(selector)
+    chart.scroll_into_view_if_needed()
+    span = "(chart) => chart.layout.xaxis.range.map(Date.parse).reduce((a, b) => b - a)"
+    box, before = chart.bounding_box(), chart.evaluate(span)
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + 150)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 150, steps=3)
+    page.mouse.up()
+    return wait_for(lambda: (after := chart.evaluate(span)) != before and after) / before
 
 
 def findings(**changes):
@@ -76,6 +89,7 @@ def test_each_report_draws_offline(page, data, tmp_path):
     assert sum(daily["Anomaly"]["y"]) == scores["alert"].sum()
     assert steady["Alert"]["x"] == ["2026-01-03T19:20:00.000", "2026-01-04T12:00:00.000"]
     assert {"Labelled anomalous", "Incident", "Expected range", "Off the chart"} <= steady.keys()
+    assert zoom(page, "#series-1 .chart") < 0.5
 
     found = findings(tables=[Table("Series", ["Series", "F1"], [[MARKUP, "0.5"]])])
     write_calibration_report(found, report)

@@ -34,7 +34,9 @@ def looks_like_code(values: Floats) -> Records:
     [True, True, True, False, False]
     """
     size = np.abs(values)
-    return np.isin(size, _CODES) | (size >= _FILL_VALUES)
+    found, large = size >= _FILL_VALUES, np.flatnonzero(size >= _CODES[0])
+    found[large] |= _CODES[_CODES.searchsorted(size[large], "right") - 1] == size[large]
+    return found
 
 
 @kernel
@@ -56,7 +58,7 @@ def find_bodies(table: Records, samples: Floats, codes: Records) -> None:
 
 @rarely
 def _without_codes(sample: Floats, codes: Records) -> Floats:
-    """Codes make no level, however many they are, unless they are nearly all, or a switch's "on"."""
+    """Codes make no level, however many, unless they are nearly all, or a switch's "on"."""
     plain = sample[~codes]
     if 10 * len(plain) <= len(sample):
         return sample

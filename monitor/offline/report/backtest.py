@@ -1,5 +1,6 @@
 """The report of `monitor score`: what would have paged, and when."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,7 +24,7 @@ from monitor.offline.terminal import counted
 from monitor.pipeline.tally import Tally
 
 SERIES_DRAWN = 24
-POINTS_IN_ALL = 54_000
+POINTS_IN_ALL = 48_000
 POINTS_A_SERIES = 24_000
 MOST_BARS = 2000
 
@@ -32,6 +33,7 @@ _KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY}
 
 def write_score_report(
     trail: Trail,
+    fired: Counter[str],
     engine: Engine,
     tally: Tally,
     ranges: LabelRanges | None,
@@ -39,8 +41,8 @@ def write_score_report(
     path: Path,
 ) -> None:
     totals = trail.totals(len(engine.names))
-    alerts = np.array([trail.alerts_of[name] for name in engine.names], np.int64)
-    ranked = np.lexsort((-totals["peak"], -alerts))
+    totals["alerts"] = [fired[name] for name in engine.names]
+    ranked = np.lexsort((-totals["peak"], -totals["alerts"]))
     ranked = ranked[totals["rows"][ranked] > 0]
 
     page = Page("Backtest report", sources, engine.roster.policy.detector)
@@ -60,7 +62,7 @@ def write_score_report(
     if days >= 0 and tally.firing:
         page.section("Alerts a day", f"Times are in {trail.zone.key}.", [_alerts_a_day(trail)])
     if len(ranked) > 1:
-        page.table(_series_table(engine, totals, alerts, ranked), linked=SERIES_DRAWN)
+        page.table(_series_table(engine, totals, ranked), linked=SERIES_DRAWN)
     if len(drawn := ranked[:SERIES_DRAWN]):
         _add_timelines(page, trail, engine, ranges, totals, drawn)
     if trail.worst_alerts:
@@ -89,7 +91,7 @@ def _add_timelines(
         name, rows = engine.names[slot], kept.filter(pl.col("subject") == slot)
         threshold, detector = float(totals["threshold"][slot]), roster.profile(slot).detector
         note = (
-            f"{counted(trail.alerts_of[name], 'alert')}; {totals['anomalies'][slot]:,} of "
+            f"{counted(totals['alerts'][slot], 'alert')}; {totals['anomalies'][slot]:,} of "
             f"{counted(size, 'reading')} over the threshold of {threshold:.5g} ({detector})."
         )
         if len(rows) < size:
@@ -125,17 +127,20 @@ def _alerts_a_day(trail: Trail) -> Chart:
         (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(trail.zone).date()
         for time in (trail.first, trail.last)
     )
-    span = {"type": "date", "range": [str(first), str(last + timedelta(1))]}
+    span = {
+        "type": "date",
+        "range": [str(first), str(max(last + timedelta(1), first + timedelta(7)))],
+    }
     few = max(trail.alerts_on.values(), default=0) < 5
     layout = axes("", "Alerts", span, {"dtick": 1} if few else {})
     return Chart("", "", traces, layout | {"barmode": "stack", "showlegend": True}, 190)
 
 
-def _series_table(engine: Engine, totals: Records, alerts: Integers, ranked: Integers) -> Table:
+def _series_table(engine: Engine, totals: Records, ranked: Integers) -> Table:
     rows = [
         [
             engine.names[slot],
-            f"{alerts[slot]:,}",
+            f"{totals['alerts'][slot]:,}",
             f"{totals['anomalies'][slot]:,}",
             f"{totals['rows'][slot]:,}",
             number(totals["peak"][slot], 4) if totals["peak"][slot] > -np.inf else "",

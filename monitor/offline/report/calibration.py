@@ -119,7 +119,7 @@ def _draw(page: Page, findings: CalibrationFindings, normal: Floats, anomalous: 
     ]
     page.section(
         "Choosing the threshold",
-        f"The one threshold that gives the best {findings.by} F1 on all the labelled data.",
+        f"One threshold for all series, chosen by {findings.by} F1 on the labelled data.",
         [_histograms(normal, anomalous, scale, shapes), _f1(findings, curve, scale, shapes)],
     )
     page.section(

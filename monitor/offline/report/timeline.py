@@ -25,7 +25,7 @@ from monitor.offline.report.charts import (
 
 OFF_THE_CHART = 12
 """A value this many times the usual range away is pinned to the edge, or all else would be flat."""
-MOST_SPANS = 400
+MOST_SPANS = 250
 _DRAWABLE = 1e150
 
 
@@ -40,17 +40,17 @@ def timeline(rows: pl.DataFrame, threshold: float, timezone: str, scores_apart: 
         ),
         "yaxis": {"range": [0, 1], "visible": False, "fixedrange": True},
     }
-    traces = _spans("Labelled anomalous", x, rows["labelled"].to_numpy(), AMBER)
-    traces += _spans("Incident", x, rows["troubled"].to_numpy(), RED)
+    traces = _spans("Labelled anomalous", x, rows["labelled"].to_numpy(), AMBER, (0.96, 1), 1)
+    traces += _spans("Incident", x, rows["troubled"].to_numpy(), RED, (0, 0.95), 0.14)
     if has_values:
         view = _view(rows)
         traces += [trace | {"yaxis": "y3"} for trace in _values(x, rows, view)]
-        domain = [0.27 if scores_apart else 0, 1]
+        domain = [0.27 if scores_apart else 0, 0.95]
         layout["yaxis3"] = axis("Value", range=view, domain=domain)
     if scores_apart or not has_values:
         traces += _scores(x, rows, threshold, marked=not has_values)
-        scale = {"type": "log", "nticks": 4, "minorloglabels": "none"} if threshold > 0 else {}
-        layout["yaxis2"] = axis("Score", domain=[0, 0.22 if has_values else 1], **scale)
+        scale = {"type": "log", "nticks": 5, "minorloglabels": "complete"} if threshold > 0 else {}
+        layout["yaxis2"] = axis("Score", domain=[0, 0.22 if has_values else 0.95], **scale)
         layout["xaxis"]["anchor"] = "y2"
     layout |= {"plot_bgcolor": "rgba(0,0,0,0)"}
     layout["legend"] = {
@@ -134,7 +134,14 @@ def _hover(true: Floats) -> Spec:
     return {"customdata": true, "hovertemplate": "%{x}<br>%{customdata:.10~g}", "cliponaxis": False}
 
 
-def _spans(name: str, x: Records, inside: NDArray[np.bool_], colour: str) -> list[Spec]:
+def _spans(
+    name: str,
+    x: Records,
+    inside: NDArray[np.bool_],
+    colour: str,
+    extent: tuple[float, float],
+    opacity: float,
+) -> list[Spec]:
     """Shade each run of rows. Runs too many to tell apart are joined where they are closest."""
     changes = np.flatnonzero(np.diff(inside, prepend=False, append=False))
     starts, ends = changes[::2], changes[1::2] - 1
@@ -143,6 +150,6 @@ def _spans(name: str, x: Records, inside: NDArray[np.bool_], colour: str) -> lis
     breaks = np.sort(np.argsort(ends[:-1] - starts[1:])[: MOST_SPANS - 1])
     starts, ends = starts[np.append(0, breaks + 1)], ends[np.append(breaks, -1)]
     corners = x[np.column_stack([starts, starts, ends, ends, ends]).ravel()]
-    heights = np.tile(np.array([0, 1, 1, 0, np.nan], np.float32), len(starts))
-    outline = {"line": {"color": faded(colour, 0.3), "width": 1}}
-    return [area(name, corners, heights, colour, 0.16, "toself") | outline]
+    heights = np.tile(np.array([*extent, *extent[::-1], np.nan], np.float32), len(starts))
+    outline = {"line": {"color": faded(colour, max(opacity, 0.25)), "width": 1}}
+    return [area(name, corners, heights, colour, opacity, "toself") | outline]

@@ -24,13 +24,14 @@ POINT = np.dtype(
         *((name, "?") for name in ("anomaly", "alert", "troubled", "labelled")),
     ]
 )
-TOTALS = np.dtype([("rows", "i8"), ("anomalies", "i8"), ("peak", "f8"), ("threshold", "f8")])
+TOTALS = np.dtype(
+    [("rows", "i8"), ("anomalies", "i8"), ("alerts", "i8"), ("peak", "f8"), ("threshold", "f8")]
+)
 ALERTS_LISTED = 100
 
 
 class Trail:
     def __init__(self, points: Spool, timezone: str) -> None:
-        self.alerts_of: Counter[str] = Counter()
         self.alerts_on: Counter[tuple[date, str]] = Counter()
         """By day and kind."""
         self.worst_alerts: list[Alert] = []
@@ -49,7 +50,6 @@ class Trail:
         self.last = np.fmax.reduce(rows["time"], initial=self.last)
 
         firing = [alert for alert in outcome.alerts if alert.status == "firing"]
-        self.alerts_of.update(alert.series for alert in firing)
         self.alerts_on.update(
             (self.moment(each.time).date(), each.kind) for each in firing if each.time
         )
@@ -59,7 +59,8 @@ class Trail:
         return datetime.fromisoformat(stamp).astimezone(self.zone)
 
     def totals(self, slots: int) -> Records:
-        rows, anomalies = np.zeros((2, slots), np.int64)
+        """A record for each slot. Its `alerts` are left to the caller."""
+        rows, anomalies, alerts = np.zeros((3, slots), np.int64)
         peak = np.full(slots, -math.inf, np.float32)
         threshold = np.zeros(slots)
         for chunk in self._points:
@@ -70,7 +71,7 @@ class Trail:
             np.maximum.at(
                 peak, subject, np.where(np.isnan(chunk["score"]), -np.inf, chunk["score"])
             )
-        return np.rec.fromarrays([rows, anomalies, peak, threshold], dtype=TOTALS)
+        return np.rec.fromarrays([rows, anomalies, alerts, peak, threshold], dtype=TOTALS)
 
     def rows_of(self, subjects: Integers, slots: int) -> Iterator[pl.DataFrame]:
         """These series' points, a part at a time, with each one's `number` within its series."""
