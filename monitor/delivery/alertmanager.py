@@ -33,7 +33,6 @@ class AlertmanagerPager(Listener):
         self._pages = Pages(settings.paging)
         self._every_exceedance = settings.detection.every_exceedance
         self._pace = Pace()
-        self._newest = math.nan
         self._engines: WeakSet[Engine] = WeakSet()
         self._engine_count = 0
         self._lost_a_shard = self._news = self._caught_up = False
@@ -63,9 +62,8 @@ class AlertmanagerPager(Listener):
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
         self._every_exceedance = engine.roster.policy.detection.every_exceedance
         if engine not in self._engines:
-            self._pace = Pace()
-        if len(batch):
-            self._newest = float(batch.time[-1])
+            self._pace.fall_behind()
+        self._pace.heard(batch)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         now, live = _now(), self._pace.is_live()
@@ -105,7 +103,7 @@ class AlertmanagerPager(Listener):
         if kept == len(engines) == self._engine_count:
             return
         if kept < len(engines):
-            self._pace = Pace()
+            self._pace.fall_behind()
         self._lost_a_shard |= kept < self._engine_count
         self._engines, self._engine_count, self._news = WeakSet(engines), len(engines), True
 
@@ -125,7 +123,7 @@ class AlertmanagerPager(Listener):
             peer.withdraw(keys)
 
     def _send_due(self, now: Moment) -> None:
-        if due := self._pages.due(now, self._caught_up, self._newest):
+        if due := self._pages.due(now, self._caught_up, self._pace.newest):
             for peer in self._peers:
                 peer.offer(due)
 

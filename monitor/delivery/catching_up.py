@@ -1,27 +1,61 @@
 """Telling an incident that somebody should hear of from one that is history."""
 
 import math
+import threading
 from datetime import datetime
 from time import monotonic
 
 from monitor.alert import Alert
+from monitor.batch import Batch
 
 LIVE_GRACE = 10.0
 """Seconds for which a monitor may be behind before it counts as catching up."""
+RACING = 2
+"""Readings' times that advance this many times as fast as the clock are a backlog being read."""
+MOST_HOLDS = 10
+"""Even a monitor that races through its input for ever must page."""
 
 
 class Pace:
     """Whether input is being read as it arrives."""
 
     def __init__(self) -> None:
-        self._caught_up = -math.inf
+        self.newest = math.nan
+        """The time of the last reading."""
+        self._furthest = -math.inf
+        self._live_until = -math.inf
+        self._heard_live = True
 
     def note(self, caught_up: bool) -> None:
         if caught_up:
-            self._caught_up = monotonic()
+            self._live_until = monotonic() + LIVE_GRACE
+
+    def fall_behind(self) -> None:
+        """Say that there is new input, which may begin with a backlog."""
+        self._live_until = -math.inf
+
+    def heard(self, batch: Batch) -> None:
+        """Call it before noting whether the batch was the last one waiting."""
+        if len(batch):
+            self.newest = float(batch.time[-1])
+            self._furthest = max(self._furthest, self.newest)
+            self._heard_live = monotonic() < self._live_until
 
     def is_live(self) -> bool:
-        return monotonic() - self._caught_up < LIVE_GRACE
+        return self._heard_live and monotonic() < self._live_until
+
+    def hold(self, caught_up: threading.Event, seconds: float) -> bool:
+        """Wait for `caught_up`, or for `seconds` in which the monitor gains little on its input.
+
+        Return whether it is the latter: what waits is then as live as anything will be.
+        """
+        for _ in range(MOST_HOLDS):
+            before = self._furthest
+            if caught_up.wait(seconds):
+                return False
+            if not self._furthest - before > RACING * seconds:
+                return True
+        return False
 
 
 def event_time(alert: Alert) -> float:
