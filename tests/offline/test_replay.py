@@ -28,7 +28,7 @@ SOURCES = {
 
 def read_back(path, **settings):
     return [
-        (batch.series[at], repr(batch.time[at]), repr(batch.value[at]), batch.identify(at))
+        (batch.series[at], repr(batch.time[at] + 0), repr(batch.value[at]), batch.identify(at))
         for batch in read_batches(ReadSettings(**settings), [str(path)])
         for at in range(len(batch))
     ]

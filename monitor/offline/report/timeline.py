@@ -49,7 +49,11 @@ def timeline(rows: pl.DataFrame, threshold: float, timezone: str, scores_apart: 
         layout["yaxis3"] = axis("Value", range=view, domain=domain)
     if scores_apart or not has_values:
         traces += _scores(x, rows, threshold, marked=not has_values)
-        scale = {"type": "log", "nticks": 5, "minorloglabels": "complete"} if threshold > 0 else {}
+        scale = (
+            {"type": "log", "nticks": 4, "minorloglabels": "none" if has_values else "complete"}
+            if threshold > 0
+            else {}
+        )
         layout["yaxis2"] = axis("Score", domain=[0, 0.22 if has_values else 0.95], **scale)
         layout["xaxis"]["anchor"] = "y2"
     layout |= {"plot_bgcolor": "rgba(0,0,0,0)"}
