@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Mapping
 
+from monitor.batch import Batch
 from monitor.delivery.base import Outbox, PermanentError, RetryableError, Route, Sink
 from monitor.delivery.catching_up import Pace
 
 FIRST_BACKOFF, LAST_BACKOFF = 0.1, 10.0
 MAX_HOLD = 60.0
-"""Seconds that a page may be held while the input catches up."""
+"""Seconds that a page is held at a time while the input catches up."""
 LAST_TRIES = 3.0
 """Seconds for which a failing target is still tried once the courier is closing."""
 
@@ -29,11 +30,15 @@ class Courier:
         self._caught_up = threading.Event()
         self._pace = Pace()
         self._lanes = [
-            _Lane(outbox, route, sink, self._caught_up, max_hold if sink.pages else 0)
+            _Lane(outbox, route, sink, self._caught_up, self._pace, max_hold if sink.pages else 0)
             for route, sink in sinks.items()
         ]
         for lane in self._lanes:
             lane.start()
+
+    def heard(self, batch: Batch) -> None:
+        """Show each new batch, by which a backlog is told from live input."""
+        self._pace.heard(batch)
 
     def wake(self) -> None:
         """Say that the outbox has new messages."""
@@ -52,9 +57,8 @@ class Courier:
     def check(self) -> None:
         """Raise the error that ended a delivery for good, such as a closed standard output."""
         for lane in self._lanes:
-            if failure := lane.failure:
-                lane.failure = None
-                raise failure
+            if lane.failure:
+                raise lane.failure
 
     @property
     def problems(self) -> list[str]:
@@ -80,11 +84,17 @@ class Courier:
 
 class _Lane(threading.Thread):
     def __init__(
-        self, outbox: Outbox, route: Route, sink: Sink, caught_up: threading.Event, hold: float
+        self,
+        outbox: Outbox,
+        route: Route,
+        sink: Sink,
+        caught_up: threading.Event,
+        pace: Pace,
+        hold: float,
     ) -> None:
         super().__init__(name=f"deliver-{route}", daemon=True)
         self.outbox, self.route, self.sink = outbox, route, sink
-        self.caught_up, self.hold = caught_up, hold
+        self.caught_up, self.pace, self.hold = caught_up, pace, hold
         self.waiting, self.closing = threading.Event(), threading.Event()
         self.abandoned = False
         self.backlog = True
@@ -92,6 +102,7 @@ class _Lane(threading.Thread):
         self.problem: str | None = None
         self.failure: Exception | None = None
         self.refused = 0
+        self._keeps_pace = False
         self._unacknowledged = 0
 
     def run(self) -> None:
@@ -99,8 +110,8 @@ class _Lane(threading.Thread):
             while True:
                 self.waiting.clear()
                 last_round = self.closing.is_set()
-                if self.hold and self.outbox.peek(self.route, 1):
-                    self.caught_up.wait(self.hold)
+                held = self.hold > 0 and bool(self.outbox.peek(self.route, 1))
+                self._keeps_pace = held and self.pace.hold(self.caught_up, self.hold)
                 if not self._drain() or last_round:
                     break
                 self.waiting.wait()
@@ -134,7 +145,7 @@ class _Lane(threading.Thread):
         messages = self.outbox.peek(self.route, self.sink.batch_size)
         if not (messages or self.waiting.is_set()):
             self.backlog = False
-        elif self.sink.pages and not self.backlog:
+        elif self.sink.pages and (self._keeps_pace or not self.backlog):
             messages = [message._replace(live=True) for message in messages]
         try:
             if messages:

@@ -42,6 +42,7 @@ class FileSink:
         self.name = str(path)
         self._path = path
         self._write_failed = False
+        self._device: FileIO | None = None
         try:
             if not path.is_fifo():
                 path.open("ab").close()
@@ -50,19 +51,22 @@ class FileSink:
 
     def send(self, messages: Sequence[Message]) -> None:
         try:
-            with self._path.open("ab", buffering=0) as file:
-                if self._path.is_file():
+            if self._path.is_file() or not self._path.exists():
+                with self._path.open("ab", buffering=0) as file:
                     _write(file, self._missing(messages))
                     os.fsync(file.fileno())
-                else:
-                    _write(file, _as_lines(messages))
+            else:
+                # Closing a named pipe would end its reader.
+                self._device = self._device or self._path.open("ab", buffering=0)
+                _write(self._device, _as_lines(messages))
         except OSError as error:
             self._write_failed = True
             raise RetryableError(error.strerror or str(error)) from error
         self._write_failed = False
 
     def close(self) -> None:
-        pass
+        if self._device:
+            self._device.close()
 
     def _missing(self, messages: Sequence[Message]) -> bytes:
         """Return what must be appended for the file to hold each message, on a line of its own."""

@@ -16,7 +16,7 @@ def open_sinks(settings: Settings, skip: Collection[Route] = ()) -> dict[Route, 
         "rejects": settings.running.rejects,
     }
     sinks = {
-        route: open_sink(route, target, settings)
+        route: _open(route, target, settings)
         for route, target in targets.items()
         if target and route not in skip
     }
@@ -27,7 +27,7 @@ def open_sinks(settings: Settings, skip: Collection[Route] = ()) -> dict[Route, 
     return sinks
 
 
-def open_sink(setting: str, target: str, settings: Settings) -> Sink:
+def _open(route: Route, target: str, settings: Settings) -> Sink:
     if target == "-":
         return StdoutSink()
     if target.startswith("kafka://"):
@@ -36,6 +36,6 @@ def open_sink(setting: str, target: str, settings: Settings) -> Sink:
         return KafkaSink(target, settings.kafka)
     if "://" in target:
         raise ConfigError(
-            f"{setting} must be a file, - or kafka://host:port/topic; for HTTP, set webhook"
+            f"{route} must be a file, - or kafka://host:port/topic; for HTTP, set webhook"
         )
     return FileSink(Path(target).expanduser())

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -175,3 +176,22 @@ def test_piped_input_survives_a_crash_and_a_full_disk(tmp_path, pipe):
         assert not second.backend.status().problems
         learned = models(second.engine)
     assert (comparable(harness.alerts()), learned) == uninterrupted(RECORDS, "normal")
+
+
+def test_a_reader_that_leaves_ends_the_run_quietly(data):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with running("run", data, "--detector", "normal", **pipes) as process:
+        process.stdout.close()
+        assert b"error" not in process.stderr.read().lower()
+
+
+def test_named_pipes_as_input_and_target(data, tmp_path):
+    source, target = tmp_path / "in", tmp_path / "out"
+    os.mkfifo(source)
+    os.mkfifo(target)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(source.write_bytes, data.read_bytes())
+        heard = pool.submit(target.read_text)
+        run(source, "--alerts", target)
+    alerts = map(json.loads, heard.result().splitlines())
+    assert comparable(alerts) == uninterrupted(RECORDS, "normal")[0]

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 
 from monitor.backends.base import Output, Polled, Status
 from monitor.backends.local.folder import (
+    DATABASE,
     FolderLock,
     Saved,
+    StorageError,
     absolute,
     read_saved,
     refusal,
@@ -18,7 +20,7 @@ from monitor.backends.local.pipe import Pipe, is_pipe
 from monitor.backends.local.records import Checkpoint, Progress
 from monitor.backends.local.replay import replay
 from monitor.backends.local.source import Losses, OnePass, Source
-from monitor.backends.local.store import Store, WriteError
+from monitor.backends.local.store import Store
 from monitor.backends.local.tail import Tail
 from monitor.batch import Batch
 from monitor.config import Settings
@@ -43,7 +45,8 @@ class LocalBackend:
         self.shards, self._settings = shards, settings
         self._input = str(settings.running.input)
         self._folder = state_folder(settings.running)
-        self.endless = settings.running.follow or is_pipe(self._input)
+        self._awaits_input = settings.running.follow or is_pipe(self._input)
+        self.endless = self._awaits_input
         self._progress, self._losses = Progress(), Losses()
         self._replay: Iterator[Batch] | None = None
         self._uncommitted = False
@@ -76,7 +79,11 @@ class LocalBackend:
                 return [Polled(SHARD, batch, replay=True)]
             self._replay = None
         batch = self._read(timeout)
-        self._uncommitted |= batch is not None
+        if batch is not None:
+            self._uncommitted = True
+            self._courier.heard(batch)
+        # Series do not fall silent because a pipe has come to its end.
+        self.endless = self._awaits_input and not self._source.finished
         if not (self._source.caught_up and self._uncommitted):
             self._courier.set_caught_up(self._source.caught_up)
         if self._progress and not self._uncommitted:
@@ -97,7 +104,7 @@ class LocalBackend:
             saving = Checkpoint.of(engine)
         try:
             self._store.commit(messages, self._progress, saving)
-        except WriteError as error:
+        except StorageError as error:
             self._fail(error)
             return False
         self._note_commit(checkpoint=saving is not None)
@@ -127,6 +134,8 @@ class LocalBackend:
             # Without state there is no next run to deliver the rest.
             hurry = self._folder and not self._source.finished
             self._courier.close(CLOSING_TIME if hurry else None)
+        if self._failure:
+            raise MonitorError(f"{self._failure}; make room and run again")
         if not (waiting := self._waiting()):
             return
         cause = "; ".join(self._courier.problems) or "the targets are slow"
@@ -166,6 +175,7 @@ class LocalBackend:
             return Pipe(self._input, reading, self._progress, running.follow)
         ours = {absolute(target) for target in (running.alerts, running.rejects) if target}
         if self._folder:
+            ours |= {absolute(f"{self._folder / DATABASE}{end}") for end in ("", "-wal", "-shm")}
             return Tail(self._settings, saved, self._progress, ours, self._losses)
         paths = [str(path) for path in expand([self._input]) if absolute(str(path)) not in ours]
         return OnePass(read_batches(reading, paths))
@@ -183,7 +193,7 @@ class LocalBackend:
         if not self._folder:
             spans.clear()
         for span in spans[known:]:
-            if not self.endless and span.cursor:
+            if not self._awaits_input and span.cursor:
                 span.data = None
             self._journal_bytes += len(span.data or b"") + len(span.decoder or b"")
             self._journal_has_gaps |= span.data is None
@@ -202,9 +212,9 @@ class LocalBackend:
         if checkpoint:
             self._has_checkpoint, self._journal_bytes, self._journal_has_gaps = True, 0, False
 
-    def _fail(self, error: WriteError) -> None:
+    def _fail(self, error: StorageError) -> None:
         """Drop all that was not stored. An endless run tries again from the last commit."""
-        if not (self._folder and self.endless):
+        if not (self._folder and self._awaits_input):
             raise MonitorError(f"{error}; make room and run again") from error
         if not self._failure:
             log.error("%s; reading is paused until there is room", error)
@@ -220,7 +230,11 @@ class LocalBackend:
         if (remaining := self._retry_at - time.monotonic()) > 0:
             time.sleep(min(timeout, remaining))
             return False
-        saved = self._restore_engine()
+        try:
+            saved = self._restore_engine()
+        except StorageError as error:
+            self._fail(error)
+            return False
         if not isinstance(self._source, Pipe):
             self._source.close()
             self._source = self._open_source(saved)

@@ -14,11 +14,23 @@ import msgspec
 
 from monitor.backends.local.records import Cursor, Span
 from monitor.config.running import RunSettings
+from monitor.delivery.base import RetryableError
 from monitor.errors import MonitorError, StateError
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"MNTR")
 DATABASE = "state.db"
+_OUT_OF_REACH = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+}
+
+
+class StorageError(RetryableError):
+    """The state is sound but out of reach, most often because the disk is full."""
 
 
 @dataclass
@@ -102,7 +114,11 @@ def read_saved(folder: Path, locked: bool = False) -> Saved:
             _check_version(database, folder)
             return _read(database)
     except (sqlite3.Error, ValueError, TypeError) as error:
-        raise refusal(folder, f"the state is corrupt or unreadable ({error})") from error
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUT_OF_REACH:
+            raise StorageError(
+                f"cannot read state in {folder}: {error}; check the disk's room and permissions"
+            ) from error
+        raise refusal(folder, f"the state is corrupt ({error})") from error
 
 
 def refusal(folder: Path, problem: str) -> StateError:

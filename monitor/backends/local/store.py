@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.msgpack import encode
 
-from monitor.backends.local.folder import APPLICATION_ID, DATABASE, VERSION
+from monitor.backends.local.folder import APPLICATION_ID, DATABASE, VERSION, StorageError
 from monitor.backends.local.records import Checkpoint, Progress
-from monitor.delivery.base import Message, RetryableError, Route
+from monitor.delivery.base import Message, Route
 from monitor.errors import MonitorError
 
 _SCHEMA = f"""
@@ -36,10 +36,6 @@ PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 67108864;
 """
-
-
-class WriteError(RetryableError):
-    """Nothing was stored, most often because the disk is full."""
 
 
 class Store:
@@ -115,7 +111,7 @@ class Store:
             # Folding the log into the database may give back the room that the next try needs.
             with suppress(sqlite3.OperationalError):
                 self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            raise WriteError(f"cannot write state in {self._place}: {error}") from error
+            raise StorageError(f"cannot write state in {self._place}: {error}") from error
 
     def _enqueue(self, route: Route, messages: Sequence[Message]) -> None:
         self._database.executemany(

@@ -59,7 +59,10 @@ class Strangers:
         for number, entry in sorted(numbered, key=lambda pair: len(pair[1].path)):
             kin = [cursor for each in stems(entry.path) for cursor in by_stem.get(each, ())]
             with suppress(DisplacedError):  # Files are moving. The next scan will see where to.
-                if known := self._returning(entry, kin):
+                if entry.path != entry.path.encode(errors="replace").decode():
+                    log.warning("Skipping %r, whose name is not UTF-8; rename it", entry.path)
+                    self._ignored[entry.path] = entry.signature
+                elif known := self._returning(entry, kin):
                     readers[known.id] = self._open(known, entry)
                 elif self._is_history(entry) or self._is_copy(entry, kin, readers):
                     self._ignored[entry.path] = entry.signature
