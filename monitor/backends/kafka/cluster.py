@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
@@ -38,6 +38,7 @@ _DEFAULTS = {
     "log_level": 0,
     "socket.keepalive.enable": True,
     "socket.nagle.disable": True,
+    "reconnect.backoff.ms": 20,
     "reconnect.backoff.max.ms": 2000,
     "enable.metrics.push": False,
 }
@@ -159,6 +160,13 @@ class Cluster:
 
     def producer(self, fixed: Mapping[str, Any] = {}) -> Producer:
         return self._client(Producer, _PRODUCER_DEFAULTS, {"enable.idempotence": True, **fixed})
+
+    def assign(self, consumer: Consumer, starts: Mapping[Partition, int]) -> None:
+        consumer.incremental_assign([partition.at(start) for partition, start in starts.items()])
+        # Left alone, librdkafka takes up to a second to look up the leaders.
+        for topic in {partition.topic for partition in starts}:
+            with suppress(KafkaException):
+                consumer.list_topics(topic, 0.5)
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Return those of the topics that exist."""

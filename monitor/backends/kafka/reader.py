@@ -28,7 +28,7 @@ class Reader:
 
     def add(self, lanes: Iterable[Lane]) -> None:
         added = {lane.place.partition: lane for lane in lanes}
-        self._consumer.incremental_assign([at.at(lane.fetched) for at, lane in added.items()])
+        self._cluster.assign(self._consumer, {at: lane.fetched for at, lane in added.items()})
         self.lanes |= added
         self._several_topics = len({partition.topic for partition in self.lanes}) > 1
 

@@ -24,7 +24,7 @@ class Scan:
             "isolation.level": "read_committed",
         }
         self._consumer = cluster.consumer(cluster.group, {**fixed, **settings})
-        self._consumer.assign([partition.at(start) for partition, start in starts.items()])
+        cluster.assign(self._consumer, starts)
 
     def until(
         self, ends: Mapping[Partition, int], on_stall: Callable[[], None] = lambda: None

@@ -77,8 +77,9 @@ def fence_departed(cluster: Cluster, plan: Plan, worker: str) -> None:
 def _take_over(cluster: Cluster, plan: Plan, worker: str) -> Producer:
     producer = cluster.producer({"transactional.id": f"{plan.partition.topic}.{worker}"})
     with cluster.attempt("start transactions"):
-        # Without a connection, librdkafka waits half a second before it seeks the coordinator.
-        producer.list_topics(plan.partition.topic, PATIENCE)
+        # librdkafka waits half a second unless it has a connection that is not the bootstrap one.
+        for _ in range(2):
+            producer.list_topics(plan.partition.topic, PATIENCE)
         try:
             producer.init_transactions(PATIENCE)
         except KafkaException as error:
