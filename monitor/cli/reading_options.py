@@ -14,6 +14,7 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2026")
     add("--time-format", metavar="FORM", help="s, ms, us, ns, excel or a strptime pattern")
     add("--delimiter", metavar="CHAR", help="between columns, such as ; or tab")
+    add("--header", choices=("yes", "no"), help="whether the first line names the columns")
     add("--decimal", choices=("point", "comma"), help="how to read 1,234")
     add("--encoding", metavar="NAME", help="such as cp1252; by default UTF-8")
     add("--schema-registry", metavar="URL", help="holds the schemas of an Avro topic")

@@ -21,6 +21,7 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     date_order: Literal["dmy", "mdy"] | None = None
     time_format: str | None = None
     delimiter: str | None = None
+    header: bool | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     schema_registry: str | None = None

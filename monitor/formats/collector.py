@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.batch import Batch, Floats, Identity, Integers, Position, Reject
 from monitor.config.reading import ReadSettings
+from monitor.formats.limits import MAX_NAME_LENGTH, name_too_long, quoted
 from monitor.formats.names import Naming
 from monitor.formats.times import Moment, to_utc
 
@@ -34,34 +35,56 @@ class Readings(NamedTuple):
 
 
 COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8)
+_ROW = np.dtype("u4, f8, ?, i8, i1, i8")
 
 
 class Collector:
-    """Takes readings one by one or in columns, and puts them in the order of their records."""
+    """Takes readings row by row or in columns, and puts them in the order of their records."""
 
     def __init__(self, settings: ReadSettings, locate: Callable[[int], Position]) -> None:
         self.settings = settings
         self.locate = locate
         self.parts: list[Readings] = []
         self.rejects: list[Reject] = []
-        self._codes: dict[tuple[str, Naming], int] = {}
-        self._singles: list[tuple[int, float, bool, float, int, int]] = []
+        self._first_codes: dict[tuple[str, int], int] = {}
+        self._names: list[str] = []
+        self._namings: list[Naming] = []
+        self._rows: list[tuple[int, float, bool, int, int, int]] = []
+        self._channels: list[int] = []
+        self._values: list[float] = []
 
     def add(
-        self, name: str, naming: Naming, moment: Moment, value: float, number: int, label: int
+        self,
+        entity: str,
+        namings: Sequence[Naming],
+        channels: list[int],
+        values: list[float],
+        moment: Moment,
+        number: int,
+        label: int,
     ) -> None:
-        code = self._codes.setdefault((name, naming), len(self._codes))
-        self._singles.append((code, *moment, value, number, label))
+        """Add the values of one row. `channels` says which of the `namings` goes with each."""
+        key = entity, id(namings[0])  # safe, since `_namings` keeps the object alive
+        if (first_code := self._first_codes.get(key)) is None:
+            if len(entity) + max(len(naming.suffix) for naming in namings) > MAX_NAME_LENGTH:
+                raise name_too_long()
+            first_code = self._first_codes[key] = len(self._names)
+            self._names += [entity + naming.suffix for naming in namings]
+            self._namings += namings
+        self._rows.append((first_code, *moment, number, label, len(values)))
+        self._channels += channels
+        self._values += values
 
-    def reject(self, error: Exception, number: int, record: bytes) -> None:
+    def reject(self, error: Exception, number: int, record: bytes, field: str = "") -> None:
         reason, detail = error.args
-        excerpt = record[:EXCERPT_BYTES].decode(errors="replace")
+        excerpt = record[:EXCERPT_BYTES].decode("utf-8", "replace")
+        detail = f"{quoted(field)}: {detail}" if field else detail
         self.rejects.append(Reject(reason, detail, self.locate(number), excerpt))
 
     def batch(self) -> Batch:
         parts = [part for part in self.parts if len(part.code)]
-        if self._singles or not parts:
-            parts.append(self._single_readings())
+        if self._rows or not parts:
+            parts.append(self._added_readings())
         code, time, local, value, record, label, names, naming = _merged(parts)
         if self.settings.timezone != "UTC" and local.any():
             time[local] = to_utc(time[local], self.settings.timezone)
@@ -81,12 +104,15 @@ class Collector:
             label=label if self.settings.label else None,
         )
 
-    def _single_readings(self) -> Readings:
-        cells = zip(*self._singles, strict=True) if self._singles else [()] * len(COLUMN_TYPES)
-        columns = [np.array(*column) for column in zip(cells, COLUMN_TYPES, strict=True)]
-        names = pl.Series([name for name, _ in self._codes], dtype=pl.String)
-        namings = [naming for _, naming in self._codes]
-        return Readings._make((*columns, names, namings.__getitem__))
+    def _added_readings(self) -> Readings:
+        rows = np.array(self._rows, _ROW)
+        first_code, time, local, record, label = (
+            np.repeat(rows[f"f{i}"], rows["f5"]) for i in range(5)
+        )
+        code = first_code + np.array(self._channels, np.uint32)
+        names = pl.Series(self._names, dtype=pl.String)
+        value = np.array(self._values, np.float64)
+        return Readings(code, time, local, value, record, label, names, self._namings.__getitem__)
 
 
 def _merged(parts: Sequence[Readings]) -> Readings:

@@ -15,6 +15,7 @@ from monitor.formats.values import is_missing, is_numeric
 
 MAX_LINES_ABOVE = 100
 _DELIMITERS = "\t;|,"
+_UNIT_FIRST = re.compile(r"(?i)\s*(?:[(\[].*[)\]]|-|s|ms|sec|utc|[dmy]{2,4}[-./][dmy].*)?\s*")
 _PATIENCE = 8
 """Lines such as `pump,21.5` are taken for data, not notes above a header, after this many."""
 
@@ -92,6 +93,7 @@ class HeaderSearch:
         tabs = (settings.format or "").lower() == "tsv"
         self.given = settings.separator or ("\t" if tabs else None)
         self.decimal = settings.decimal
+        self.header = settings.header
         named = (settings.time, settings.label, *settings.series, *settings.value)
         self.named = {keyword(name) for name in named if name and not name.isdigit()}
         self.above: list[_Line] = []
@@ -108,6 +110,10 @@ class HeaderSearch:
         line, self.open = _Line(text, self.count - len(self.open), self.count), []
         if declared := re.fullmatch(r'"?sep=([\t;|, :])"?', text):
             self.given = self.given or declared[1]
+        elif self.header and self.above:
+            return self._under_first_line(line)
+        elif self.header:
+            self.above += [line] if text else []
         elif text.strip(_DELIMITERS + ' "'):
             if not text.startswith("#") and (opening := self._as_row(line)):
                 return opening
@@ -133,7 +139,7 @@ class HeaderSearch:
             (self._rank(cells), -line.start, delimiter, cells, line)
             for line in self.above
             for delimiter in self._delimiters()
-            if (cells := trimmed(line.cells(delimiter))) and not self._is_row(cells)
+            if (self._is_header(cells := trimmed(line.cells(delimiter))))
         ]
         if self.unheaded and not any(rank[0] for rank, *_ in headers):
             return self._without_header(*self.unheaded[0])
@@ -159,20 +165,25 @@ class HeaderSearch:
             return None
         cells = trimmed(splits[mark])
         self.unheaded.append((line, mark))
-        is_note = len(cells) <= 2 and not _is_datum(cells[0])
+        is_note = (len(cells) <= 2 and not _is_datum(cells[0])) or not any(map(is_numeric, cells))
         if len(self.unheaded) >= _PATIENCE:
             return self.finish()
         return None if is_note or self.above else self._without_header(line, mark)
+
+    def _under_first_line(self, row: _Line) -> Opening:
+        header = self.above[0]
+        mark = max(self._delimiters(), key=lambda mark: len(header.cells(mark)))
+        return Opening(mark, trimmed(header.cells(mark)), row.cells(mark), header.end)
 
     def _under_header(self, row: list[str], delimiter: str) -> Opening | None:
         best: tuple[tuple[int, int], _Line, list[str]] | None = None
         for line in self.above:
             names = trimmed(line.cells(delimiter))
-            if not names or self._is_row(names) or not len(trimmed(row)) <= len(names) <= len(row):
+            if not self._is_header(names) or not len(trimmed(row)) <= len(names) <= len(row):
                 continue
             rank = self._rank(names)
-            # Notes above a table come as `Site,Hull` over `Interval,60`, and have no usual name.
-            if rank[0] < 2 and len(names) == 2 and not _is_datum(row[0]) and not rank[0]:
+            # Notes above a table come as `Site,Hull` over `Interval,60`.
+            if len(names) == 2 and not _is_datum(row[0]) and not self._is_known(names[1]):
                 continue
             if len(names) == 1 and not rank[0] and line is not self.above[-1]:
                 continue
@@ -188,7 +199,7 @@ class HeaderSearch:
     def _past_units(self, header: _Line, delimiter: str) -> int:
         below = next((line for line in self.above if line.start == header.end), None)
         cells = below.cells(delimiter) if below else []
-        is_units = len(cells) > 1 and all(re.fullmatch(r"\s*([(\[].*[)\]])?\s*", c) for c in cells)
+        is_units = len(cells) > 1 and not self._is_row(cells) and _UNIT_FIRST.fullmatch(cells[0])
         return below.end if below and is_units else header.end
 
     def _without_header(self, line: _Line, delimiter: str) -> Opening:
@@ -211,6 +222,9 @@ class HeaderSearch:
     def _rank(self, names: Iterable[str]) -> tuple[int, int]:
         filled = [name for name in names if name]
         return sum(map(self._is_known, filled)), len(filled)
+
+    def _is_header(self, names: Sequence[str]) -> bool:
+        return bool(names) and (not self._is_row(names) if self.header is None else self.header)
 
     def _is_row(self, cells: Sequence[str]) -> bool:
         if any(is_date(cell) or is_time_of_day(cell) for cell in cells):

@@ -6,6 +6,7 @@ import msgspec
 
 from monitor.formats.limits import MAX_RECORD_BYTES
 
+_LONG_ARRAY_BYTES = 1 << 18
 _STRING = rb'"(?:[^"\\\n]++|\\[^\n])*+'
 _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|' + _STRING + rb'")*+\}')
 _TO_BRACE = re.compile(rb'(?:[^{}"]++|' + _STRING + rb'(?:"|\\?\n))*+')
@@ -16,7 +17,7 @@ _LINE_ENDS = bytes.maketrans(b"\r\n", b"  ")
 
 def opens_document(line: bytes) -> bool:
     """Whether a first line is the start of JSON that goes on over further lines."""
-    if len(line) > MAX_RECORD_BYTES:
+    if len(line) > _LONG_ARRAY_BYTES:
         return line.lstrip().startswith(b"[")
     text = line.strip()
     if text.startswith(b"["):

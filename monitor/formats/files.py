@@ -27,8 +27,14 @@ from monitor.formats.stream import StreamDecoder
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 16 << 20
-_AS_TEXT: dict[str, dict[str, str | None]] = {
-    "parquet": {"format": "csv", "delimiter": ",", "decimal": "point", "encoding": None},
+_AS_TEXT: dict[str, dict[str, object]] = {
+    "parquet": {
+        "format": "csv",
+        "delimiter": ",",
+        "header": True,
+        "decimal": "point",
+        "encoding": None,
+    },
     "avro": {"format": "json", "encoding": None},
 }
 
@@ -44,7 +50,7 @@ def read_batches(
     `progress` is given the number of bytes, as stored, that were read since its last call.
     """
     paths = expand(inputs)
-    root = Path(os.path.commonpath([path.absolute().parent for path in paths] or ["/"]))
+    root = Path(os.path.commonpath([path.absolute().parent for path in paths] or [Path("/")]))
     choices = ChoiceLog()
     for path in paths:
         as_text = text_settings(path, settings)
@@ -83,6 +89,7 @@ def _text(path: Path) -> Iterator[Piece]:
             file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
             stored = file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)  # type: ignore[type-var]
             packed = stored.peek(2).startswith(GZIP_MAGIC)
+            read: Callable[[int], bytes]
             read = gzip.GzipFile(fileobj=stored).read if packed else stored.read
             if not stored.seekable() and not packed:
                 read = stored.read1

@@ -18,8 +18,9 @@ class Habits(msgspec.Struct):
     date_order: Literal["dmy", "mdy"] | None = None
     time_format: str | None = None
     normal_label: str | None = None
-    has_times: bool | None = None
-    has_series: bool | None = None
+    has_times: bool = False
+    has_series: bool = False
+    has_readings: bool = False
     revision: int = 0
     """Goes up with every change to how a line is read."""
 
@@ -34,4 +35,4 @@ class Habits(msgspec.Struct):
 
 
 class AmbiguityError(Exception):
-    """A cell has two readings. It stops a file; on a topic it rejects the message."""
+    """A cell has two readings. It stops a file at its start, and otherwise rejects the record."""

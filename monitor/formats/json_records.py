@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -45,8 +46,10 @@ def load_json(record: bytes) -> Any:
 class _Plan(NamedTuple):
     roles: Roles
     identity: list[tuple[str, int]]
-    channels: list[tuple[str, int]]
+    channels: tuple[str, ...]
     alone: bool
+    numeric: set[str]
+    """The channels that held a number in the first record with these fields."""
 
 
 class ObjectReader:
@@ -104,7 +107,7 @@ class ObjectReader:
                     raise RecordError("syntax", "an array must hold objects, one for each reading")
                 self._visit(item, inherited, rows, depth + 1)
         elif not isinstance(content, dict):
-            rows.append(Row((), {}, [("value", content)]))
+            rows.append(Row((), {}, ("value",), [content]))
         elif content.keys() == {"schema", "payload"}:
             self._visit(content["payload"], inherited, rows, depth + 1)
         else:
@@ -131,14 +134,16 @@ class ObjectReader:
         if not isinstance(plan, _Plan):
             raise RecordError(*plan)
         roles = plan.roles
-        values = [(channel, cells[index]) for channel, index in plan.channels]
-        texts = []
-        if not roles.certain:
-            texts = [cell for name, cell in values if not _is_value(name, cell)]
-            values = [pair for pair in values if _is_value(*pair)] if texts else values
+        channels, values, texts = plan.channels, [cells[index] for index in roles.values], []
+        if not roles.certain and not all(kept := list(map(_is_value, channels, values))):
+            texts = [cell for cell, keep in zip(values, kept, strict=True) if not keep]
+            channels, values = tuple(compress(channels, kept)), list(compress(values, kept))
+            for channel in sorted(plan.numeric.difference(channels)):
+                self.tell(f"{limits.quoted(channel)} holds text in some records, which is skipped")
         return Row(
             [cells[index] for index in roles.time],
             {field: cells[index] for field, index in plan.identity},
+            channels,
             values,
             plan.alone,
             None if roles.label is None else cells[roles.label],
@@ -158,6 +163,9 @@ class ObjectReader:
             roles = plan.roles
             if values := [i for i in roles.values if roles.certain or is_numeric(cells[i])]:
                 self.tell(describe(roles, names, values))
+            plan.numeric.update(
+                compress(plan.channels, (is_numeric(cells[i]) for i in roles.values))
+            )
         self._plans[paths] = plan
         return plan
 
@@ -225,6 +233,8 @@ def _plan(paths: tuple[Path, ...], names: list[str], settings: ReadSettings) -> 
         (names[index] if repeated and len(paths[index]) > 1 else field, index)
         for field, index in zip(fields, roles.series, strict=True)
     ]
-    channels = [(names[index].removeprefix("fields."), index) for index in roles.values]
+    channels = tuple(names[index].removeprefix("fields.") for index in roles.values)
     usual = len(channels) == 1 and is_value_name(leaves[roles.values[0]])
-    return _Plan(roles, identity, channels, usual or (bool(settings.value) and len(channels) == 1))
+    return _Plan(
+        roles, identity, channels, usual or (bool(settings.value) and len(channels) == 1), set()
+    )

@@ -68,8 +68,7 @@ class LineReader:
         except OpenQuoteError:
             opened.number, opened.lines = number, line.split(b"\n")
         except RecordError as error:
-            for offset, part in enumerate(line.split(b"\n")):
-                out.reject(error, number + offset, part)
+            out.reject(error, number, line)
         else:
             self.converter.add(rows, number, line, out)
 
@@ -97,15 +96,17 @@ class LineReader:
         return len(cells) >= len(self.layout.names) and not line.count(b'"') % 2
 
     def completed(self, rows: list[Row]) -> list[Row]:
-        """Hold the rows to the file's first record, and add the file's name where it is wanted."""
+        """Hold the rows to the file's earlier records, and add the file's name where it is wanted."""
         habits = self.habits
         for row in rows:
-            if habits.has_times is None:
-                habits.settle(has_times=bool(row.time), has_series=bool(row.identity))
+            if row.time and not habits.has_times:
+                habits.settle(has_times=True)
+            if row.identity and not habits.has_series:
+                habits.settle(has_series=True)
             if habits.has_times and not row.time:
-                raise RecordError("time", "the record has no time, though the first one had")
-            if habits.has_series and not row.identity and is_value_name(row.values[0][0]):
-                raise RecordError("series", "the record names no series, though the first one did")
+                raise RecordError("time", "the record has no time, though earlier ones had")
+            if habits.has_series and not row.identity and is_value_name(row.channels[0]):
+                raise RecordError("series", "the record names no series, though earlier ones did")
             if self.name is not None:
                 row.identity["file"] = self.name
         return rows

@@ -1,6 +1,7 @@
 """The templates of one input, packed for the kernel, and the names that it has met."""
 
 import secrets
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from monitor.formats.templates import Template
 
 MAX_TEMPLATES = 128
 MAX_STEPS = 50_000
-FEWEST_NAMES, MOST_NAMES = 1 << 11, 1 << 17
+FEWEST_NAMES, MOST_NAMES = 1 << 11, 1 << 15
 _BYTES_FOR_A_NAME = 64
 
 
@@ -38,7 +39,9 @@ class Matcher:
         self._cursor = np.zeros(1, tables.CURSOR)
         self._seed = secrets.randbits(63)
         self._template = 0
+        self._overflowed = False
         self._readings_per_byte = 0.0
+        self._names: pl.Series
         self._forget_names(FEWEST_NAMES)
 
     @property
@@ -78,7 +81,7 @@ class Matcher:
         """Read lines from `place` on. Call again from where it stops, until the text is used up."""
         expected = int((len(text) - place) * self._readings_per_byte * 1.25)
         room = min(expected, 4 * MAX_READINGS) + len(self._outputs)
-        columns = [np.empty(room, kind) for kind in COLUMN_TYPES]
+        columns: list[Any] = [np.empty(room, kind) for kind in COLUMN_TYPES]
         misses = np.empty((most_misses, 5), np.int64)
         stops = 0 if is_utf8 else tables.NOT_ASCII
         known = len(self._names)
@@ -99,7 +102,9 @@ class Matcher:
             (*(column[:count] for column in columns), self._names, lambda c: namings[origins[c]])
         )
         if full:
-            self._forget_names(min(4 * len(origins), MOST_NAMES))
+            # Where even the largest table overflows, a small one does as well, and stays in cache.
+            self._overflowed |= len(origins) >= MOST_NAMES
+            self._forget_names(4 * (FEWEST_NAMES if self._overflowed else len(origins)))
         return Run(readings, misses[:missed].tolist(), place, number)
 
     def _stored(self, text: bytes) -> tuple[int, int]:
@@ -107,9 +112,8 @@ class Matcher:
         return len(self._fixed) - len(text), len(self._fixed)
 
     def _add_names(self, lines: str) -> None:
-        names = pl.Series([lines]).str.split("\n").explode()
-        names = names if lines.isascii() else names.str.normalize("NFC")
-        self._names = pl.concat([self._names, names], rechunk=True)
+        names = pl.Series(unicodedata.normalize("NFC", lines).split("\n"), dtype=pl.String)
+        self._names = self._names.clone().append(names).rechunk()
 
     def _forget_names(self, room: int) -> None:
         self._slots = np.zeros(2 * room, tables.SLOT)

@@ -123,7 +123,7 @@ class _MessageReader:
 
     def _joined(self) -> bytes | None:
         try:
-            text = b"\n".join([*(self._lines() if self.keyed else self.records), b""])  # type: ignore[list-item]
+            text = b"\n".join([*(self._lines() if self.keyed else self.records), b""])
         except TypeError:  # a tombstone
             return None
         return text if b"\r" not in text and _count_lines(text) == len(self.records) else None

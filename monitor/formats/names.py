@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monitor.batch import Identity
-from monitor.formats.roles import MEASURES, keyword
+from monitor.formats.roles import MEASURES, is_value_name, keyword
 
 RESERVED = "\\,={}"
 _ESCAPES = str.maketrans({mark: "\\" + mark for mark in RESERVED})
@@ -16,8 +16,8 @@ _PART = re.compile(r"((?:\\.|[^\\,={}])*)[,={}]", re.DOTALL)
 class Naming(NamedTuple):
     """How the names of one kind of reading are put together.
 
-    >>> naming = naming_for(("site", "metric"), "max", True)
-    >>> name = naming.name({"site": "Hull, UK", "metric": "load"})
+    >>> [naming] = namings_for(("site", "metric"), ("max",), alone=False)
+    >>> name = naming.entity({"site": "Hull, UK", "metric": "load"}) + naming.suffix
     >>> print(name)
     load{site=Hull\\, UK}.max
     >>> naming.identity(name).labels
@@ -31,23 +31,25 @@ class Naming(NamedTuple):
     channel: str
     suffix: str
 
-    def parts(self) -> list[tuple[str, str | None]]:
-        """The name in pieces: some fixed text, and the field whose text follows it."""
-        parts: list[tuple[str, str | None]] = [] if self.head is None else [("", self.head)]
+    def parts(self) -> list[tuple[str, str]]:
+        """Each field in the name, after the fixed text that comes before it."""
+        parts = [] if self.head is None else [("", self.head)]
         for index, field in enumerate(self.others):
             parts.append((("," if index else "{") + field.translate(_ESCAPES) + "=", field))
-        return [*parts, (("}" if self.others else "") + self.suffix, None)]
+        return parts
+
+    @property
+    def ending(self) -> str:
+        return "}" * bool(self.others) + self.suffix
 
     def escaped(self, text: str) -> str:
         return text.translate(_ESCAPES) if self.others else text
 
-    def name(self, fields: Mapping[str, str]) -> str:
+    def entity(self, fields: Mapping[str, str]) -> str:
+        """The name without its suffix."""
         if not self.others:
-            return self.suffix if self.head is None else fields[self.head] + self.suffix
-        return "".join(
-            text if field is None else text + self.escaped(fields[field])
-            for text, field in self.parts()
-        )
+            return "" if self.head is None else fields[self.head]
+        return "".join(text + self.escaped(fields[field]) for text, field in self.parts()) + "}"
 
     def identity(self, name: str) -> Identity:
         entity = name.removesuffix(self.suffix)
@@ -60,13 +62,18 @@ class Naming(NamedTuple):
         )
 
 
-@lru_cache(1 << 14)
-def naming_for(fields: Sequence[str], channel: str, suffixed: bool) -> Naming:
+@lru_cache(256)
+def namings_for(fields: Sequence[str], channels: Sequence[str], alone: bool) -> list[Naming]:
+    """A naming for each channel of a row whose identity has these fields."""
     if not fields:
-        return Naming(None, (), channel, channel)
+        return [Naming(None, (), channel, channel) for channel in channels]
     head = fields[0] if len(fields) == 1 else _head(fields)
     others = tuple(sorted(field for field in fields if field != head))
-    return Naming(head, others, channel, f".{channel}" if suffixed else "")
+    plain = [channel for channel in channels if is_value_name(channel)][:1]
+    return [
+        Naming(head, others, channel, "" if alone or channel in plain else f".{channel}")
+        for channel in channels
+    ]
 
 
 def _head(fields: Sequence[str]) -> str | None:

@@ -8,15 +8,15 @@ import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.errors import InputError
-from monitor.formats import limits
 from monitor.formats.collector import Collector
 from monitor.formats.habits import AmbiguityError, Habits, Preview
 from monitor.formats.labels import UNLABELLED, Labels
 from monitor.formats.limits import RecordError
-from monitor.formats.names import Naming, naming_for
-from monitor.formats.roles import is_value_name
+from monitor.formats.names import Naming, namings_for
 from monitor.formats.times import Moment, Times
 from monitor.formats.values import Cell, Numbers
+
+_STRAY = RecordError("value", "a number in a column of text; if it is a sensor, give it as --value")
 
 
 class Row(msgspec.Struct, gc=False):
@@ -24,22 +24,23 @@ class Row(msgspec.Struct, gc=False):
 
     time: Sequence[Cell]
     identity: dict[str, Cell]
-    values: Sequence[tuple[str, Cell]]
-    """Each with its channel."""
+    channels: tuple[str, ...]
+    values: Sequence[Cell]
     alone: bool = False
     """Whether the value is known to be the only one, so that its name needs no channel."""
     label: Cell = None
     texts: Sequence[Cell] = ()
     """Cells that would have been values, had they not held text."""
+    strays: Sequence[str] = ()
+    """Columns of text that hold a number in this row."""
 
-    def naming(self, channel: str) -> Naming:
-        suffixed = not (self.alone or is_value_name(channel))
-        return naming_for(tuple(self.identity), channel, suffixed)
+    def namings(self) -> Sequence[Naming]:
+        return namings_for(tuple(self.identity), self.channels, self.alone)
 
 
 def name_text(cell: Cell) -> str:
     if isinstance(cell, str):
-        text = cell.strip(" \t\r\n")
+        text = cell.replace("\u00a0", " ").strip(" \t\r\n\0")
         return text if text.isascii() else unicodedata.normalize("NFC", text)
     return "" if cell is None else str(cell).lower()
 
@@ -61,33 +62,34 @@ class Converter:
         for row in rows:
             try:
                 self._add_row(row, number, record, out)
+                self.habits.has_readings = True
             except RecordError as error:
                 out.reject(error, number, record)
             except AmbiguityError as error:
-                if self.is_file:
+                if self.is_file and not self.habits.has_readings:
                     place = out.locate(number)
                     where = f"{place['file']}, line {place['line']}"
                     raise InputError(f"{where}: {error.args[1]}") from None
                 out.reject(error, number, record)
 
     def _add_row(self, row: Row, number: int, record: bytes, out: Collector) -> None:
-        moment = self._moment(row.time)
         fields = {field: name_text(cell) for field, cell in row.identity.items()}
         if fields and not any(fields.values()):
             raise RecordError("series", "the series' name is empty")
+        moment = self._moment(row.time)
         label = self.labels.parse(row.label) if self.labels else UNLABELLED
-        for channel, cell in row.values:
+        values, kept = [], []
+        for index, cell in enumerate(row.values):
             try:
-                value = self.numbers.parse(cell)
+                values.append(self.numbers.parse(cell))
+                kept.append(index)
             except RecordError as error:
-                reason, detail = error.args
-                out.reject(RecordError(reason, f"{channel[:60]}: {detail}"), number, record)
-                continue
-            naming = row.naming(channel)
-            name = naming.name(fields)
-            if len(name) > limits.MAX_NAME_LENGTH:
-                raise limits.name_too_long()
-            out.add(name, naming, moment, value, number, label)
+                out.reject(error, number, record, row.channels[index])
+        for column in row.strays:
+            out.reject(_STRAY, number, record, column)
+        if values:
+            namings = row.namings()
+            out.add(namings[0].entity(fields), namings, kept, values, moment, number, label)
 
     def _moment(self, cells: Sequence[Cell]) -> Moment:
         if not cells:

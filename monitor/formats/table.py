@@ -18,12 +18,17 @@ from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, 
 from monitor.formats.rows import Row, name_text
 from monitor.formats.templates import Hole, Marked
 from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day
-from monitor.formats.values import is_missing, is_numeric, starts_as_number
+from monitor.formats.values import is_missing, is_numeric
 
 NUMBERS_IN_A_ROW = 3
 """A column that began with text is a series after all once it holds this many numbers running."""
 
 _COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_SPOILT_VALUE = re.compile(
+    r"(?i)[-+]?\d[\d.,]*+ ?[^\d\s]{1,5}|(?:[<>~≤≥$€£]=?|ca\.?|approx\.?|about) ?[-+]?\d[\d.,]*+"
+    r"|err|error|bad(?: input)?|i/o timeout|comm fail|calc failed|#+"
+)
+"""`21.5 kg`, `<0.1` and a historian's `Bad` are values that cannot be read, not a text column."""
 _TOTALS = ("total", "totals", "sum", "grand total", "average", "mean")
 
 
@@ -127,9 +132,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_text(cell: str) -> bool:
-    """`21.5 kg` is not text but a value that cannot be read, which must not pass unseen."""
-    with_unit = starts_as_number(cell) and re.fullmatch(r"\s*[-+]?[\d.,]++ ?[^\d\s]{1,5}\s*", cell)
-    return not (is_numeric(cell) or with_unit)
+    return not (is_numeric(cell) or _SPOILT_VALUE.fullmatch(cell.strip()))
 
 
 class TableReader:
@@ -142,6 +145,7 @@ class TableReader:
     def _list_values(self) -> None:
         names, roles, text = self.layout.names, self.layout.roles, self.layout.text
         self.values = [index for index in roles.values if index not in text]
+        self.channels = tuple(names[index] for index in self.values)
         hint = "; if a text column names the series, give it as --series"
         self.tell(describe(roles, names, self.values) + hint * bool(text and not roles.series))
 
@@ -181,10 +185,12 @@ class TableReader:
         return Row(
             [cells[index] for index in roles.time],
             {layout.names[index]: cells[index] for index in roles.series},
-            [(layout.names[index], cells[index]) for index in self.values],
+            self.channels,
+            [cells[index] for index in self.values],
             layout.alone and len(self.values) == 1,
             None if roles.label is None else cells[roles.label],
             [cells[index] for index in layout.text],
+            [layout.names[i] for i, count in layout.text.items() if count and _is_number(cells[i])],
         )
 
     def _watch_kinds(self, cells: Sequence[str]) -> None:

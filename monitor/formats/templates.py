@@ -4,7 +4,7 @@ A format marks a line's cells as holes and sorts them into rows as it does any c
 hole lands tells its role, so no format has to state its rules a second time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from monitor.formats.kernels import tables
@@ -82,7 +82,7 @@ def template_of(marked: Marked, converter: Converter) -> Template | None:
             steps.append(_step(marked.line[place : hole.start].encode(), hole, converter))
             place, hole.step = hole.end, len(steps)
     steps.append(Step(marked.line[place:].encode(), tables.END))
-    outputs = [_output(row, *value, converter) for row in marked.rows for value in row.values]
+    outputs = [output for row in marked.rows for output in _outputs(row, converter)]
     return Template(tuple(steps), tuple(outputs))
 
 
@@ -95,7 +95,7 @@ def _assign_kinds(row: Row) -> bool:
             strict=False,
         ),
         *((cell, [tables.NAME]) for cell in row.identity.values()),
-        *((cell, [tables.VALUE, tables.MISSING]) for _, cell in row.values),
+        *((cell, [tables.VALUE, tables.MISSING]) for cell in row.values),
         *((cell, [tables.TEXT, tables.NOTE, tables.MISSING]) for cell in row.texts),
     ]
     for cell, kinds in wanted:
@@ -124,16 +124,17 @@ def _step(text: bytes, hole: Hole, converter: Converter) -> Step:
     )
 
 
-def _output(row: Row, channel: str, value: Cell, converter: Converter) -> Output:
-    naming = row.naming(channel)
-    pieces = []
-    for text, field in naming.parts():
-        cell = "" if field is None else row.identity[field]
-        fixed = "" if isinstance(cell, Hole) else naming.escaped(name_text(cell))
-        pieces.append(((text + fixed).encode(), _step_of(cell)))
+def _outputs(row: Row, converter: Converter) -> Iterator[Output]:
     day, time = [0, 0, *map(_step_of, row.time)][-2:]
     label = converter.labels.parse(row.label) if converter.labels else UNLABELLED
-    return Output(_step_of(value), day, time, label, tuple(pieces), naming)
+    namings, pieces = row.namings(), []
+    for text, field in namings[0].parts():
+        cell = row.identity[field]
+        fixed = "" if isinstance(cell, Hole) else namings[0].escaped(name_text(cell))
+        pieces.append(((text + fixed).encode(), _step_of(cell)))
+    for naming, value in zip(namings, row.values, strict=True):
+        name = (*pieces, (naming.ending.encode(), 0))
+        yield Output(_step_of(value), day, time, label, name, naming)
 
 
 def _step_of(cell: Cell) -> int:

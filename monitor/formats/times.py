@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -44,7 +44,7 @@ _WRITTEN = re.compile(
     rf"(?P<c>\d{{1,4}})[日z]?(?:(?:[t_:]|,? +){_CLOCK})?"
 )
 _TIME_OF_DAY = re.compile(_CLOCK)
-_BASIC_ISO = re.compile(r"\d{8}t\d{4}|\d{4}-\d\d-\d\d[t ]\d\d$")
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[t ](?:(?!24)\d\d:\d\d:[0-5]\dz?|\d\d)|\d{8}t\d{4}.*")
 _NUMERIC_DATE = re.compile(r"(?<![\d/-])(\d\d?)([/-])(\d\d?)\2(?:\d{4}|\d\d)(?![\d/-])")
 
 Moment = tuple[float, bool]
@@ -77,6 +77,7 @@ class Times:
     def __init__(self, habits: Habits, preview: Preview | None = None) -> None:
         self.habits = habits
         self.preview = preview
+        self._undecided = False
 
     def parse(self, cell: Cell) -> Moment:
         try:
@@ -93,15 +94,15 @@ class Times:
         form = self.habits.time_format
         if form and "%" in form:
             return _of_datetime(datetime.strptime(str(cell).strip(), form))
-        if type(cell) is int or type(cell) is float:
+        if type(cell) is int or type(cell) is float or (type(cell) is str and cell.isdecimal()):
             return self._counted(float(cell))
         text = str(cell).strip().lower()
+        if _PLAIN_ISO.fullmatch(text):
+            return _of_datetime(datetime.fromisoformat(text.upper()))
         if found := _WRITTEN.fullmatch(text):
             return _at_clock(self._day(found), found)
         if _NUMBER.fullmatch(text):
             return self._counted(float(text.replace(",", ".")))
-        if _BASIC_ISO.match(text):
-            return _of_datetime(datetime.fromisoformat(text.upper()))
         if found := _TIME_OF_DAY.fullmatch(text):
             return _at_clock(0, found)[0], False
         raise ValueError
@@ -142,9 +143,9 @@ class Times:
             raise ValueError
         order = _evident_order(first, second)
         if order is None and self.preview:
-            dates = _NUMERIC_DATE.finditer(self.preview())
-            order = next(filter(None, (_evident_order(int(d[1]), int(d[3])) for d in dates)), None)
-        if order is None and first != second:
+            order = self._previewed_order(self.preview)
+        # A file that starts on 01/01 will need the order by the next day.
+        if order is None and (first != second or self.preview):
             raise AmbiguityError(
                 "time",
                 f"{quoted(found[0])} could have the day or the month first; "
@@ -153,6 +154,15 @@ class Times:
         if order and self.preview:
             self.habits.settle(date_order=order)
         return order or "dmy"
+
+    def _previewed_order(self, preview: Preview) -> str | None:
+        if self._undecided:
+            return None
+        for found in _NUMERIC_DATE.finditer(preview()):
+            if order := _evident_order(int(found[1]), int(found[3])):
+                return order
+        self._undecided = True
+        return None
 
 
 def _evident_order(first: int, second: int) -> str | None:
@@ -178,7 +188,9 @@ def _at_clock(days: int, found: re.Match[str]) -> Moment:
 
 
 def _of_datetime(moment: datetime) -> Moment:
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp(), moment.tzinfo is None
+    if moment.tzinfo:
+        return moment.timestamp(), False
+    return (moment - _EPOCH).total_seconds(), True
 
 
 def to_utc(local: Floats, timezone: str) -> Floats:
@@ -192,7 +204,7 @@ def to_utc(local: Floats, timezone: str) -> Floats:
         (zone.utcoffset(_EPOCH + timedelta(0, quarter * 900)) or timedelta()).total_seconds()
         for quarter in quarters.tolist()
     ]
-    return local - np.array(offsets)[places]
+    return local - np.array(offsets, np.float64).take(places)
 
 
 def parse_times(texts: Iterable[str], settings: ReadSettings) -> Floats:

@@ -29,7 +29,10 @@ _SPELLINGS = {
     )
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
-_NUMERIC_START = re.compile(r"\s*[-+−(]?[.,]?\d")
+_PLAIN = {
+    mark: re.compile(rf"-?[0-9]{{1,30}}{decimals}").fullmatch
+    for mark, decimals in (("point", r"(?:\.[0-9]+)?"), ("comma", "(?:,[0-9]+)?"), (None, ""))
+}
 
 
 def is_numeric(cell: Cell) -> bool:
@@ -42,10 +45,6 @@ def is_numeric(cell: Cell) -> bool:
 
 def is_missing(cell: Cell) -> bool:
     return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
-
-
-def starts_as_number(text: str) -> bool:
-    return _NUMERIC_START.match(text) is not None
 
 
 def _signed(text: str) -> str:
@@ -72,6 +71,8 @@ class Numbers:
     def parse(self, cell: Cell) -> float:
         if cell is None:
             return math.nan
+        if type(cell) is str and _PLAIN[self.habits.decimal](cell):
+            return float(cell.replace(",", "."))
         try:
             number = self._text(cell) if isinstance(cell, str) else float(cell)  # type: ignore[arg-type]
         except OverflowError:
@@ -101,7 +102,8 @@ class Numbers:
         if self.delimiter == "," and "." in text:
             return "point"
         cells = rf'"([^"\r\n]*)"|([^"\r\n{re.escape(self.delimiter)}]+)'
-        for found in re.finditer(cells, self.preview()[: 1 << 18]):
+        text_to_come, self.preview = self.preview()[: 1 << 18], str  # worth searching only once
+        for found in re.finditer(cells, text_to_come):
             if len(marks := _marks(_signed(found[1] or found[2] or ""))) == 1:
                 return marks[0]
         if "." in text:

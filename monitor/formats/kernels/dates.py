@@ -102,7 +102,7 @@ def read_clock(text: Bytes, place: int) -> tuple[int, int, float, bool]:
             fraction = float(digits) / power_of_ten(place - start)
     if at(text, place) == SPACE and hour <= 12:
         half = at(text, place + 1) | LOWER_CASE
-        if (half == _LOWER_A or half == _LOWER_P) and at(text, place + 2) | LOWER_CASE == _LOWER_M:
+        if half in (_LOWER_A, _LOWER_P) and at(text, place + 2) | LOWER_CASE == _LOWER_M:
             place, hour = place + 3, hour % 12 + 12 * (half == _LOWER_P)
     end, east = _read_offset(text, place)
     return end, hour * 3600 + minute * 60 + second - east, fraction, end == place

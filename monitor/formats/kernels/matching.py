@@ -39,7 +39,7 @@ def mixed(state: np.uint64, more: np.uint64) -> np.uint64:
 
 @inline
 def is_line_end(byte: int) -> bool:
-    return byte == NEWLINE or byte == RETURN
+    return byte in (NEWLINE, RETURN)
 
 
 @inline
@@ -106,7 +106,7 @@ def _read_time(text: Bytes, start: int, step: Record, found: Record) -> int:
         return _read_epoch(text, start, step, found) if step.kind == tables.TIME else DECLINED
     if step.kind != tables.CLOCK:
         mark = at(text, place)
-        if step.kind == tables.DAY or not (mark == UPPER_T or mark == SPACE):
+        if step.kind == tables.DAY or mark not in (UPPER_T, SPACE):
             return place
         place += 1
     place, seconds, found.fraction, found.local = read_clock(text, place)

@@ -73,7 +73,7 @@ def read_number(text: Bytes, place: int, grammar: int, point: int) -> tuple[int,
         start += 1
     if grammar != WHOLE and at(text, place) | LOWER_CASE == LOWER_E:
         sign = at(text, place + 1)
-        start = place + 1 + (sign == PLUS or sign == MINUS)
+        start = place + 1 + (sign in (PLUS, MINUS))
         place, written = read_digits(text, start, np.uint64(0))
         if not 0 < place - start < 4:
             return DECLINED, 0.0
@@ -115,7 +115,7 @@ def read_json_word(text: Bytes, place: int, grammar: int) -> tuple[int, float]:
     while is_letter(at(text, place)) and place - start < 6:
         word = word << 8 | at(text, place)
         place += 1
-    known = word == _TRUE or word == _FALSE or word == _NULL or word == _NAN
+    known = word in (_TRUE, _FALSE, _NULL, _NAN)
     value = 1.0 if word == _TRUE else 0.0 if word == _FALSE else np.nan
     return (place if known and grammar == JSON else DECLINED), value
 

@@ -45,7 +45,7 @@ def _spell(
     names: Bytes,
     place: int,
 ) -> int:
-    """Write a name and a line end at `place`. Return where they end, or DECLINED if too long."""
+    """Write a name and a line end at `place`. Return where they end, or DECLINED."""
     limit = place + MAX_NAME_LENGTH
     for index in range(output.first_piece, output.end_piece):
         piece = pieces[index]
@@ -54,6 +54,9 @@ def _spell(
             end -= 1
         if place + piece.text_end - piece.text_start + end - start > limit:
             return DECLINED
+        for offset in range(start, end - 1):
+            if at(text, offset) == 0xC2 and at(text, offset + 1) == 0xA0:  # a no-break space
+                return DECLINED
         place = _copy(fixed, piece.text_start, piece.text_end, names, place)
         place = _copy(text, start, end, names, place)
     names[place] = NEWLINE

@@ -1,0 +1,88 @@
+"""Avro, against a small server that answers as a Schema Registry does."""
+
+import io
+import json
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import fastavro
+import pytest
+
+from monitor.config.reading import ReadSettings
+from monitor.errors import InputError
+from monitor.formats import MessageDecoder, avro
+from tests.formats.reading import Message, Read, read_files, read_messages
+
+MOTOR = {"type": "record", "name": "Motor", "fields": [{"name": "rpm", "type": ["null", "int"]}]}
+TIME = {"name": "time", "type": {"type": "long", "logicalType": "timestamp-millis"}}
+RECORD = {"time": datetime.fromtimestamp(1767225600.5, UTC), "device": "a", "motor": {"rpm": 9}}
+READING = ("a.motor.rpm", 1767225600.5, 9)
+
+
+def schema(motor):
+    fields = [TIME, {"name": "device", "type": "string"}, {"name": "motor", "type": motor}]
+    return {"type": "record", "name": "Reading", "fields": fields}
+
+
+ANSWERS = {
+    "/schemas/ids/7": {
+        "schema": json.dumps(schema("Motor")),
+        "references": [{"name": "Motor", "subject": "motor", "version": 1}],
+    },
+    "/subjects/motor/versions/1": {"schema": json.dumps(MOTOR)},
+}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.logins.append(self.headers["Authorization"])
+        self.send_response(self.server.failure or (200 if self.path in ANSWERS else 404))
+        self.end_headers()
+        answer = {} if self.server.failure else ANSWERS.get(self.path, {"error_code": 40403})
+        self.wfile.write(json.dumps(answer).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    monkeypatch.setattr(avro, "RETRY_PAUSES", (0,))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.failure, server.logins = None, []
+        server.url = f"http://me:hunter2@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def framed(schema_id):
+    body = io.BytesIO()
+    fastavro.schemaless_writer(body, schema(MOTOR), RECORD)
+    return b"\0" + schema_id.to_bytes(4) + body.getvalue()
+
+
+def test_messages(registry):
+    values = [framed(7), framed(8), framed(7)[:-1], framed(7) + b"x", b"{}", None, framed(7)]
+    read = read_messages(values, schema_registry=registry.url)
+    assert read.readings == [READING] * 2
+    assert [reason for reason, _ in read.rejects] == ["schema", *["syntax"] * 3, "tombstone"]
+    assert set(registry.logins) == {"Basic bWU6aHVudGVyMg=="}
+
+
+@pytest.mark.parametrize("status", [503, 404, 401, 200])
+def test_a_failing_registry_stops_the_run_and_rejects_nothing(registry, status):
+    decoder = MessageDecoder(ReadSettings(schema_registry=registry.url), "t", 0)
+    registry.failure = status
+    with pytest.raises(InputError, match="Schema Registry") as caught:
+        decoder.decode([Message(framed(7))])
+    assert "hunter2" not in str(caught.value)
+    registry.failure = None
+    assert Read.of([decoder.decode([Message(framed(7))])]).readings == [READING]
+
+
+def test_a_container_file(tmp_path):
+    with (tmp_path / "a.avro").open("wb") as file:
+        fastavro.writer(file, schema(MOTOR), [RECORD] * 3)
+    assert read_files(tmp_path / "a.avro").readings == [READING] * 3
