@@ -1,0 +1,48 @@
+"""Lasting shifts: held at a distance from the old level until they end or are accepted."""
+
+import math
+
+from monitor.detect.auto.model import LEVEL
+from monitor.detect.auto.views import READINGS_TO_SPEAK, rounding_error
+from monitor.detect.jit import Record, inline, rarely
+
+HOLD_STDS = 5.0
+RELEASE_STDS = 2.5
+READINGS_TO_HOLD = 3
+SHIFT_MEMORY = 16
+
+
+@inline
+def is_held(model: Record) -> bool:
+    return bool(model.away >= READINGS_TO_HOLD)
+
+
+@rarely
+def follow_shift(model: Record, y: float, daily: float) -> tuple[float, float]:
+    """Count a reading within an incident as away or back. Return the anchor and its σ.
+
+    The anchor is the most precise of the baselines that a shift does not drag along.
+    """
+    level, anchor, variance = model.views[LEVEL], model.recent, model.around_recent.variance
+    if level.variance < variance:
+        anchor, variance = level.mean, level.variance
+    seasonal = model.around_day.n >= READINGS_TO_SPEAK and not math.isnan(daily)
+    if seasonal and model.around_day.variance < variance:
+        anchor, variance = daily, model.around_day.variance
+    std = max(math.sqrt(variance + model.step**2 / 4), rounding_error(model))
+
+    if abs(y - anchor) > std * (RELEASE_STDS if is_held(model) else HOLD_STDS):
+        model.away = min(model.away + 1, SHIFT_MEMORY)
+        model.shift += (y - anchor - model.shift) / model.away
+    else:
+        model.away = 0
+    if is_held(model):
+        model.recent = anchor
+    return anchor, std
+
+
+@inline
+def learn_spread(spread: Record, deviation: float, memory: float) -> None:
+    if not math.isnan(deviation):
+        spread.n += 1
+        spread.variance += (deviation**2 - spread.variance) / min(spread.n, memory)
