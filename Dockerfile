@@ -16,11 +16,12 @@ USER 10001
 WORKDIR /home/monitor
 
 # Compile the kernels now, or every new container would do so before its first reading.
-RUN printf 'time,a,b\n1767225600,1,2\n1767225601,2,3\n' > warm.csv \
-    && for detector in auto normal hotelling; do \
-        monitor run warm.csv --detector "$detector" --follow --until-idle 6 \
-            --state "warm-$detector" --listen 127.0.0.1:0 || exit 1; \
-    done \
+# Small inputs are parsed without one, and the search for silent series comes after five seconds.
+RUN { echo time,a,b; seq --format '%.0f,1,2' 1767225600 1767425600; } > warm.csv \
+    && monitor run warm.csv --follow --until-idle 8 --state warm-state --listen 127.0.0.1:0 \
+    && monitor run warm.csv --detector normal \
+    && monitor run warm.csv --detector hotelling \
+    && monitor run warm.csv --detector score --threshold 3 \
     && rm -r warm*
 
 EXPOSE 9464

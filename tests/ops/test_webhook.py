@@ -1,3 +1,4 @@
+import ssl
 import time
 from base64 import b64encode
 
@@ -9,6 +10,8 @@ from monitor.delivery.base import Message, PermanentError, RetryableError
 from monitor.delivery.webhook import WebhookSink
 from monitor.errors import ConfigError
 from tests.ops.examples import LONG_AGO, firing, resolved
+from tests.ops.services import Receiver, program, succeed
+from tests.support.command import monitor
 
 
 def sink(url, **flags):
@@ -35,6 +38,23 @@ def test_alerts_arrive_as_they_are_with_the_login_and_headers(receiver):
     assert request.path == "/hook/%C3%BC?key=a%2Fb"
     assert request.headers["Authorization"] == f"Basic {b64encode(b'ann:p@ss').decode()}"
     assert request.headers["X-Token"] == "t"
+
+
+def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    succeed(program("openssl"), *request.split(), "-keyout", key, "-out", certificate)
+    tls, receiver = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Receiver()
+    tls.load_cert_chain(certificate, key)
+    receiver.socket = tls.wrap_socket(receiver.socket, server_side=True)
+    url = f"https://{receiver.address}"
+    with receiver:
+        with pytest.raises(RetryableError, match="certificate verify failed"):
+            sink(url).send(messages(firing(LONG_AGO)))
+        assert "certificate verify failed" in monitor("check", "--webhook", url, status=1).out
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        sink(url).send(messages(firing(LONG_AGO)))
+    assert told(receiver) == ["pump firing"]
 
 
 def test_only_incidents_that_are_long_over_are_left_out(receiver):
