@@ -73,6 +73,8 @@ class KafkaBackend:
             if session and session.held and len(self._outbox) < MAX_OUTBOX:
                 polled = session.read(timeout)
                 self._uncommitted |= bool(polled)
+                for part in polled:
+                    self._courier.heard(part.batch)
                 return polled
             time.sleep(timeout)
         return []

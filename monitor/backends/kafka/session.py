@@ -46,7 +46,9 @@ class Session:
         self._writer = Writer(site.cluster, site.plan, worker)
         self.reader = Reader(site.cluster, losses)
         self.watch = Watch(site)
-        self._forwarder = site.rekeyed and Forwarder(site.rekeyed.name, site.rekeyed.size)
+        self._forwarder = site.rekeyed and Forwarder(
+            site.rekeyed.name, site.layout.rekey_partitions
+        )
         self._forwarded: list[Record] = []
         self._forward_after = 0.0
         self._drained = True

@@ -74,7 +74,8 @@ class Site:
         layout = self.plan.layout
         size = layout.rekey_partitions if layout else rekey * settings.kafka.rekey_partitions
         name = checked_topic(f"{name.removesuffix('.state')}.rekeyed")
-        self.rekeyed = cluster.ensure(name, size) if size else None
+        # Its last partition stays empty, as the lease on forwarding.
+        self.rekeyed = cluster.ensure(name, size + 1) if size else None
         self.awaits_input = self._found_empty = False
 
     @property
@@ -93,7 +94,7 @@ class Site:
         """The lease on a merged shard is in the state topic, so taking it starts a new generation
         of the group. That fences every worker that has not yet seen the change to merging."""
         if self.rekeyed:
-            return [self.state.name, self.rekeyed.name]
+            return [self.rekeyed.name]
         inputs = [topic.name for topic in self.inputs]
         return [*inputs, self.state.name] if self.plan.mode == "merged" else inputs
 
@@ -101,8 +102,8 @@ class Site:
         if not self.plan.mode:
             return []
         if self.rekeyed:
-            forwarder = Spec(FORWARDER, -1, self.plan.partition, self.partitions)
-            return [forwarder, *_one_each([self.rekeyed])]
+            *scoring, last = _one_each([self.rekeyed])[: self.layout.rekey_partitions + 1]
+            return [Spec(FORWARDER, -1, last.lease, self.partitions), *scoring]
         if self.plan.mode == "merged":
             return [Spec(MERGED, 0, self.plan.partition, self.partitions)]
         return _one_each(self.inputs)
@@ -137,7 +138,7 @@ class Site:
         layout = Layout(
             epoch=self.state.id[:8],
             state_partitions=self.state.size,
-            rekey_partitions=self.rekeyed.size if self.rekeyed else 0,
+            rekey_partitions=self.rekeyed.size - 1 if self.rekeyed else 0,
             # What arrived while the layout waited for a first message is new, and so is read.
             starts={} if self._found_empty else {str(at): end for at, end in ends.items()},
         )
