@@ -23,6 +23,7 @@ ACTIONS = {
     "reset": "forget a series, so that it warms up afresh; stop the monitor first",
 }
 WHERE = "a state folder, a followed input or kafka://host:port/topic; by default, the config's"
+_ABOUT_A_SERIES = ("show", "reset")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -30,9 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, job in ACTIONS.items():
         action = actions.add_parser(name, help=job, description=job, argument_default=SUPPRESS)
         add = action.add_argument
-        add("where", nargs="?", default=None, metavar="WHERE", help=WHERE)
-        if name in ("show", "reset"):
-            add("name", metavar="SERIES", help="the series' name, as alerts give it")
+        if name in _ABOUT_A_SERIES:
+            # With nargs="?", argparse would refuse a flag between the two words.
+            where = add("where", default=None, metavar="[WHERE]", help=WHERE)
+            series = add("name", default=None, metavar="SERIES", help="its name, as in alerts")
+            where.required = series.required = False
+        else:
+            add("where", nargs="?", default=None, metavar="WHERE", help=WHERE)
         if name == "list":
             add("--match", default="*", metavar="GLOB", help="only series with such a name")
         if name in ("list", "show"):
@@ -45,6 +50,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
+    if args.action in _ABOUT_A_SERIES and args.name is None:
+        if args.where is None:
+            raise ConfigError(f"name a series: monitor state {args.action} [WHERE] SERIES")
+        args.where, args.name = None, args.where
     place = _place(args.where, options.start(args))
     {"list": _list, "show": _show, "export": _export, "reset": _reset}[args.action](place, args)
     return 0
@@ -56,7 +65,7 @@ def _place(where: str | None, settings: "Settings") -> "Place":
     running = settings.running
     named = where or running.state or running.input
     if not named:
-        raise ConfigError("name a state folder, an input, or the monitor's config with -c")
+        raise ConfigError("name a state folder, an input or a config (-c), and then any series")
     if is_kafka(named):
         from monitor.state.group import GroupPlace
 

@@ -66,9 +66,9 @@ class LocalBackend:
             cleanup.callback(self._store.close)
             self._courier = Courier(self._store, sinks)
             self._cleanup = cleanup.pop_all()
-        self._begin_replay(saved)
         if self._folder:
             log.info("%s state in %s", "Resuming from" if saved.pages else "Keeping", self._folder)
+        self._begin_replay(saved)
 
     def poll(self, timeout: float) -> Sequence[Polled]:
         self._courier.check()
@@ -140,8 +140,8 @@ class LocalBackend:
             return
         cause = "; ".join(self._courier.problems) or "the targets are slow"
         if not self._folder:
-            raise MonitorError(f"{waiting:,} messages were not delivered: {cause}")
-        message = f"{waiting:,} messages wait in {self._folder} for the next run: {cause}"
+            raise MonitorError(f"messages were not delivered ({waiting:,}): {cause}")
+        message = f"messages wait in {self._folder} for the next run ({waiting:,}): {cause}"
         if self._source.finished:
             raise MonitorError(message)
         log.warning("%s", message)
