@@ -46,7 +46,7 @@ def main(args: Namespace) -> int:
     check_outputs([args.output, args.report], [*args.data, options.config_path(args)])
     with Spool(READING) as readings:
         batches = read(settings.reading, args.data, "Fitting")
-        fitted = fit_batches(settings, batches, readings, channels=bool(args.report))
+        fitted = fit_batches(settings, batches, readings)
         if args.output:
             save_model(fitted.model, Path(args.output))
         if args.report:

@@ -18,12 +18,14 @@ CHUNK = 1 << 18
 class Spool:
     def __init__(self, dtype: np.dtype[np.void]) -> None:
         self._dtype = dtype
+        self._sizes: list[int] = []
         self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
 
     def add(self, **columns: ArrayLike) -> None:
         records = np.empty(np.broadcast(*columns.values()).size, self._dtype)
         for name, column in columns.items():
             records[name] = column
+        self._sizes.append(records.nbytes)
         try:
             self._file.write(records.data)
             self._file.flush()
@@ -37,6 +39,11 @@ class Spool:
         self._file.seek(0)
         while chunk := self._file.read(CHUNK * self._dtype.itemsize):
             yield np.frombuffer(chunk, self._dtype)
+
+    def as_added(self) -> Iterator[Records]:
+        self._file.seek(0)
+        for size in self._sizes:
+            yield np.frombuffer(self._file.read(size), self._dtype)
 
     def __enter__(self) -> Self:
         return self

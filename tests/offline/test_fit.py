@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
+from monitor.detect.wording import rfc3339
 from monitor.model import load_model
 from monitor.offline import spool
 from monitor.offline.fit.moments import READING, measure
@@ -144,6 +145,19 @@ def test_outliers_are_reported_and_the_model_still_sees_a_spike(tmp_path):
     spike = save(tmp_path / "spike.csv", value=[50, 70])
     out = monitor("score", spike, "--model", tmp_path / "model.json").out
     assert pl.read_csv(out.encode())["anomaly"].to_list() == [0, 1]
+
+
+@pytest.mark.parametrize("detector", ["auto", "hotelling"])
+@pytest.mark.parametrize("places", [[0, 1, 2], [500], [-1], slice(0, 40), slice(900, 1050)])
+@pytest.mark.parametrize("wild", [-9999, 1e300])
+def test_outliers_do_not_blind_a_detectors_own_state(tmp_path, detector, places, wild):
+    times, flow, heat = 1767225600 + 300 * np.arange(2100), noise(2100), noise(2100, seed=1)
+    flow[:2000][places], flow[2060] = wild, 100
+    train = save(tmp_path / "train.csv", time=times[:2000], flow=flow[:2000], heat=heat[:2000])
+    test = save(tmp_path / "test.csv", time=times[2000:], flow=flow[2000:], heat=heat[2000:])
+    monitor("fit", train, "--detector", detector, "-o", tmp_path / "model.json")
+    scores = pl.read_csv(monitor("score", test, "--model", tmp_path / "model.json").out.encode())
+    assert scores.filter(alert=1)["time"].to_list() == [rfc3339(float(times[2060]))]
 
 
 def test_labels_choose_the_normal_rows(tmp_path):

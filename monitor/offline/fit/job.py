@@ -1,13 +1,15 @@
 """From recorded data to a model."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+import polars as pl
 from msgspec.structs import replace
 
-from monitor.batch import Batch
+from monitor.batch import Batch, Identity
 from monitor.config import Settings
 from monitor.detect.engine import Engine
 from monitor.detect.jit import Records
@@ -18,6 +20,8 @@ from monitor.model import Model, SeriesFit
 from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
 from monitor.pipeline.tally import Tally
+
+COPIED = np.dtype([("time", "f8"), ("value", "f8"), ("x", "f8"), ("record", "i8"), ("slot", "i4")])
 
 
 @dataclass
@@ -38,55 +42,68 @@ class Fit:
         """The gross outliers of each series that had any, the most first."""
         aside = self.moments["read"] - self.moments["n"]
         slots = np.argsort(-aside, kind="stable")[: np.count_nonzero(aside)].tolist()
-        fitted = self.model.series
-        return {self.names[at]: int(aside[at]) for at in slots if self.names[at] in fitted}
+        return {self.names[at]: int(aside[at]) for at in slots}
 
 
-def fit_batches(
-    settings: Settings, batches: Iterable[Batch], readings: Spool, channels: bool = False
-) -> Fit:
+def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -> Fit:
     """Fit the batches, and leave in `readings` the values that the detectors saw.
 
-    With `channels`, those that `hotelling` models together are also measured one by one.
+    A first pass measures each series as `normal` sees it, which shows the gross outliers. The
+    other detectors then learn from a copy of the data that lacks them.
     """
-    engine, tally, left_out = Engine(_learning_policy(settings)), Tally(), 0
-    witness = _witness(settings, channels)
-    for batch in batches:
-        outcome = engine.process(_normal_part(batch), announce=False)
-        tally.scored(engine, batch, outcome, 0.0)
-        tally.count_rejects(outcome.rejects)
-        rows, indices, *_ = outcome if witness is None else witness.process(batch, announce=False)
-        usable = ~np.isnan(rows["x"]) & (rows["slot"] == rows["subject"])
-        if batch.label is not None:
-            normal = (batch.label if indices is None else batch.label[indices]) == 0
-            usable &= normal
+    policy, tally, left_out = _learning_policy(settings), Tally(), 0
+    witness = Engine(_learning_policy(settings, detector="normal"))
+    detectors = {policy.detector, *(rule.detector for rule in policy.detection.rules)}
+    with Spool(COPIED) as copy:
+        for batch in batches:
+            outcome = witness.process(batch, announce=False)
+            tally.scored(witness, batch, outcome, 0.0)
+            tally.count_rejects(outcome.rejects)
+            rows, admitted = (
+                outcome.rows,
+                slice(None) if outcome.readings is None else outcome.readings,
+            )
+            normal = np.ones(len(rows), bool) if batch.label is None else batch.label[admitted] == 0
             left_out += int(np.count_nonzero(~normal))
-        readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
-    tally.require_readings()
+            usable = normal & ~np.isnan(rows["x"])
+            readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
+            if detectors - {"normal", None}:
+                value = np.where(normal, batch.value[admitted], np.nan)
+                seen = {field: rows[field] for field in ("time", "x", "slot")}
+                copy.add(value=value, record=batch.record[admitted], **seen)
+        tally.require_readings()
+        moments = measure(readings, len(witness.names))
+        engine = Engine(policy)
+        for batch in _without_outliers(copy, witness.roster, moments):
+            engine.process(batch, announce=False)
 
-    measured = (engine if witness is None else witness).roster
-    moments = measure(readings, len(measured.names))
-    model = _model(engine, measured.names, moments)
+    model = _model(engine, witness.names, moments)
     if not any(each.n or each.state for each in model.series.values()):
         raise InputError(
             "no reading is labelled normal; check --label and --anomaly-label"
             if left_out == tally.readings > 0
             else "the data holds no values to fit"
         )
-    return Fit(model, measured, moments, tally, left_out)
+    return Fit(model, witness.roster, moments, tally, left_out)
 
 
-def _witness(settings: Settings, channels: bool) -> Engine | None:
-    """A second engine that shows every reading, where the one that learns would not.
+def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator[Batch]:
+    names = pl.Series(roster.names, dtype=pl.String)
+    for part in copy.as_added():
+        slots = part["slot"].copy()
+        gross = (part["x"] < moments["min"][slots]) | (part["x"] > moments["max"][slots])
+        yield Batch(
+            series=names.gather(slots),
+            time=part["time"].copy(),
+            value=np.where(gross, np.nan, part["value"]),
+            record=part["record"].copy(),
+            locate=lambda record: {},
+            identify=partial(_identity, roster, slots),
+        )
 
-    A counter's rate needs the reading before it, even one that is labelled anomalous.
-    """
-    layers = (settings.detection, *settings.detection.rules)
-    hidden_counts = settings.reading.label and any(each.counter for each in layers)
-    hidden_channels = channels and any(each.detector == "hotelling" for each in layers)
-    if hidden_counts or hidden_channels:
-        return Engine(_learning_policy(settings, detector="normal"))
-    return None
+
+def _identity(roster: Roster, slots: Records, reading: int) -> Identity:
+    return roster.identity(int(slots[reading]))
 
 
 def _learning_policy(settings: Settings, **changes: str) -> Policy:
@@ -98,16 +115,10 @@ def _learning_policy(settings: Settings, **changes: str) -> Policy:
     return policy
 
 
-def _normal_part(batch: Batch) -> Batch:
-    if batch.label is None:
-        return batch
-    return dataclasses.replace(batch, value=np.where(batch.label == 0, batch.value, np.nan))
-
-
 def _model(engine: Engine, names: list[str], moments: Records) -> Model:
     policy = engine.roster.policy
-    if engine.roster.scorers.keys() == {"normal"}:
-        series = {name: SeriesFit(detector="normal") for name in engine.names}
+    if engine.roster.scorers.keys() <= {"normal"}:
+        series = {name: SeriesFit(detector="normal") for name in names}
         model = Model(detector=policy.detector, series=series)
     else:
         model = engine.export()

@@ -35,7 +35,8 @@ def as_json(fit: Fit) -> dict[str, Any]:
 def as_table(fit: Fit, limit: int) -> Table:
     """The first `limit` series, with those that had outliers at the top."""
     aside, rows = fit.set_aside(), []
-    for name in islice(aside | fit.model.series, limit):
+    first = dict.fromkeys(name for name in aside if name in fit.model.series)
+    for name in islice(first | fit.model.series, limit):
         own = fit.model.series[name]
         figures = mean_and_std(own.mean, own.std)
         rows.append([name, own.detector, f"{own.n:,}", *figures, f"{aside.get(name, 0):,}"])
@@ -75,7 +76,7 @@ def cautions(fit: Fit) -> list[str]:
 
 
 def headline(fit: Fit) -> str:
-    used = sum(own.n for own in fit.model.series.values())
+    used = int(fit.moments["n"].sum())
     left_out = f", {fit.left_out:,} not labelled normal" if fit.left_out else ""
     return (
         f"Fitted {len(fit.model.series):,} series on {used:,} of "

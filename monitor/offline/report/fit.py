@@ -54,7 +54,7 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
     page.tiles(
         {
             "Models": f"{len(fit.model.series):,}",
-            "Readings fitted": f"{sum(own.n for own in fit.model.series.values()):,}",
+            "Readings fitted": f"{moments['n'].sum():,}",
             "Series that are not normal": f"{np.count_nonzero(badness > 1):,}",
             "Outliers set aside": f"{sum(fit.set_aside().values()):,}",
             "Rejected": f"{fit.tally.rejected.total():,}",
