@@ -43,7 +43,7 @@ class Client:
         from kafka.errors import KafkaError
 
         try:
-            return bool(self.admin.describe_cluster()["brokers"])
+            return "any" in self.admin.list_group_offsets("any")
         except KafkaError:
             return False
 
