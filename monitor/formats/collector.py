@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.batch import Batch, Floats, Identity, Integers, Position, Reject
 from monitor.config.reading import ReadSettings
-from monitor.formats.limits import MAX_NAME_LENGTH, name_too_long, quoted
+from monitor.formats.limits import MAX_NAME_LENGTH, name_too_long
 from monitor.formats.names import Naming
 from monitor.formats.times import Moment, to_utc
 
@@ -75,10 +75,8 @@ class Collector:
         self._channels += channels
         self._values += values
 
-    def reject(self, error: Exception, number: int, record: bytes, field: str = "") -> None:
-        reason, detail = error.args
+    def reject(self, reason: str, detail: str, number: int, record: bytes) -> None:
         excerpt = record[:EXCERPT_BYTES].decode("utf-8", "replace")
-        detail = f"{quoted(field)}: {detail}" if field else detail
         self.rejects.append(Reject(reason, detail, self.locate(number), excerpt))
 
     def batch(self) -> Batch:

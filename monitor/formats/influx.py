@@ -9,10 +9,13 @@ from monitor.formats.kernels.tables import FREE, JSON, WHOLE
 from monitor.formats.limits import RecordError
 from monitor.formats.rows import Row
 from monitor.formats.templates import Hole, Marked
-from monitor.formats.values import Cell, is_numeric
+from monitor.formats.values import Cell
 
 _KEY = r"(?:[^\\ ,=]++|\\.)++"
-_VALUE = r'"(?:[^\\"]++|\\.)*+"|[^ ,"]++'
+_VALUE = (
+    r'"(?:[^\\"]++|\\.)*+"|-?\d++[iu]|[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?'
+    r"|(?i:true|false|null|nan|[-+]?inf|[tf])"
+)
 _LINE = re.compile(
     rf"[ \t]*+(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY})*+) ++"
     rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE}))*+)(?: ++(?P<time>-?\d++))?[ \t]*+"
@@ -82,6 +85,4 @@ def _field_value(field: re.Match[str], cell: CellMaker) -> Cell:
         return cell(text[1:-1], (start + 1, end - 1), _STRING_STOPS, FREE)
     if _INTEGER.fullmatch(text):
         return cell(text[:-1], (start, end - 1), "", WHOLE)
-    if not is_numeric(text := _LETTERS.get(text, text)):
-        raise RecordError("value", f"{limits.quoted(text)} is neither a number nor in quotes")
-    return cell(text, (start, end), "", JSON)
+    return cell(_LETTERS.get(text, text), (start, end), "", JSON)

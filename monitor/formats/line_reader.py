@@ -68,7 +68,7 @@ class LineReader:
         except OpenQuoteError:
             opened.number, opened.lines = number, line.split(b"\n")
         except RecordError as error:
-            out.reject(error, number, line)
+            out.reject(error.args[0], error.args[1], number, line)
         else:
             self.converter.add(rows, number, line, out)
 
@@ -81,9 +81,10 @@ class LineReader:
         opened = self.open
         count = len(opened.lines)
         if count and (number != opened.number + count or count >= MAX_LINES_IN_A_ROW):
-            error = RecordError("syntax", "a quote is opened and never closed")
             for offset, line in enumerate(opened.lines):
-                out.reject(error, opened.number + offset, line)
+                out.reject(
+                    "syntax", "a quote is opened and never closed", opened.number + offset, line
+                )
             opened.lines = []
 
     def _stands_alone(self, line: bytes) -> bool:

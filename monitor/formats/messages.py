@@ -170,7 +170,9 @@ class _MessageReader:
                     row.identity["key"] = limits.decode(key)
             converter.add(rows, number, record, out)
         except (RecordError, AmbiguityError) as error:
-            out.reject(error, number, record or self.messages[owner].value() or b"")
+            out.reject(
+                error.args[0], error.args[1], number, record or self.messages[owner].value() or b""
+            )
 
     def _nameless(self, rows: list[Row]) -> list[Row]:
         return [] if is_none(self.settings.series) else [row for row in rows if not row.identity]

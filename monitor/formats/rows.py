@@ -16,7 +16,10 @@ from monitor.formats.names import Naming, namings_for
 from monitor.formats.times import Moment, Times
 from monitor.formats.values import Cell, Numbers
 
-_STRAY = RecordError("value", "a number in a column of text; if it is a sensor, give it as --value")
+_STRAY: tuple[str, ...] = (
+    "value",
+    "a number in a column of text; if it is a sensor, give it as --value",
+)
 
 
 class Row(msgspec.Struct, gc=False):
@@ -62,34 +65,35 @@ class Converter:
         for row in rows:
             try:
                 self._add_row(row, number, record, out)
-                self.habits.has_readings = True
             except RecordError as error:
-                out.reject(error, number, record)
+                out.reject(error.args[0], error.args[1], number, record)
             except AmbiguityError as error:
                 if self.is_file and not self.habits.has_readings:
                     place = out.locate(number)
                     where = f"{place['file']}, line {place['line']}"
                     raise InputError(f"{where}: {error.args[1]}") from None
-                out.reject(error, number, record)
+                out.reject(error.args[0], error.args[1], number, record)
 
     def _add_row(self, row: Row, number: int, record: bytes, out: Collector) -> None:
-        fields = {field: name_text(cell) for field, cell in row.identity.items()}
-        if fields and not any(fields.values()):
-            raise RecordError("series", "the series' name is empty")
-        moment = self._moment(row.time)
-        label = self.labels.parse(row.label) if self.labels else UNLABELLED
-        values, kept = [], []
+        values, kept, faults = [], [], [(_STRAY, name) for name in row.strays] if row.strays else []
         for index, cell in enumerate(row.values):
             try:
                 values.append(self.numbers.parse(cell))
                 kept.append(index)
             except RecordError as error:
-                out.reject(error, number, record, row.channels[index])
-        for column in row.strays:
-            out.reject(_STRAY, number, record, column)
+                faults.append((error.args, row.channels[index]))
         if values:
+            fields = {field: name_text(cell) for field, cell in row.identity.items()}
+            if fields and not any(fields.values()):
+                raise RecordError("series", "the series' name is empty")
+            moment = self._moment(row.time)
+            label = self.labels.parse(row.label) if self.labels else UNLABELLED
             namings = row.namings()
             out.add(namings[0].entity(fields), namings, kept, values, moment, number, label)
+            self.habits.has_readings = True
+        # A row with nothing to save is one bad record, however many cells it has.
+        for (reason, detail), channel in faults if values else faults[:1]:
+            out.reject(reason, f"{channel!r:.60}: {detail}", number, record)
 
     def _moment(self, cells: Sequence[Cell]) -> Moment:
         if not cells:

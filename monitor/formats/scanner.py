@@ -39,7 +39,8 @@ class Scanner(Generic[R]):
     def __init__(self, reader: R) -> None:
         self.reader = reader
         self._matcher: Matcher | None = None
-        self._revision = reader.converter.habits.revision
+        self._habits = reader.converter.habits
+        self._revision = self._habits.revision
         self._most_misses = 1
         self._pause = self._wait = 0
 
@@ -83,8 +84,8 @@ class Scanner(Generic[R]):
         """Read one line in Python, and say whether the templates have changed."""
         rejects = len(out.rejects)
         self.reader.read(line, number, out)
-        if self._revision != (revision := self.reader.converter.habits.revision):
-            self._revision, self._matcher = revision, None
+        if self._revision != self._habits.revision:
+            self._revision, self._matcher = self._habits.revision, None
             self._lengthen_pause()
             return True
         if len(out.rejects) > rejects or not line or Scanner.bytes_seen < BYTES_BEFORE_KERNEL:

@@ -29,6 +29,7 @@ _SPELLINGS = {
     )
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
+_HOPELESS = re.compile(r"[-+.,\d]*\d ?[a-df-zA-DF-Z]").match
 _PLAIN = {
     mark: re.compile(rf"-?[0-9]{{1,30}}{decimals}").fullmatch
     for mark, decimals in (("point", r"(?:\.[0-9]+)?"), ("comma", "(?:,[0-9]+)?"), (None, ""))
@@ -71,8 +72,11 @@ class Numbers:
     def parse(self, cell: Cell) -> float:
         if cell is None:
             return math.nan
-        if type(cell) is str and _PLAIN[self.habits.decimal](cell):
-            return float(cell.replace(",", "."))
+        if type(cell) is str:
+            if _PLAIN[self.habits.decimal](cell):
+                return float(cell.replace(",", "."))
+            if _HOPELESS(cell):
+                raise RecordError("value", f"{quoted(cell)} is not a number")
         try:
             number = self._text(cell) if isinstance(cell, str) else float(cell)  # type: ignore[arg-type]
         except OverflowError:

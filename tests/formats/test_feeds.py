@@ -131,7 +131,7 @@ def test_line_protocol():
 def test_a_message_may_hold_several_lines_of_line_protocol():
     read = read_messages(["a value=1\nb x=2i 7\n", "a value=1.5i", "a value=3"], format="influx")
     assert read.readings == [("a", 5, 1), ("b.x", 7, 2), ("a", 5, 3)]
-    assert (read.places, read.rejects) == ([0, 0, 2], [("value", 1)])
+    assert (read.places, read.rejects) == ([0, 0, 2], [("syntax", 1)])
 
 
 def test_the_key_and_timestamp_stand_in_for_series_and_time():

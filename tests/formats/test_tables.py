@@ -128,7 +128,7 @@ def test_a_column_that_starts_with_text_is_taken_up_once_it_holds_numbers():
         ("01/02/2026,a,3", "time"),
         ('2,"a,3', "syntax"),
         ('2,"a"b,3', "syntax"),
-        ("time,series,value", "time"),
+        ("time,series,value", "value"),
     ],
 )
 def test_a_bad_row_costs_only_itself(row, reason):
