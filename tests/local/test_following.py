@@ -4,7 +4,7 @@ import io
 import polars as pl
 import pytest
 
-from monitor.backends.local import reader, tail
+from monitor.backends.local import journal, reader, tail
 from monitor.errors import MonitorError
 from monitor.formats.limits import MAX_RECORD_BYTES
 from tests.local.scene import HEADER
@@ -111,21 +111,27 @@ def test_live_readings_are_replayed_even_if_their_file_is_gone(scene):
     assert scene.run.engine.explain("pump")["readings"] == 15
 
 
-def test_a_backlog_is_checkpointed_once_read_since_its_file_may_be_rotated_away(scene, monkeypatch):
-    monkeypatch.setattr(reader, "READ_BYTES", 100)
-    scene.write(2)
-    scene.read()
-    scene.write(100)
-    scene.read()
+@pytest.fixture
+def small_journal(monkeypatch):
+    monkeypatch.setattr(reader, "READ_BYTES", 5000)
+    monkeypatch.setattr(journal, "LEAST_ROOM", 20_000)
+    monkeypatch.setattr(journal, "ROOM_PER_CHECKPOINT_BYTE", 0)
+
+
+@pytest.mark.parametrize(("count", "replayed"), [(1200, 1200), (3000, 0)], ids=["burst", "backlog"])
+def test_a_burst_is_copied_and_a_backlog_checkpointed(scene, small_journal, count, replayed):
+    for lines in (2, count):
+        scene.write(lines)
+        scene.read()
     scene.stop()
     scene.log.unlink()
     scene.read()
-    assert (scene.run.replayed, scene.run.engine.explain("pump")["readings"]) == (0, 102)
+    assert scene.run.replayed == replayed
+    assert scene.run.engine.explain("pump")["readings"] == scene.written
 
 
-def test_a_backlog_that_cannot_be_replayed_is_counted(scene, monkeypatch):
-    monkeypatch.setattr(reader, "READ_BYTES", 100)
-    scene.write(100)
+def test_a_backlog_that_cannot_be_replayed_is_counted(scene, small_journal):
+    scene.write(5000)
     for _ in range(3):
         scene.step()
         scene.commit()
@@ -133,6 +139,17 @@ def test_a_backlog_that_cannot_be_replayed_is_counted(scene, monkeypatch):
     scene.log.unlink()
     scene.read()
     assert scene.run.backend.status().losses == {"file_deleted": 1, "replay_gap": 1}
+
+
+def test_a_backlog_is_replayed_from_its_compressed_copy(scene, small_journal):
+    scene.write(5000)
+    for _ in range(3):
+        scene.step()
+        scene.commit()
+    scene.stop()
+    scene.copytruncate()
+    scene.compress(1)
+    scene.assert_read_once()
 
 
 @packings

@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 
 from monitor.backends.local.folder import default_folder
+from monitor.delivery.lines import StdoutSink
 from tests.contract.driver import Run, comparable, feed, minutes, models, uninterrupted
 from tests.contract.local_harness import LocalHarness
 from tests.support.command import monitor, running
@@ -178,11 +179,14 @@ def test_piped_input_survives_a_crash_and_a_full_disk(tmp_path, pipe):
     assert (comparable(harness.alerts()), learned) == uninterrupted(RECORDS, "normal")
 
 
-def test_a_reader_that_leaves_ends_the_run_quietly(data):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with running("run", data, "--detector", "normal", **pipes) as process:
-        process.stdout.close()
-        assert b"error" not in process.stderr.read().lower()
+def test_a_closed_output_ends_the_run_as_a_broken_pipe(data, monkeypatch):
+    def closed(sink, messages):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(StdoutSink, "send", closed)
+    with pytest.raises(BrokenPipeError), Run({"input": str(data)}) as run:
+        run.finish()
+        run.until(lambda: False)
 
 
 def test_named_pipes_as_input_and_target(data, tmp_path):

@@ -3,38 +3,39 @@
 import json
 import random
 import signal
-import subprocess
 import time
 
 import pytest
 
 from tests.contract.driver import Run, comparable, feed, uninterrupted
+from tests.local import life
 from tests.local.scene import Scene
-from tests.support.command import running, wait_for
+from tests.support.command import wait_for
 
 KILLS, RECORDS_A_LIFE = 100, 1500
 
 
 def live_and_die(scene, words, text, chance):
     """Feed one process `text` in odd pieces, and kill it somewhere along the way."""
-    with running("run", *words, stderr=subprocess.PIPE) as process:
-        if chance.random() < 0.1:
-            time.sleep(chance.uniform(0, 1))
-        else:
-            wait_for(lambda: b"state in" in process.stderr.readline() or process.poll())
-            # Some die restoring or replaying, and the others once they have shown life.
-            known = len(scene.alerts.read_bytes())
-            scene.append(text[: len(text) // 2])
-            text = text[len(text) // 2 :]
-            if chance.random() < 0.8:
-                wait_for(lambda: len(scene.alerts.read_bytes()) > known or process.poll())
-            for _ in range(chance.randrange(30)):
-                size = chance.randrange(2500)
-                scene.append(text[:size])
-                text = text[size:]
-                time.sleep(chance.uniform(0, 0.01))
+    log = scene.alerts.with_name("log")
+    process = life.begin(words, log)
+    try:
+        wait_for(lambda: b"Resuming" in log.read_bytes() or process.exitcode, timeout=600)
+        known, half = scene.alerts.stat().st_size, len(text) // 2
+        scene.append(text[:half])
+        text = text[half:]
+        # Some die replaying, and the others once they have sent something.
+        if chance.random() < 0.8:
+            wait_for(lambda: scene.alerts.stat().st_size > known or process.exitcode, timeout=600)
+        for _ in range(chance.randrange(30)):
+            size = chance.randrange(2500)
+            scene.append(text[:size])
+            text = text[size:]
+            time.sleep(chance.uniform(0, 0.01))
+    finally:
         process.kill()
-        assert process.wait() == -signal.SIGKILL, process.stderr.read()
+        process.join()
+    assert process.exitcode == -signal.SIGKILL, log.read_text()
     scene.append(text)
 
 

@@ -1,6 +1,7 @@
 """The backend for files and pipes."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from monitor.backends.local.folder import (
     refusal,
     state_folder,
 )
+from monitor.backends.local.journal import JournalBudget
 from monitor.backends.local.pipe import Pipe, is_pipe
 from monitor.backends.local.records import Checkpoint, Progress
 from monitor.backends.local.replay import replay
@@ -32,8 +34,6 @@ from monitor.errors import ConfigError, MonitorError, StateError
 from monitor.formats import expand, read_batches
 
 SHARD = 0
-JOURNAL_BYTES = 64 << 20
-"""The most input that is copied into the journal before a checkpoint replaces it."""
 FIRST_RETRY, LAST_RETRY = 0.5, 10.0
 CLOSING_TIME = 10.0
 
@@ -50,7 +50,6 @@ class LocalBackend:
         self._progress, self._losses = Progress(), Losses()
         self._replay: Iterator[Batch] | None = None
         self._uncommitted = False
-        self._journal_bytes, self._journal_has_gaps = 0, False
         self._failure: str | None = None
         self._retry_at, self._retry_after = 0.0, FIRST_RETRY
         self._check_input()
@@ -107,7 +106,7 @@ class LocalBackend:
         except StorageError as error:
             self._fail(error)
             return False
-        self._note_commit(checkpoint=saving is not None)
+        self._note_commit(saving)
         self._courier.set_caught_up(self._source.caught_up)
         if any(messages.values()):
             self._courier.wake()
@@ -174,6 +173,7 @@ class LocalBackend:
         if is_pipe(self._input):
             return Pipe(self._input, reading, self._progress, running.follow)
         ours = {absolute(target) for target in (running.alerts, running.rejects) if target}
+        ours.add(os.path.realpath("/dev/stdout"))
         if self._folder:
             ours |= {absolute(f"{self._folder / DATABASE}{end}") for end in ("", "-wal", "-shm")}
             return Tail(self._settings, saved, self._progress, ours, self._losses)
@@ -184,33 +184,27 @@ class LocalBackend:
         saved.pages = {}
         if saved.spans:
             self._replay = replay(saved, self._settings.reading, self._losses)
-        self._journal_bytes, self._journal_has_gaps = 0, bool(saved.spans)
+        self._journal = JournalBudget(self._awaits_input, inherited=bool(saved.spans))
 
     def _read(self, timeout: float) -> Batch | None:
-        """Read, and ask for a checkpoint where the journal would be too large or not enough."""
         spans, known = self._progress.spans, len(self._progress.spans)
         batch = self._source.read(timeout)
         if not self._folder:
             spans.clear()
-        for span in spans[known:]:
-            if not self._awaits_input and span.cursor:
-                span.data = None
-            self._journal_bytes += len(span.data or b"") + len(span.decoder or b"")
-            self._journal_has_gaps |= span.data is None
-        # A backlog is not copied, so a rotation could take away what a replay of it needs.
-        exposed = self._journal_has_gaps and self._source.caught_up
-        if exposed or self._journal_bytes > JOURNAL_BYTES:
+        self._journal.admit(spans[known:], self._source)
+        if self._journal.needs_checkpoint(self._source):
             self.shards.engines[SHARD].must_checkpoint = True
         return batch
 
-    def _note_commit(self, checkpoint: bool) -> None:
-        if self._failure and self._uncommitted:
+    def _note_commit(self, checkpoint: Checkpoint | None) -> None:
+        if self._failure and (self._uncommitted or self._source.caught_up):
             log.info("Writing state again")
             self._failure, self._retry_after = None, FIRST_RETRY
         self._progress.clear()
         self._uncommitted = False
         if checkpoint:
-            self._has_checkpoint, self._journal_bytes, self._journal_has_gaps = True, 0, False
+            self._has_checkpoint = True
+            self._journal.note(checkpoint)
 
     def _fail(self, error: StorageError) -> None:
         """Drop all that was not stored. An endless run tries again from the last commit."""

@@ -181,7 +181,7 @@ class Reader:
                 end=cursor.offset + len(data),
                 decoder=cursor.decoder,
                 final=final,
-                data=data if len(data) < READ_BYTES else None,
+                data=data,
             )
         )
         cursor.advance(data)

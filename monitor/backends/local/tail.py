@@ -120,9 +120,11 @@ class Tail(Source):
                 self._queue.appendleft(reader)
 
     def _next_batch(self) -> Batch | None:
-        if self._ended:
-            reader = self._ended.popleft()
-            return reader.flush()
+        while self._ended:
+            try:
+                return self._ended.popleft().flush()
+            except MonitorError as error:
+                log.warning("%s", error)
         while self._queue:
             reader = self._queue[0]
             try:
@@ -140,11 +142,8 @@ class Tail(Source):
     def _read(self, reader: Reader) -> Batch | None:
         cursor = reader.cursor
         self._keep_open(reader)
-        if (
-            not cursor.offset
-            and (reader.rotated or not reader.packed)
-            and cursor.home in self._layouts
-        ):
+        may_lack_header = reader.rotated or not reader.packed
+        if may_lack_header and not cursor.offset and cursor.home in self._layouts:
             reader.inherit(self._layouts[cursor.home])
         unread = reader.unread()
         if reader.has_news():
@@ -193,9 +192,8 @@ class Tail(Source):
         cursor = reader.cursor
         if isinstance(error, OSError):
             error = InputError(f"cannot read {cursor.path}: {error.strerror}")
-        if not self._follow or (
-            len(self._tracker.readers) == 1 and not (self._layouts or reader.packed)
-        ):
+        alone = len(self._tracker.readers) == 1 and not self._layouts
+        if not self._follow or (alone and not reader.packed):
             raise error
         if reader not in self._unreadable:
             log.warning("%s; will try again when the file changes", error)

@@ -62,9 +62,10 @@ class Tracker:
         """Sorts by name. Of one name's files, those begun come first, and the live one last."""
         cursor = reader.cursor
         own = self._entries.get(cursor.path)
+        own = own if own and own.stat.st_ino == cursor.inode else None
         named = self._entries.get(cursor.home, own)
         age = own.age() if own and not cursor.records else ()
-        live = not reader.rotated and own is not None and own.stat.st_ino == cursor.inode
+        live = own is not None and not reader.rotated
         return named.rank if named else -1, live, bool(age), *age, cursor.id
 
     def is_replaced(self, reader: Reader) -> bool:
