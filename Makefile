@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo install test soak lint bench quality lock
+.PHONY: demo install test soak release-check lint bench quality lock
 
 demo: install
 	$(BIN)/monitor demo
@@ -15,6 +15,9 @@ test: .venv/dev-installed
 soak: .venv/dev-installed
 	$(BIN)/pytest -m soak --timeout 3600 -s
 
+release-check: .venv/dev-installed
+	$(BIN)/pytest -m release --timeout 1800
+
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -24,7 +27,7 @@ bench: .venv/dev-installed
 	$(BIN)/python -m benchmarks.peers
 
 quality: .venv/dev-installed
-	$(BIN)/python -m benchmarks.quality $(DATA)
+	$(BIN)/python -m benchmarks.quality $(DATA) $(SCORERS)
 
 # Needs uv. The pins hold for every platform and for Python 3.11 and later.
 lock:

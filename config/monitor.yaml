@@ -35,6 +35,7 @@
 #date_order: dmy                         # e.g.; decides 01/02/2026
 #time_format: "%Y%m%d-%H%M"              # e.g.
 #delimiter: ";"                          # e.g.
+#header: true                            # e.g.; whether the first row names the columns
 #decimal: comma                          # e.g.; decides 1,234
 #encoding: cp1252                        # e.g.
 #schema_registry: http://localhost:8081  # e.g.
