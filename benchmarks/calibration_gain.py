@@ -48,10 +48,10 @@ def models(
 ) -> Iterator[tuple[str, Model]]:
     yield "Default threshold", default
     yield "Calibrated together", calibrated(halves, flags, default)
+    yield "Together, with `--force`", calibrated(halves, flags | {"force": True}, default)
     yield "Together, by row F1", calibrated(halves, flags | {"by": "row"}, default)
-    for title, force in (("Each series alone", False), ("Alone, with `--force`", True)):
-        alone = [calibrated([half], flags | {"force": force}, default) for half in halves]
-        yield title, merged(dict(zip(names, alone, strict=True)), default)
+    alone = [calibrated([half], flags, default) for half in halves]
+    yield "Each series alone", merged(dict(zip(names, alone, strict=True)), default)
 
 
 def merged(alone: dict[str, Model], default: Model) -> Model:

@@ -1,5 +1,6 @@
 """Trying plans on labelled data, by running the real detector under the model to be saved."""
 
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,15 +34,18 @@ class Bench:
             for series in np.flatnonzero(truth.count(truth.known)).tolist()
         }
         """For each series that has labels."""
-        self._last: tuple[Plan, Trial] | None = None
+        self._recent: deque[tuple[Plan, Trial]] = deque(maxlen=3)
 
     def model_for(self, plan: Plan) -> Model:
         return self.draft.model(self.recording, self.detectors, plan)
 
     def run(self, plan: Plan) -> Trial:
-        if not self._last or self._last[0] != plan:
-            self._last = plan, self.recording.run(self.draft.policy(self.model_for(plan)))
-        return self._last[1]
+        for tried, trial in self._recent:
+            if tried == plan:
+                return trial
+        trial = self.recording.run(self.draft.policy(self.model_for(plan)))
+        self._recent.append((plan, trial))
+        return trial
 
     def card(self, trial: Trial, part: Flags | None = None) -> Scorecard:
         return Scorecard(self.recording, trial, self.truth.known if part is None else part)

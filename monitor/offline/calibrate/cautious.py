@@ -4,28 +4,36 @@ The threshold with the best incident F1 on a handful of incidents sits just abov
 alert or just under the weakest incident, and the next week undoes it. So every threshold is
 weighed by its gain and by how near it is to the start,
 
-    weight(t) = exp(TRUST * ((2 - F) * hits(t) - F * false_alerts(t)) - |ln(t / start)| / REACH)
+    gain(t) = (2 - F) * hits(t) - F * false_alerts(t)
+    weight(t) = exp(gain(t) - |ln(t / start)|)
 
-and the weighted median is chosen. The gain is F1 made linear around the best F1 in reach, F
-(Dinkelbach, 1967), so that the series' gains add up. With many labels the choice is the exact best.
+and the weighted median is taken, if it gains more than luck would. The gain is F1 made linear
+around the best F1 in reach, F, so that the gains of series add up. With many labels, the median
+closes in on the best threshold.
 """
 
 import numpy as np
 
 from monitor.offline.calibrate.curve import Curve
 
-TRUST = 1.0
-REACH = 1.0
+SIGNIFICANT = 1.7
+"""Standard errors, as in a sign test. Three outcomes put right and none put wrong just pass."""
 
 _LEAST_F1 = 0.1
 """At an F1 of zero, false alerts would cost nothing."""
-_LOG_RATIOS = np.linspace(-8, 16, 4801)
+_LOG_RATIOS = np.arange(-1600, 3201) / 200
+_START = int(np.argmin(np.abs(_LOG_RATIOS)))
 
 
 def cautious_threshold(curve: Curve, start: float, f1: float) -> float:
-    thresholds = start * np.exp(_LOG_RATIOS)
-    f1 = max(f1, _LEAST_F1)
-    gain = (2 - f1) * curve.hits.at(thresholds) - f1 * curve.false_alarms.at(thresholds)
-    merit = TRUST * gain - np.abs(_LOG_RATIOS) / REACH
+    thresholds, cost = start * np.exp(_LOG_RATIOS), max(f1, _LEAST_F1)
+    hits, false_alerts = (
+        counts - counts[_START]
+        for counts in (curve.hits.at(thresholds), curve.false_alarms.at(thresholds))
+    )
+    gain = (2 - cost) * hits - cost * false_alerts
+    merit = gain - np.abs(_LOG_RATIOS)
     weights = np.cumsum(np.exp(merit - merit.max()))
-    return float(thresholds[np.searchsorted(weights, weights[-1] / 2)])
+    median = np.searchsorted(weights, weights[-1] / 2)
+    luck = np.sqrt((2 - cost) ** 2 * abs(hits[median]) + cost**2 * abs(false_alerts[median]))
+    return float(thresholds[median]) if gain[median] > SIGNIFICANT * luck else start

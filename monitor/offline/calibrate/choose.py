@@ -15,7 +15,7 @@ By = Literal["row", "incident"]
 GIVEN_SCORES = "score"
 """The one detector that is not on the χ² scale, and so has no default worth staying near."""
 SUPPORT = {"row": 20, "incident": 3}
-"""The anomalous rows or the incidents that a series needs for a threshold of its own."""
+"""The anomalous rows or the incidents that a series needs for an exact best of its own."""
 WORTHWHILE_GAIN = 0.02
 
 
@@ -24,6 +24,13 @@ class Pick(NamedTuple):
     threshold: float
     f1: float
     """What the search expects of the real detector."""
+    start: float
+    """The threshold to fall back on, or 0 if there is none."""
+    start_f1: float
+
+    @classmethod
+    def of(cls, series: list[int], curve: Curve, threshold: float, start: float) -> "Pick":
+        return cls(series, threshold, curve.f1_at(threshold), start, curve.f1_at(start))
 
 
 class Chooser:
@@ -41,7 +48,7 @@ class Chooser:
             threshold = cautious_threshold(curve, default, f1)
         elif not f1 and detector != GIVEN_SCORES:
             threshold = max(threshold, default)
-        return Pick(pool, threshold, curve.f1_at(threshold))
+        return Pick.of(pool, curve, threshold, 0 if detector == GIVEN_SCORES else default)
 
     def own(self, detector: str, pool: list[int], pooled: float) -> dict[int, Pick]:
         if len(pool) == 1:
@@ -49,20 +56,17 @@ class Chooser:
         picks, f1 = {}, self._curve(pool).best().f1
         for series in pool:
             curve = self._curve([series])
-            if (threshold := self._own(detector, curve, pooled, f1)) is not None:
-                picks[series] = Pick([series], threshold, curve.f1_at(threshold))
+            if (threshold := self._own(detector, curve, pooled, f1)) != pooled:
+                picks[series] = Pick.of([series], curve, threshold, pooled)
         return picks
 
-    def _own(self, detector: str, curve: Curve, pooled: float, f1: float) -> float | None:
-        needed = SUPPORT[self._by]
+    def _own(self, detector: str, curve: Curve, pooled: float, f1: float) -> float:
         if self._is_cautious(detector, pooled):
-            # A page that the labels call false says as much as one that they call for.
-            supported = max(curve.targets, curve.false_alarms.at(np.array([pooled]))[0]) >= needed
-            return cautious_threshold(curve, pooled, f1) if supported else None
-        if curve.targets < needed or not len(curve.false_alarms.highs):
-            return None
+            return cautious_threshold(curve, pooled, f1)
+        if curve.targets < SUPPORT[self._by] or not len(curve.false_alarms.highs):
+            return pooled
         best = curve.best()
-        return best.threshold if best.f1 >= curve.f1_at(pooled) + WORTHWHILE_GAIN else None
+        return best.threshold if best.f1 >= curve.f1_at(pooled) + WORTHWHILE_GAIN else pooled
 
     def _curve(self, pool: list[int]) -> Curve:
         bounds = self._truth.bounds

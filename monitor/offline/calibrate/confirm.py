@@ -1,14 +1,12 @@
 """Checking the search's picks with the real detector.
 
-A threshold changes what is learned: a low one turns more stretches into incidents, which end as
-a new normal and restart the model. So the search is sure only near the threshold whose scores it
-saw, and a pick that falls short of its promise retreats towards there while that helps.
+A threshold changes what is learned: it decides which stretches are incidents, and so which are
+held back from the model or accepted as a new normal. The search is therefore sure only near its
+start, and a pick that falls short of its promise retreats towards there while that helps.
 """
 
 from collections.abc import Callable
 from typing import TypeVar
-
-import numpy as np
 
 from monitor.offline.calibrate.bench import Bench
 from monitor.offline.calibrate.choose import Pick
@@ -30,19 +28,17 @@ def confirmed(
         return {key: card.f1(pick.series, bench.by) for key, pick in picks.items()}
 
     best = {key: pick.threshold for key, pick in picks.items()}
-    reached, defaults = real_f1(best), bench.recording.first.thresholds
-    searched = {
-        key: start
-        for key, pick in picks.items()
-        if reached[key] < pick.f1 - SHORTFALL
-        and min(pick.threshold, start := float(np.median(defaults[pick.series]))) > 0
-    }
+    moved = {key: pick for key, pick in picks.items() if 0 < pick.start != pick.threshold > 0}
+    if not moved:
+        return best
+    reached = real_f1(best)
+    short = [key for key, pick in moved.items() if reached[key] < pick.f1 - SHORTFALL]
     for _ in range(RETREATS):
-        if not searched:
+        if not short:
             break
-        nearer = {key: best[key] * (searched[key] / best[key]) ** RETREAT_SHARE for key in searched}
+        nearer = {key: best[key] * (picks[key].start / best[key]) ** RETREAT_SHARE for key in short}
         again = real_f1(best | nearer)
-        searched = {key: searched[key] for key in searched if again[key] > reached[key]}
-        for key in searched:
+        short = [key for key in short if again[key] > reached[key]]
+        for key in short:
             best[key], reached[key] = nearer[key], again[key]
-    return best
+    return best | {key: pick.start for key, pick in moved.items() if reached[key] < pick.start_f1}

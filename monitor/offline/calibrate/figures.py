@@ -22,6 +22,10 @@ class IncidentFigures(msgspec.Struct):
     delay_seconds: float | None
     """The median time from an incident's first labelled row to its first alert."""
 
+    @property
+    def errors(self) -> int:
+        return self.misses + self.false_alerts
+
 
 class Figures(msgspec.Struct):
     """Rows at the top level, as `score > threshold` flags them."""

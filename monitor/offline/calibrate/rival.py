@@ -1,57 +1,73 @@
-"""Giving a series to `normal` where that pages better than `auto`, on held-out data too."""
+"""Giving a series to `normal` where that pages better than `auto`, on held-out data too.
+
+`auto` discounts what a series often does, so it can fall silent on a fault that keeps recurring.
+"""
+
+from collections.abc import Iterable
 
 from monitor.offline.calibrate.bench import Bench
 from monitor.offline.calibrate.choose import Chooser
 from monitor.offline.calibrate.confirm import confirmed
 from monitor.offline.calibrate.draft import Plan
+from monitor.offline.calibrate.figures import IncidentFigures
 from monitor.offline.calibrate.truth import Flags
 
 USUAL, RIVAL = "auto", "normal"
-MARGIN = 0.1
-LEAST_INCIDENTS = 5
-"""In each part. A switch restarts the series' model, and few incidents favour either by luck."""
+LEAST_INCIDENTS = 3
+FEWER_ERRORS = 2
+HIGHER_F1 = 0.05
 
 
-def confirmed_switches(bench: Bench, early: Plan) -> tuple[dict[int, str], dict[int, float]]:
-    """The series that change detector, and the threshold of each."""
-    contested, earlier, by = _contested(bench), ~bench.held_out, bench.by
-    if not contested:
-        return {}, {}
-    recording, usual = bench.recording, bench.run(early)
+def with_better_detectors(bench: Bench, early: Plan, final: Plan) -> tuple[Plan, Plan]:
+    """Amend the plan chosen without the held-out part, and the one chosen on everything."""
+    if not (contested := _contested(bench)):
+        return early, final
+    recording, known = bench.recording, bench.truth.known
     scores = recording.run(bench.draft.uncalibrated({recording.names[n]: RIVAL for n in contested}))
 
-    def plan(own: dict[int, float]) -> Plan:
-        return Plan(early.pooled, own, dict.fromkeys(own, RIVAL))
+    def contest(
+        plan: Plan, numbers: Iterable[int], chosen_on: Flags, judged_on: Flags
+    ) -> dict[int, tuple[float, IncidentFigures, IncidentFigures]]:
+        """For each series: the rival's threshold, its figures and those of the plan."""
+        usual = bench.card(bench.run(plan), judged_on)
+        chooser = Chooser(recording, scores, bench.by, chosen_on)
+        picks = {series: chooser.pooled(RIVAL, [series]) for series in numbers}
+        own = confirmed(bench, picks, lambda tried: _switched(plan, tried), chosen_on)
+        rival = bench.card(bench.run(_switched(plan, own)), judged_on)
+        return {n: (own[n], rival.of(n).incident, usual.of(n).incident) for n in own}
 
-    def thresholds(numbers: list[int], part: Flags) -> dict[int, float]:
-        chooser = Chooser(recording, scores, by, part)
-        return confirmed(bench, {n: chooser.pooled(RIVAL, [n]) for n in numbers}, plan, part)
+    better = {
+        series: threshold
+        for series, (threshold, rival, usual) in contest(final, contested, known, known).items()
+        if rival.errors <= usual.errors - FEWER_ERRORS and rival.f1 >= usual.f1 + HIGHER_F1
+    }
+    verified = contest(early, better, ~bench.held_out, bench.held_out) if better else {}
+    winners = {
+        series: threshold
+        for series, (threshold, rival, usual) in verified.items()
+        if rival.f1 > usual.f1
+    }
+    return _switched(early, winners), _switched(final, {n: better[n] for n in winners})
 
-    rival = bench.run(plan(thresholds(contested, earlier)))
-    cards = [(bench.card(rival, part), bench.card(usual, part)) for part in (earlier, ~earlier)]
-    winners = [
-        series
-        for series in contested
-        if all(new.f1([series], by) >= old.f1([series], by) + MARGIN for new, old in cards)
-    ]
-    return dict.fromkeys(winners, RIVAL), thresholds(winners, bench.truth.known) if winners else {}
+
+def _switched(plan: Plan, thresholds: dict[int, float]) -> Plan:
+    return Plan(plan.pooled, plan.own | thresholds, dict.fromkeys(thresholds, RIVAL))
 
 
 def _contested(bench: Bench) -> list[int]:
     """Series with enough incidents, whose detector nobody asked for by name."""
-    recording, truth, detection = bench.recording, bench.truth, bench.settings.detection
-    if "detector" in bench.settings.overrides or not bench.settings.calibration.choose_detector:
+    settings, recording = bench.settings, bench.recording
+    is_free = settings.calibration.choose_detector and "detector" not in settings.overrides
+    if bench.by == "row" or not is_free:
         return []
-    later = bench.held_out[truth.onsets]
-    earlier, held_out = truth.count(truth.onsets[~later]), truth.count(truth.onsets[later])
-    matching = bench.draft.uncalibrated().matching
+    incidents, matching = bench.truth.count(bench.truth.onsets), bench.draft.uncalibrated().matching
     return [
         series
         for series, detector in bench.detectors.items()
         if detector == USUAL
-        and min(earlier[series], held_out[series]) >= LEAST_INCIDENTS
+        and incidents[series] >= LEAST_INCIDENTS
         and not any(
-            detection.rules[index].detector
+            settings.detection.rules[index].detector
             for index in matching(recording.names[series], recording.identities[series].labels)
         )
     ]

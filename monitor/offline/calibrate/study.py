@@ -13,7 +13,7 @@ from monitor.offline.calibrate.choose import Chooser
 from monitor.offline.calibrate.confirm import confirmed
 from monitor.offline.calibrate.draft import Plan
 from monitor.offline.calibrate.recording import Trial
-from monitor.offline.calibrate.rival import confirmed_switches
+from monitor.offline.calibrate.rival import with_better_detectors
 from monitor.offline.calibrate.truth import Flags
 
 SEARCHES_AGAIN = 2
@@ -34,12 +34,17 @@ class Study(Bench):
         """The commonest detector and its series, which the pooled figures describe."""
 
         self.old = self._run_in_force()
-        self.early_plan, _ = self._choose(~self.held_out)
-        self.early = self.run(self.early_plan)
-        switched, own = confirmed_switches(self, self.early_plan)
-        plan, self.pooled = self._choose(self.truth.known)
-        self.plan = Plan(plan.pooled, plan.own | own, switched)
-        self.final = self.run(self.plan)
+        early, _ = self._choose(~self.held_out)
+        final, self.pooled = self._choose(self.truth.known)
+        early, self.plan = with_better_detectors(self, early, final)
+        self.final, self.early = self.run(self.plan), self.run(early)
+        self.threshold, self.early_threshold = (
+            plan.pooled[self.detector] for plan in (self.plan, early)
+        )
+        if len(self.pool) == 1 and (lone := self.pool[0]) in self.plan.switched:
+            # No series is left on the pooled threshold, so figures for it would mislead.
+            self.detector, self.pooled = self.plan.switched[lone], self.final
+            self.threshold, self.early_threshold = self.plan.own[lone], early.own[lone]
 
     def _run_in_force(self) -> Trial | None:
         policy = Policy(self.settings, self.in_force)
@@ -62,8 +67,8 @@ class Study(Bench):
             for detector in pools
             for series, pick in chooser.own(detector, pools[detector], pooled[detector]).items()
         }
-        kept = confirmed(self, own, lambda tried: Plan(pooled, tried), part) if own else {}
-        return Plan(pooled, kept), trial
+        kept = confirmed(self, own, lambda tried: Plan(pooled, tried), part)
+        return Plan(pooled, {n: kept[n] for n in kept if kept[n] != own[n].start}), trial
 
     def _search_again(
         self, pooled: dict[str, float], part: Flags

@@ -90,7 +90,7 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
     )
     return Summary(
         **msgspec.structs.asdict(study.card(study.pooled, truth.rows_of(study.pool)).total()),
-        threshold=plan.pooled[study.detector],
+        threshold=study.threshold,
         auc=auc(curves["row"]),
         by=study.by,
         detector=study.detector,
@@ -108,7 +108,7 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
             old_later.total() if old_later else None,
             new_later.total(),
             "stratified" if study.stratified else "later",
-            study.early_plan.pooled[study.detector],
+            study.early_threshold,
         ),
         series=series,
     )

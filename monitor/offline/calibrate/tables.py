@@ -65,8 +65,7 @@ def comparison_table(summary: Summary) -> Table:
 def series_table(summary: Summary, limit: int | None = None) -> Table:
     def errors(item: tuple[str, SeriesSummary]) -> int:
         new = item[1].all_data.new
-        by_incident = new.incident.misses + new.incident.false_alerts
-        return new.fp + new.fn if summary.by == "row" else by_incident
+        return new.fp + new.fn if summary.by == "row" else new.incident.errors
 
     def change(comparison: Comparison) -> str:
         pair = (comparison.old, comparison.new)

@@ -9,6 +9,8 @@ from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags
 LEAST_ROWS = 10
 LEAST_INCIDENTS = 4
 
+_SUSPECTS = "check --anomaly-label, --direction and the timezone"
+
 
 def objection(study: Study) -> str | None:
     return _too_few_labels(study) or _worse_than_before(study) or _no_better_than_chance(study)
@@ -66,11 +68,13 @@ def _no_better_than_chance(study: Study) -> str | None:
         (study.early, study.held_out & study.truth.known, "on the held-out part"),
     ):
         precision, chance = _precision_and_chance(study, trial, part)
-        if precision < min(2 * chance, chance + 0.1 * (1 - chance)):
+        if (trial.anomaly & part).any() and precision < min(2 * chance, 0.1 + 0.9 * chance):
             return (
                 f"no better than chance: {study.by} precision {where} is {precision:.3f}, and "
-                f"guessing gives {chance:.3f}; check --anomaly-label, --direction and the timezone"
+                f"guessing gives {chance:.3f}; {_SUSPECTS}"
             )
+    if not study.final.anomaly[study.truth.known].any():
+        return f"no better than chance: no threshold singles out the labelled rows; {_SUSPECTS}"
     return None
 
 
