@@ -50,6 +50,7 @@ class Scene(ExitStack):
             "input": broker.url(self.topic),
             "group": self.group,
             "detector": "normal",
+            "listen": "127.0.0.1:0",
             "kafka": broker.short_sessions(),
             **flags,
         }

@@ -13,6 +13,11 @@ from tests.support.command import free_port, monitor
 FEED = readings(minutes=200)
 
 
+@pytest.fixture(autouse=True)
+def _any_port(monkeypatch):
+    monkeypatch.setenv("MONITOR_LISTEN", "127.0.0.1:0")
+
+
 def run(scene, *words):
     flags = ["--group", scene.group, "--detector", "normal", "--until-idle", "0.3"]
     return monitor("run", scene.flags["input"], *flags, *words)

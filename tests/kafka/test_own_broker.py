@@ -5,6 +5,7 @@ import signal
 from urllib.request import urlopen
 
 import pytest
+from kafka import admin
 
 from tests.kafka.scene import Scene, readings, turn
 from tests.support.broker import PASSWORD, USER
@@ -22,6 +23,7 @@ def scene(own_broker, tmp_path):
 def secured(scene, **changes):
     return {
         "input": f"kafka://{scene.broker.secure_address}/{scene.topic}",
+        "listen": "127.0.0.1:0",
         "kafka": {
             "security.protocol": "sasl_ssl",
             "ssl.ca.location": str(scene.broker.certificate),
@@ -33,7 +35,25 @@ def secured(scene, **changes):
     }
 
 
-def test_tls_with_sasl_shows_no_secret(scene, monkeypatch):
+def allow(kind, name, operations, pattern="LITERAL"):
+    resource = admin.ResourcePattern(
+        admin.ResourceType[kind], name, admin.ACLResourcePatternType[pattern]
+    )
+    allowed = admin.ACLPermissionType.ALLOW
+    return [
+        admin.ACL(f"User:{USER}", "*", admin.ACLOperation[operation], allowed, resource)
+        for operation in operations.split()
+    ]
+
+
+def test_tls_with_sasl_needs_only_the_documented_acls_and_shows_no_secret(scene, monkeypatch):
+    scene.broker.admin.create_acls(
+        allow("TOPIC", scene.topic, "READ")
+        + allow("TOPIC", scene.state_topic, "READ WRITE CREATE")
+        + allow("TOPIC", f"{scene.topic}.alerts", "WRITE CREATE")
+        + allow("GROUP", scene.group, "READ")
+        + allow("TRANSACTIONAL_ID", f"{scene.state_topic}.", "WRITE", "PREFIXED")
+    )
     monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
     (scene.folder / "monitor.yaml").write_text(
         json.dumps(scene.flags | secured(scene, debug="security,conf"))
@@ -65,6 +85,14 @@ def test_a_failed_login_is_one_line_without_the_secret(scene, monkeypatch, chang
     (line,) = monitor("run", "-c", config, status=status).err.splitlines()
     assert cause in line
     assert "not-the-password" not in line
+
+
+def test_a_missing_acl_is_one_line(scene, monkeypatch):
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    (config := scene.folder / "denied.yaml").write_text(json.dumps(secured(scene)))
+    (line,) = monitor("run", "-c", config, status=1).err.splitlines()
+    assert scene.topic in line
+    assert "ACLs" in line
 
 
 def test_a_broker_restart_under_load(scene):

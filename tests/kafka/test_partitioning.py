@@ -29,6 +29,16 @@ def test_a_scattered_feed_is_merged_across_restarts(scene, key):
     scene.assert_as_if_uninterrupted()
 
 
+@pytest.mark.parametrize(
+    ("key", "shards"),
+    [(lambda value: value["series"], 3), (lambda _: uuid.uuid4().hex, 1)],
+    ids=["the series", "random"],
+)
+def test_keys_decide_when_no_series_comes_twice_in_the_sample(scene, key, shards):
+    scene.send(readings(series=200, minutes=1), key=key)
+    assert scene.run().held == shards
+
+
 def test_a_feed_that_begins_after_the_workers_is_served_by_one_and_taken_over(scene):
     workers = [scene.worker(), scene.worker()]
     turn(workers, lambda: all(worker.status.caught_up for worker in workers))

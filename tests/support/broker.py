@@ -75,7 +75,8 @@ class Broker(Client):
     """One node on loopback, with its data in `folder`. Use it in a `with` block.
 
     With `secure`, it also listens on `secure_address` for TLS with SASL/PLAIN: trust
-    `certificate`, and log in as `USER` with `PASSWORD`. `settings` are broker properties.
+    `certificate`, and log in as `USER` with `PASSWORD`, who may do only what ACLs allow.
+    `settings` are broker properties.
     """
 
     def __init__(self, folder, *, secure=False, settings=None):
@@ -150,6 +151,8 @@ class Broker(Client):
             "ssl.keystore.location": store,
             "ssl.keystore.type": "PKCS12",
             "ssl.keystore.password": "test-only",
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS",
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} user_{USER}="{PASSWORD}";',
         }

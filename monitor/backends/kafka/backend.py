@@ -182,7 +182,9 @@ class KafkaBackend:
             self._group.subscribe(site.subscription())
             if mode == "merged" and len(site.partitions) > 1:
                 log.info(
-                    "One worker reads all partitions in time order, since %s", site.plan.why_merged
+                    "One worker reads all partitions in time order, since %s. To use more, key the "
+                    "feed by series or set --partitioning rekey, with a new --group",
+                    site.plan.why_merged,
                 )
         gone = [
             name

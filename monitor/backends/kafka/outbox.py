@@ -9,7 +9,7 @@ import msgspec
 
 from monitor.alert import Alert
 from monitor.backends.kafka.address import is_kafka, parse_address
-from monitor.backends.kafka.cluster import Cluster
+from monitor.backends.kafka.cluster import Cluster, UnavailableError
 from monitor.backends.kafka.records import Record
 from monitor.backends.kafka.store import Ledger
 from monitor.batch import Reject
@@ -56,7 +56,10 @@ def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
     servers = parse_address(target).servers
     if servers == cluster.servers:
         return True
-    return Cluster(servers, settings.kafka).identity() == cluster.identity()
+    try:
+        return Cluster(servers, settings.kafka).identity() == cluster.identity()
+    except UnavailableError:
+        return False
 
 
 class _Entry(NamedTuple):

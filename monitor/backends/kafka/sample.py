@@ -40,6 +40,8 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: Rea
     """Evidence that a series may be on more than one partition, or "" if there is none."""
     homes: dict[str, Partition] = {}
     keys: dict[str, bytes] = {}
+    first_use: dict[bytes, tuple[Partition, int | None]] = {}
+    vouched: list[bool] = []
     for sample in samples:
         for partition, messages in sample.items():
             batch = MessageDecoder(how, *partition).decode(messages)
@@ -50,4 +52,8 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: Rea
                     return f"the series {name!r} is on both {home} and {partition}"
                 if keys.setdefault(name, key) != key:
                     return f"the series {name!r} has more than one key"
-    return ""
+                place = (partition, messages[record].offset())
+                repeated = first_use.setdefault(key, place) != place
+                vouched.append(repeated or key.decode(errors="replace") in name)
+    # Among many series, random keys look like good ones until a series comes round again.
+    return "the keys do not seem to name the series" if 3 * sum(vouched) < len(vouched) else ""

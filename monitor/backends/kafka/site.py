@@ -128,6 +128,8 @@ class Site:
                 self.plan.write(self._new_layout())
 
     def merge(self, reason: str) -> None:
+        if self.plan.mode == "keyed":
+            log.warning("Folding the partitions' models into one shard, since %s", reason)
         self.plan.write({"merged": reason.encode()})
 
     def _new_layout(self) -> dict[str, bytes]:
