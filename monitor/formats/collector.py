@@ -31,7 +31,9 @@ class Readings(NamedTuple):
     """How a name was made, given its code."""
 
     def head(self, count: int) -> "Readings":
-        return Readings._make((*(column[:count] for column in self[:6]), self.names, self.naming))
+        return Readings._make(
+            (*(column[:count].copy() for column in self[:6]), self.names, self.naming)
+        )
 
 
 COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8)

@@ -58,6 +58,7 @@ class ObjectReader:
     def __init__(self, settings: ReadSettings, tell: Callable[[str], None]) -> None:
         self.settings = settings
         self.tell = tell
+        self._cells = 0
         self._plans: dict[tuple[Path, ...], _Plan | tuple[str, str]] = {}
 
     def rows(self, record: bytes) -> list[Row]:
@@ -89,18 +90,15 @@ class ObjectReader:
 
     def _rows_of(self, content: Any) -> list[Row]:
         rows: list[Row] = []
+        self._cells = 0
         self._visit(content, {}, rows, 0)
         if not rows:
             raise RecordError("value", "the record holds no readings")
-        if len(rows) > 1 and sum(len(row.values) for row in rows) > limits.MAX_READINGS:
-            raise limits.too_many_readings()
         return rows
 
     def _visit(self, content: Any, inherited: Fields, rows: list[Row], depth: int) -> None:
         if depth > limits.MAX_DEPTH:
             raise limits.too_deep()
-        if len(rows) * (len(inherited) // 16 + 1) > limits.MAX_READINGS:
-            raise limits.too_many_readings()
         if isinstance(content, list):
             for item in content:
                 if not isinstance(item, dict):
@@ -119,6 +117,9 @@ class ObjectReader:
         fields = dict(inherited)
         arrays: list[list[Any]] = []
         _flatten(content, (), fields, arrays, depth)
+        self._cells += len(fields) + 1
+        if self._cells > limits.MAX_CELLS:
+            raise limits.too_many_cells()
         if arrays and not any(is_value_name(path[-1]) for path in fields):
             for array in arrays:
                 self._visit(array, fields, rows, depth + 1)

@@ -4,7 +4,8 @@ MAX_RECORD_BYTES = 4 << 20
 MAX_DEPTH = 32
 MAX_FIELDS = 10_000
 MAX_NAME_LENGTH = 1_000
-MAX_READINGS = 100_000
+MAX_CELLS = 500_000
+"""The fields of all the objects in one record, with those that they inherit."""
 
 
 class RecordError(Exception):
@@ -23,8 +24,8 @@ def too_many_fields() -> RecordError:
     return RecordError("fields", f"the record is over the limit of {MAX_FIELDS:,} fields")
 
 
-def too_many_readings() -> RecordError:
-    return RecordError("fields", f"the record is over the limit of {MAX_READINGS:,} readings")
+def too_many_cells() -> RecordError:
+    return RecordError("fields", f"the record is over the limit of {MAX_CELLS:,} fields in all")
 
 
 def name_too_long() -> RecordError:

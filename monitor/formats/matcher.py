@@ -10,7 +10,6 @@ import polars as pl
 from monitor.formats.collector import COLUMN_TYPES, Readings
 from monitor.formats.kernels import tables
 from monitor.formats.kernels.scanning import scan
-from monitor.formats.limits import MAX_READINGS
 from monitor.formats.names import Naming
 from monitor.formats.templates import Template
 
@@ -18,6 +17,7 @@ MAX_TEMPLATES = 128
 MAX_STEPS = 50_000
 FEWEST_NAMES, MOST_NAMES = 1 << 11, 1 << 15
 _BYTES_FOR_A_NAME = 64
+_MOST_READINGS = 1 << 19
 
 
 class Run(NamedTuple):
@@ -80,7 +80,7 @@ class Matcher:
     def run(self, text: bytes, place: int, number: int, most_misses: int, is_utf8: bool) -> Run:
         """Read lines from `place` on. Call again from where it stops, until the text is used up."""
         expected = int((len(text) - place) * self._readings_per_byte * 1.25)
-        room = min(expected, 4 * MAX_READINGS) + len(self._outputs)
+        room = min(expected, _MOST_READINGS) + len(self._outputs)
         columns: list[Any] = [np.empty(room, kind) for kind in COLUMN_TYPES]
         misses = np.empty((most_misses, 5), np.int64)
         stops = 0 if is_utf8 else tables.NOT_ASCII
@@ -97,10 +97,12 @@ class Matcher:
         place, number, count, missed, self._template, _, size, *_, full = self._cursor.item(0)
         if size:
             self._add_names(self._new_names[: size - 1].tobytes().decode())
+        # A view would keep all the room alive, however little of it was used.
+        columns = [
+            column[:count] if 4 * count > room else column[:count].copy() for column in columns
+        ]
         origins, namings = self._origins, self._namings
-        readings = Readings._make(
-            (*(column[:count] for column in columns), self._names, lambda c: namings[origins[c]])
-        )
+        readings = Readings._make((*columns, self._names, lambda c: namings[origins[c]]))
         if full:
             # Where even the largest table overflows, a small one does as well, and stays in cache.
             self._overflowed |= len(origins) >= MOST_NAMES

@@ -64,7 +64,7 @@ def is_sealed(path: Path | str) -> bool:
 def read_start(source: str, encoding: str) -> str:
     """The whole lines at the start of a file, or nothing if it cannot be read a second time."""
     path = Path(source)
-    if source == "-" or not (magic := first_bytes(path)):
+    if source == "-" or (magic := first_bytes(path)) in (b"", b"PAR1", b"Obj\x01"):
         return ""
     try:
         with gzip.open(path) if magic.startswith(GZIP_MAGIC) else path.open("rb") as file:

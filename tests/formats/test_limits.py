@@ -6,7 +6,7 @@ import pytest
 from monitor.config.reading import ReadSettings
 from monitor.errors import InputError
 from monitor.formats import StreamDecoder, limits
-from tests.formats.reading import Read, read_messages, read_text
+from tests.formats.reading import Read, kernel, read_messages, read_text
 
 GOOD = '{"series":"a","value":1}'
 OVERSIZED = {
@@ -23,6 +23,23 @@ def test_a_record_past_a_limit_costs_only_itself(reason):
     for read, place in (read_text("\n".join(records)), 3), (read_messages(records), 2):
         assert (read.values, read.rejects) == ([1, 1, 1], [(reason, place)])
         assert "limit of" in read.details[0]
+
+
+def test_fields_that_an_array_inherits_count_towards_the_limit():
+    record = {**{f"k{index}": "text" for index in range(900)}, "rows": [{"value": 1}] * 900}
+    assert read_messages([json.dumps(record)]).rejects == [("fields", 0)]
+
+
+def test_many_declined_lines_take_little_memory():
+    with kernel(used=True):
+        decoder = StreamDecoder(ReadSettings(), "-")
+        decoder.feed(b"value\n1\n1\n1\n")
+        tracemalloc.start()
+        batch = decoder.feed((b"1\n" + b" " * 20 + b"\n") * 40_000)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(batch) == 40_000
+    assert peak < 50 << 20
 
 
 def test_an_endless_line_is_rejected_once_and_not_kept():
