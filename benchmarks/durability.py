@@ -25,6 +25,7 @@ from monitor.config import load_settings
 from monitor.detect.policy import Policy
 from monitor.detect.shards import Shards
 from monitor.pipeline.assemble import assemble
+from monitor.pipeline.schedule import CHECKPOINT_EVERY
 
 START = 1_767_225_600
 READINGS = {1_000: 3_000_000, 100_000: 8_000_000}
@@ -114,6 +115,7 @@ def live_row(folder: Path, detector: str) -> str:
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
             seconds = latencies(process, feed)
+            time.sleep(CHECKPOINT_EVERY + 1)  # The last readings' checkpoint is not idle work.
             before = cpu_seconds(process)
             time.sleep(IDLE_SECONDS)
             idle = (cpu_seconds(process) - before) / IDLE_SECONDS

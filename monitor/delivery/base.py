@@ -17,7 +17,7 @@ class Message(NamedTuple):
     key: str
     """An alert's series, or a reject's reason."""
     payload: bytes
-    """One JSON object, on one line."""
+    """One JSON object on one line, or for `lines.bundled`, several such lines."""
     in_doubt: bool = False
     """It was waiting before a restart, so the target may have it already."""
     live: bool = False

@@ -6,16 +6,27 @@ from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
 
+import msgspec
+
+from monitor.batch import Reject
 from monitor.delivery.base import Message, RetryableError
 from monitor.errors import MonitorError
 
 OTHERS_BYTES = 4 << 20
 """How much other writers may append to an alert file before we lose track of our last lines."""
+BUNDLE = 100
+
+
+def bundled(rejects: Sequence[Reject]) -> list[Message]:
+    """Many lines to a message, for these sinks alone. An outbox row costs more than a reject."""
+    encode = msgspec.json.Encoder().encode_lines
+    starts = range(0, len(rejects), BUNDLE)
+    return [Message("", encode(rejects[start : start + BUNDLE])[:-1]) for start in starts]
 
 
 class StdoutSink:
     name = "standard output"
-    batch_size = 5000
+    batch_size = 1000
     pages = False
 
     def __init__(self) -> None:
@@ -35,7 +46,7 @@ class FileSink:
     After a crash or a failed write, the file's end shows which messages it has: no two are alike.
     """
 
-    batch_size = 5000
+    batch_size = 1000
     pages = False
 
     def __init__(self, path: Path) -> None:
@@ -75,7 +86,7 @@ class FileSink:
         *lines, unfinished = self._end(len(text) + OTHERS_BYTES if in_doubt else 1).split(b"\n")
         if in_doubt:
             present = set(lines)
-            text = _as_lines([message for message in messages if message.payload not in present])
+            text = b"".join([line + b"\n" for line in text.splitlines() if line not in present])
             if text.startswith(unfinished):
                 return text[len(unfinished) :]
         return b"\n" + text if unfinished else text

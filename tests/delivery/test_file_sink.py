@@ -1,7 +1,9 @@
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.batch import Reject
 from monitor.delivery import lines
 from monitor.delivery.base import Message, RetryableError
 from monitor.delivery.lines import FileSink
@@ -37,6 +39,15 @@ def test_a_disk_that_fills_at_any_byte_leaves_each_line_once(tmp_path, room):
         sink.send(messages(in_doubt=False))
     sink.send(messages(in_doubt=False))
     assert path.read_bytes() == EARLIER + TEXT
+
+
+@given(written=st.integers(0, 15_000))
+def test_a_bundle_of_rejects_that_was_cut_short_is_completed(tmp_path, written):
+    rejects = [Reject("syntax", "", {"line": line}, "a\r\nb") for line in range(250)]
+    whole, path = msgspec.json.Encoder().encode_lines(rejects), tmp_path / "rejects.jsonl"
+    path.write_bytes(whole[:written])
+    FileSink(path).send([message._replace(in_doubt=True) for message in lines.bundled(rejects)])
+    assert path.read_bytes() == whole
 
 
 def test_lines_are_found_behind_those_of_another_writer(tmp_path):

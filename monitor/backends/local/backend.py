@@ -26,8 +26,9 @@ from monitor.backends.local.store import Store
 from monitor.backends.local.tail import Tail
 from monitor.batch import Batch
 from monitor.config import Settings
-from monitor.delivery.base import messages_for
+from monitor.delivery.base import Message, Route, messages_for
 from monitor.delivery.courier import Courier
+from monitor.delivery.lines import FileSink, StdoutSink, bundled
 from monitor.delivery.targets import open_sinks
 from monitor.detect.shards import Shards
 from monitor.errors import ConfigError, MonitorError, StateError
@@ -59,11 +60,10 @@ class LocalBackend:
             saved = self._restore_engine()
             self._source = self._open_source(saved)
             cleanup.callback(lambda: self._source.close())
-            sinks = open_sinks(settings)
-            self._routes = list(sinks)
+            self._sinks = open_sinks(settings)
             self._store = Store(self._folder)
             cleanup.callback(self._store.close)
-            self._courier = Courier(self._store, sinks)
+            self._courier = Courier(self._store, self._sinks)
             self._cleanup = cleanup.pop_all()
         if self._folder:
             log.info("%s state in %s", "Resuming from" if saved.pages else "Keeping", self._folder)
@@ -93,9 +93,7 @@ class LocalBackend:
         engine = self.shards.engines.get(SHARD)
         if engine is None or self._replay is not None:
             return engine is not None  # A replay has nothing new, and its journal must stay whole.
-        alerts = [alert for part in output for alert in part.alerts]
-        rejects = [reject for part in output for reject in part.rejects]
-        messages = {route: messages_for(route, alerts, rejects) for route in self._routes}
+        messages = self._messages(output)
         saving = None
         if not self._folder:
             engine.must_checkpoint = False
@@ -145,8 +143,18 @@ class LocalBackend:
             raise MonitorError(message)
         log.warning("%s", message)
 
+    def _messages(self, output: Sequence[Output]) -> dict[Route, list[Message]]:
+        alerts = [alert for part in output for alert in part.alerts]
+        rejects = [reject for part in output for reject in part.rejects]
+        return {
+            route: bundled(rejects)
+            if route == "rejects" and isinstance(sink, FileSink | StdoutSink)
+            else messages_for(route, alerts, rejects)
+            for route, sink in self._sinks.items()
+        }
+
     def _waiting(self) -> int:
-        return sum(self._store.waiting[route] for route in self._routes)
+        return sum(self._store.waiting[route] for route in self._sinks)
 
     def _check_input(self) -> None:
         running = self._settings.running

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.25, 10.0
-IDLE_SHARE, BUSY_SHARE = 0.003, 0.05
+IDLE_SHARE, BUSY_SHARE = 0.002, 0.05
 """The share of a core that the check may take, by whether it found work last time."""
 
 

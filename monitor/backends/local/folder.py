@@ -143,7 +143,7 @@ def _read(database: sqlite3.Connection) -> Saved:
 
     decode = msgspec.msgpack.decode
     return Saved(
-        pages=rows("pages"),
+        pages=dict(database.execute("SELECT id, CAST(body AS BLOB) FROM pages")),
         setup=rows("setup").get(0, b""),
         spans=[decode(body, type=Span) for body in rows("journal").values()],
         cursors=[decode(body, type=Cursor) for body in rows("cursors").values()],

@@ -124,14 +124,14 @@ class Store:
         self._last_id += len(messages)
 
     def _put(self, table: str, rows: Iterable[tuple[int | None, bytes]]) -> None:
-        """Write rows. An empty body removes its row."""
+        """Write rows. An empty body removes its row. Pages have a checksum of their own."""
         for key, body in rows:
             if body:
                 # An update, unlike a replacement, leaves unchanged parts of a row unwritten.
                 self._database.execute(
                     f"INSERT INTO {table} VALUES (?, ?, ?) ON CONFLICT (id) "
                     "DO UPDATE SET checksum = excluded.checksum, body = excluded.body",
-                    (key, zlib.crc32(body), body),
+                    (key, None if table == "pages" else zlib.crc32(body), body),
                 )
             else:
                 self._database.execute(f"DELETE FROM {table} WHERE id = ?", (key,))
