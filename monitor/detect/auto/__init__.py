@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.detect.auto.model import DRIFT, LEVEL, MODEL, STEP, SURGE, SWING, VERSION, WEEK
+from monitor.detect.auto.model import DRIFT, LEVEL, MODEL, STEP, SURGE, SWING, UNREST, VERSION, WEEK
 from monitor.detect.auto.scan import scan
 from monitor.detect.auto.starts import WARM_UP, seed_from_moments
 from monitor.detect.jit import Record
@@ -23,6 +23,7 @@ _PHRASES = {
     STEP: "suddenly {side}",
     SWING: "{moving} fast",
     SURGE: "{moving} steadily",
+    UNREST: "unusually erratic",
     DRIFT: "running {side} for {hour:02}:00",
     WEEK: "{side} for a {weekday} at {hour:02}:00",
 }
@@ -50,7 +51,7 @@ class Auto(Scorer):
             "n": int(level["n"]),
             "mean": float(model["origin"] + level["mean"]),
             "std": math.sqrt(level["variance"]),
-            "step": float(model["step"]),
+            "step": float(model["resolution"]),
             "state": {"version": VERSION, "model": base64.b64encode(packed).decode()},
         }
 

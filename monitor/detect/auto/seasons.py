@@ -2,18 +2,21 @@
 
 import math
 
+from monitor.detect.incidents import QUIET_TO_CLOSE
 from monitor.detect.jit import Record, inline, rarely
 
 HOUR = 3600.0
 SLOT_MEMORY = 6.0
 """Visits: days for a daily slot, weeks for a weekly one."""
 
-JOB_RATIO = 0.8
-"""A reading this close to the default threshold may be part of a job."""
 JOB_DAYS = 2.0
 JOB_CREDIT = 5
 """Days seen count up to this, and days missed count down, so a weekday job survives a weekend."""
-JOB_MINUTES = 20.0
+JOB_TRACE = 0.65
+"""A ratio that shows a known job to have run."""
+JOB_LARGEST = 1e4
+MOST_BURSTS = 6.0
+"""With more bursts a day than this, some would share an hour by chance."""
 JOB_MARGIN = 1.15
 
 
@@ -27,8 +30,14 @@ def enter_hour(model: Record, local: float, learning: bool) -> float:
     if hour != model.hour:
         if learning:
             _close_hour(model)
-        model.hour, model.hour_sum, model.hour_count, model.burst.ratio = hour, 0.0, 0.0, 0.0
+        model.hour, model.hour_sum, model.hour_count, model.hour_ratio = hour, 0.0, 0.0, 0.0
     return hours - hour
+
+
+@inline
+def learn_hour(model: Record, clipped: float) -> None:
+    model.hour_sum += clipped
+    model.hour_count += 1
 
 
 @inline
@@ -47,15 +56,17 @@ def daily_curve(model: Record, into_hour: float) -> float:
 
 
 @inline
-def job_allowance(model: Record, ratio: float, into_hour: float) -> float:
+def job_allowance(model: Record, ratio: float, learning: bool) -> float:
     """Note a reading's ratio, and return the factor by which this hour's job widens the bands."""
-    if ratio < JOB_RATIO:
+    if ratio > 1 and learning:
+        model.bursts += model.age >= model.burst_ends
+        model.burst_ends = model.age + QUIET_TO_CLOSE
+    if ratio < JOB_LARGEST:
+        model.hour_ratio = max(model.hour_ratio, ratio)
+    slot = model.day[model.hour % 24]
+    if slot.job_days < JOB_DAYS or model.bursts > MOST_BURSTS:
         return 1.0
-    burst, job = model.burst, model.jobs[model.hour % 24]
-    if burst.ratio == 0:
-        burst.minute = int(60 * into_hour)
-    burst.ratio = max(burst.ratio, ratio)
-    return max(JOB_MARGIN * float(job.ratio), 1.0) if job.days >= JOB_DAYS else 1.0
+    return max(JOB_MARGIN * float(slot.job_ratio), 1.0)
 
 
 @rarely
@@ -64,14 +75,15 @@ def _close_hour(model: Record) -> None:
         mean = model.hour_sum / model.hour_count
         _visit(model.day[model.hour % 24], mean)
         _visit(model.week[model.hour % 168], mean)
-    burst, job = model.burst, model.jobs[model.hour % 24]
-    if burst.ratio and job.days and abs(float(burst.minute) - float(job.minute)) <= JOB_MINUTES:
-        job.days = min(job.days + 1, JOB_CREDIT)
-        job.ratio = (job.ratio + min(burst.ratio, 2 * job.ratio)) / 2
-    elif burst.ratio and job.days <= 1:
-        job.ratio, job.minute, job.days = burst.ratio, burst.minute, 1
-    elif job.days:
-        job.days -= 1
+    model.bursts *= 1 - 1 / 24
+    ratio, slot = model.hour_ratio, model.day[model.hour % 24]
+    if not slot.job_days:
+        slot.job_ratio, slot.job_days = ratio, ratio > 1
+    elif ratio > JOB_TRACE:
+        slot.job_days = min(slot.job_days + 1, JOB_CREDIT)
+        slot.job_ratio = (slot.job_ratio + min(ratio, 2 * slot.job_ratio)) / 2
+    else:
+        slot.job_days -= 1
 
 
 @inline

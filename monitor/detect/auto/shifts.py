@@ -2,8 +2,8 @@
 
 import math
 
+from monitor.detect.auto.bands import READINGS_TO_SPEAK, spread_to_std
 from monitor.detect.auto.model import LEVEL
-from monitor.detect.auto.views import READINGS_TO_SPEAK, rounding_error
 from monitor.detect.jit import Record, inline, rarely
 
 HOLD_STDS = 5.0
@@ -29,7 +29,7 @@ def follow_shift(model: Record, y: float, daily: float) -> tuple[float, float]:
     seasonal = model.around_day.n >= READINGS_TO_SPEAK and not math.isnan(daily)
     if seasonal and model.around_day.variance < variance:
         anchor, variance = daily, model.around_day.variance
-    std = max(math.sqrt(variance + model.step**2 / 4), rounding_error(model))
+    std = spread_to_std(model, variance, 1.0)
 
     if abs(y - anchor) > std * (RELEASE_STDS if is_held(model) else HOLD_STDS):
         model.away = min(model.away + 1, SHIFT_MEMORY)
@@ -42,7 +42,13 @@ def follow_shift(model: Record, y: float, daily: float) -> tuple[float, float]:
 
 
 @inline
-def learn_spread(spread: Record, deviation: float, memory: float) -> None:
-    if not math.isnan(deviation):
-        spread.n += 1
-        spread.variance += (deviation**2 - spread.variance) / min(spread.n, memory)
+def learn_anchors(model: Record, clipped: float, daily: float, memory: float) -> None:
+    _learn_spread(model.around_recent, clipped - model.recent, memory)
+    if not math.isnan(daily):
+        _learn_spread(model.around_day, clipped - daily, memory)
+
+
+@inline
+def _learn_spread(spread: Record, deviation: float, memory: float) -> None:
+    spread.n += 1
+    spread.variance += (deviation**2 - spread.variance) / min(spread.n, memory)

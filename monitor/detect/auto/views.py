@@ -1,59 +1,92 @@
-"""The views: each is a normal model of the value's smoothed distance from one baseline."""
+"""The views: each is a normal model of the value's smoothed distance from one baseline.
+
+Here `y` is the reading less the model's origin, and `clipped` is `y` kept near the level, so that
+one wild reading cannot drag an average.
+"""
 
 import math
 
-import numpy as np
+from monitor.detect.auto.bands import rounding_error
+from monitor.detect.auto.kinds import KINDS
+from monitor.detect.auto.model import DRIFT, LEVEL, STEP, SURGE, SWING, UNREST, VIEW_COUNT, WEEK
+from monitor.detect.auto.seasons import slot_mean
+from monitor.detect.jit import Record, inline
 
-from monitor.detect.auto.model import LEVEL, STEP, VIEW_COUNT
-from monitor.detect.auto.tails import review_tail
-from monitor.detect.jit import Record, inline, rarely
-
-VIEWS = np.array(
-    [
-        (1.0, 4.3, -0.1, -0.1, 1.0, 0.8, 1800.0, True, 0.0),  # level
-        (1.0, 6.3, 0.03, 0.05, 1.0, 0.9, 1500.0, False, 0.0),  # step
-        (0.57, 18.0, 0.0, -0.47, 0.7, 0.0, 1000.0, False, 0.0),  # swing
-        (0.055, 4.4, 0.0, -0.1, 0.2, 20.0, 6000.0, True, 0.0),  # surge
-        (0.027, 4.5, -0.18, 0.1, 0.15, 0.1, 400.0, False, 0.0),  # drift
-        (1.0, 4.9, -0.2, 0.0, 1.3, 3.8, 10000.0, True, 12.0),  # week
-    ],
-    [
-        ("rate", "f8"),  # of the moving average; 1 is the reading itself
-        ("stds", "f8"),  # the band, on a rough series that is read every five minutes
-        ("by_gap", "f8"),  # the exponent by which the band follows the gap between readings
-        ("by_smoothness", "f8"),  # and the series' smoothness
-        ("noise", "f8"),  # the most that white noise moves the view, in its own σ
-        ("cost", "f8"),  # the weight of past peaks
-        ("life", "f8"),  # of a peak, in readings
-        ("record", "?"),  # see `tails`
-        ("hours", "f8"),  # of learning before the view may speak
-    ],
-)
-
-FLOOR_STDS = 5.5
-"""No band is narrower than this in white noise, which keeps Gaussian data under α."""
-FLOOR_DOUBT = 10.0
-BAND_DOUBT = 110.0
-"""After n readings, a floor or band is wider by the factor 1 + doubt / n."""
-CLIP_STDS = 7.0
-STEP_CLIP_STDS = 6.0
+RECENT_RATE = 0.043
+CLIP_STDS = 7.5
+LEARN_STDS = 5.5
+STEP_CLIP_STDS = 6.5
+"""Deviations are learned up to this."""
 READINGS_TO_CLIP = 32
-READINGS_TO_SPEAK = 64
-
-REVIEW_EVERY = 16
-USUAL_GAP = 300.0
-SHORTEST_GAP = 80.0
-LIFE_BY_GAP = -1.4
-MAX_SMOOTHNESS = 8.0
-MAX_HEAVINESS = 2.5
-HEAVINESS_POWER = 5.25
-HEAVINESS_BEND = 1.5
-ROUNDING = 1e-15
 
 
 @inline
-def learn_view(view: Record, deviation: float, limit: float, memory: float) -> float:
-    """Welford's update, with the deviation clipped at `limit`. Return what was learned."""
+def clip_to_level(model: Record, y: float) -> float:
+    level = model.views[LEVEL]
+    limit = CLIP_STDS * level.std
+    return float(min(max(y, level.mean - limit), level.mean + limit))
+
+
+@inline
+def measure(model: Record, y: float, clipped: float) -> None:
+    """Set each view's baseline, and the reading's deviation in that view."""
+    views = model.views
+    views[STEP].baseline = model.recent + model.carry * model.lag
+    views[SWING].baseline = views[SURGE].baseline = views[UNREST].baseline = model.recent
+    views[DRIFT].baseline = slot_mean(model.day[model.hour % 24])
+    views[WEEK].baseline = slot_mean(model.week[model.hour % 168])
+    for index in range(VIEW_COUNT):
+        view = views[index]
+        deviation = y - view.baseline - view.mean
+        if math.isnan(deviation):
+            deviation = 0.0
+        elif index > STEP:
+            # An average counts only as far as the reading itself bears it out.
+            average = _smooth(view, index, clipped) - view.mean
+            deviation = min(max(average, min(deviation, 0.0)), max(deviation, 0.0))
+        view.deviation = deviation
+
+
+@inline
+def learn_views(model: Record, clipped: float, exceeded: bool, memory: float) -> None:
+    level, step = model.views[LEVEL], model.views[STEP]
+    # The noise is learned from ordinary readings alone, or a recurring fault would become noise.
+    if not exceeded:
+        learned = welford_update(step, step.deviation, STEP_CLIP_STDS * step.std, memory)
+        model.mean_step += (abs(learned) - model.mean_step) / min(step.n, memory)
+    welford_update(level, level.deviation, LEARN_STDS * level.std, memory)
+    for index in range(SWING, VIEW_COUNT):
+        view = model.views[index]
+        if not math.isnan(view.baseline):
+            limit = LEARN_STDS * view.std if view.n >= READINGS_TO_CLIP else math.inf
+            welford_update(view, _smooth(view, index, clipped) - view.mean, limit, memory)
+    rate = 1 / min(level.n, memory)
+    model.lag_product += rate * (model.lag * (clipped - model.recent) - model.lag_product)
+    model.lag_square += rate * (model.lag**2 - model.lag_square)
+
+
+@inline
+def follow(model: Record, clipped: float) -> None:
+    """Move the averages on. Even a frozen model does: they are its input, not its knowledge."""
+    for index in range(SWING, VIEW_COUNT):
+        view = model.views[index]
+        if not math.isnan(view.baseline):
+            view.smoothed = _smooth(view, index, clipped)
+    model.recent += RECENT_RATE * (clipped - model.recent)
+    model.lag = clipped - model.recent
+
+
+@inline
+def catch_up(model: Record, clipped: float) -> None:
+    """After a break, a smooth series may be anywhere. A rough one is still where it was."""
+    roughness = (model.views[STEP].std / model.views[LEVEL].std) ** 2
+    model.recent += max(1 - roughness, 0.0) * (clipped - model.recent)
+    model.lag = clipped - model.recent
+
+
+@inline
+def welford_update(view: Record, deviation: float, limit: float, memory: float) -> float:
+    """Learn a deviation, clipped at `limit`, and return what was learned."""
     deviation = min(max(deviation, -limit), limit)
     view.n += 1
     rate = 1 / min(view.n, memory)
@@ -63,58 +96,17 @@ def learn_view(view: Record, deviation: float, limit: float, memory: float) -> f
 
 
 @inline
-def rounding_error(model: Record) -> float:
-    return float(max(ROUNDING * (abs(model.origin) + abs(model.recent)), 1e-300))
-
-
-@inline
-def note_step(model: Record, change: float) -> bool:
+def refine_resolution(model: Record, change: float) -> bool:
     """Take the change between two readings for the resolution, if it is the finest yet."""
-    finer = change > rounding_error(model) and (model.step == 0 or change < model.step)
+    finer = change > rounding_error(model) and not 0 < model.resolution <= change
     if finer:
-        model.step = change
+        model.resolution = change
     return bool(finer)
 
 
-@rarely
-def review(model: Record, readings: int) -> None:
-    """Work out the bands from the moments. `readings` have passed since the last review."""
-    for index in range(VIEW_COUNT):
-        view = model.views[index]
-        # Half a step keeps quantised and sparse series quiet.
-        grain = VIEWS[index].noise * model.step / 2
-        view.std = max(math.sqrt(view.variance + grain**2), rounding_error(model))
-    carry = model.lag_product / model.lag_square if model.lag_square > 0 else 0.0
-    model.carry = min(max(carry, -1.0), 2.0)
-    if not model.warm:
-        return
-
-    noise = model.views[STEP].std
-    log_gap = math.log(max(model.gap, SHORTEST_GAP) / USUAL_GAP)
-    log_smoothness = math.log(min(max(model.views[LEVEL].std / noise, 1.0), MAX_SMOOTHNESS))
-    heaviness, record_life = _heaviness(model), math.exp(LIFE_BY_GAP * log_gap)
-    for index in range(VIEW_COUNT):
-        view, kind = model.views[index], VIEWS[index]
-        if view.band == 0 and index > STEP and not _may_speak(view, kind, model.gap):
-            continue
-        stds = kind.stds * math.exp(kind.by_gap * log_gap + kind.by_smoothness * log_smoothness)
-        band = stds * view.std * (1 if index == STEP else 1 + BAND_DOUBT / view.n)
-        floor = FLOOR_STDS * min(view.std, kind.noise * noise) * (1 + FLOOR_DOUBT / view.n)
-        view.band = max(band, floor, FLOOR_STDS * rounding_error(model))
-        view.cost = kind.cost * (1.0 if kind.record else heaviness)
-        fade = math.exp(-readings / (kind.life * (record_life if kind.record else 1.0)))
-        for side in range(2):
-            review_tail(view, view.tails[side], fade, kind.record)
-
-
 @inline
-def _may_speak(view: Record, kind: Record, gap: float) -> bool:
-    return bool(view.n >= READINGS_TO_SPEAK and view.n * gap >= kind.hours * 3600)
-
-
-@inline
-def _heaviness(model: Record) -> float:
-    """Near 0 if the noise is Gaussian, where peaks excuse nothing and a fault alerts each time."""
-    gaussian_std = math.sqrt(math.pi / 2) * model.mean_step
-    ratio = math.sqrt(model.views[STEP].variance) / gaussian_std if gaussian_std > 0 else 1.0
-    return float((min(max(ratio, 1.0), MAX_HEAVINESS) ** HEAVINESS_POWER - 1) ** HEAVINESS_BEND)
+def _smooth(view: Record, index: int, clipped: float) -> float:
+    distance = clipped - view.baseline
+    # Unrest averages the distance's size, and takes the side of the present reading.
+    before = math.copysign(view.smoothed, distance) if index == UNREST else view.smoothed
+    return float(before + KINDS[index].rate * (distance - before))
