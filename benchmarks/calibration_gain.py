@@ -20,6 +20,7 @@ from monitor.offline.calibrate.bench import Bench
 from monitor.offline.calibrate.job import calibrate
 
 SETS = ("cloud", "kpi")
+READING: dict[str, object] = {"series_from_file": True, "label": "auto"}
 TABLE = re.compile(r"^\| Thresholds \|.*(\n\|.*)+", re.MULTILINE)
 
 
@@ -39,19 +40,19 @@ def calibrated(files: list[Path], flags: dict[str, object], default: Model) -> M
     """The model in force afterwards, which is the default if the result was refused."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "model.json")
-        calibrate(load_settings(flags), [str(file) for file in files], output)
+        calibrate(load_settings(READING | flags), [str(file) for file in files], output)
         return load_model(output) if output.exists() else default
 
 
-def models(
-    halves: list[Path], names: list[str], flags: dict[str, object], default: Model
-) -> Iterator[tuple[str, Model]]:
-    yield "Default threshold", default
-    yield "Calibrated together", calibrated(halves, flags, default)
-    yield "Together, with `--force`", calibrated(halves, flags | {"force": True}, default)
-    yield "Together, by row F1", calibrated(halves, flags | {"by": "row"}, default)
-    alone = [calibrated([half], flags, default) for half in halves]
-    yield "Each series alone", merged(dict(zip(names, alone, strict=True)), default)
+def models(halves: list[Path], names: list[str]) -> Iterator[tuple[str, Model]]:
+    auto, normal = Model(detector="auto"), Model(detector="normal")
+    alone = [calibrated([half], {}, auto) for half in halves]
+    yield "`auto`, default", auto
+    yield "`auto`, calibrated", calibrated(halves, {}, auto)
+    yield "`auto`, each series calibrated alone", merged(dict(zip(names, alone, strict=True)), auto)
+    yield "`auto`, forced by row", calibrated(halves, {"by": "row", "force": True}, auto)
+    yield "`normal`, default", normal
+    yield "`normal`, calibrated", calibrated(halves, {"detector": "normal"}, normal)
 
 
 def merged(alone: dict[str, Model], default: Model) -> Model:
@@ -63,18 +64,16 @@ def merged(alone: dict[str, Model], default: Model) -> Model:
     return Model(detector=default.detector, series=series)
 
 
-def measure(folder: Path, detector: str | None) -> dict[str, str]:
+def measure(folder: Path) -> dict[str, str]:
     files = sorted(folder.resolve().rglob("*.csv*"))
-    flags: dict[str, object] = {"series_from_file": True, "label": "auto"}
-    flags |= {"detector": detector} if detector else {}
-    settings, default = load_settings(flags), Model(detector=detector or "auto")
-    whole = Bench(settings, [str(file) for file in files], default)
+    settings = load_settings(READING)
+    whole = Bench(settings, [str(file) for file in files], Model(detector="auto"))
     bounds = whole.truth.bounds
     second_half = np.arange(bounds[-1]) >= ((bounds[:-1] + bounds[1:]) // 2)[whole.truth.series]
     cells = {}
     with tempfile.TemporaryDirectory() as scratch:
         halves = first_halves(files, Path(scratch))
-        for title, model in models(halves, whole.recording.names, flags, default):
+        for title, model in models(halves, whole.recording.names):
             trial = whole.recording.run(Policy(settings, model))
             got = whole.card(trial, second_half).total().incident
             cells[title] = f"{100 * got.f1:.1f} | {got.hits}, {got.misses}, {got.false_alerts}"
@@ -84,11 +83,10 @@ def measure(folder: Path, detector: str | None) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--detector", help="instead of the default")
     parser.add_argument("--update", type=Path, metavar="PAGE", help="replace the table in it too")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    columns = [measure(args.data / name, args.detector) for name in SETS]
+    columns = [measure(args.data / name) for name in SETS]
     headings = " | ".join(f"`{name}` F1 | Hits, misses, false alerts" for name in SETS)
     rows = [f"| {key} | {' | '.join(column[key] for column in columns)} |" for key in columns[0]]
     table = "\n".join([f"| Thresholds | {headings} |", "|---" * (1 + 2 * len(SETS)) + "|", *rows])

@@ -9,7 +9,15 @@ from sklearn.metrics import precision_recall_curve, roc_auc_score
 from monitor.model import load_model
 from tests.support.command import monitor
 from tests.support.detection import START, noise
-from tests.support.labelled import calibrate, confusion, save, scores, spiky, two_classes
+from tests.support.labelled import (
+    calibrate,
+    confusion,
+    misleading,
+    save,
+    scores,
+    spiky,
+    two_classes,
+)
 
 NORMAL = ("--detector", "normal")
 
@@ -137,3 +145,38 @@ def test_the_report_is_written_even_for_a_refusal(tmp_path, data, model):
     save(data, spiky().with_columns(label=0))
     calibrate(data, *NORMAL, "-o", model, "--report", report, status=1)
     assert "one class" in report.read_text()
+
+
+def recurring(series, faults_end=6000):
+    """A wave with glitches, which `auto` flags, and slow swells, which it comes to expect.
+
+    The swells are the faults up to `faults_end`, and the glitches from there on.
+    """
+    row = np.arange(6000)
+    swell = np.exp(-(((row % 400 - 300) / 12) ** 2))
+    values = 50 + np.sin(row / 8) + 8 * swell + noise(6000, mean=0, std=0.02)
+    values[row % 800 == 500] = 50 - np.sign(np.sin(row[row % 800 == 500] / 8))
+    label = np.where(row < faults_end, swell > 0.1, row % 800 == 500)
+    frame = {"time": START + 60 * row, "series": series, "value": values, "label": label * 1}
+    return pl.DataFrame(frame)
+
+
+def test_a_series_changes_detector_only_where_the_held_out_part_confirms_it(data, model):
+    summary = calibrate(save(data, recurring("pump"), recurring("fan", 4000)), "-o", model)
+    saved = load_model(model)
+    assert (saved.detector, saved.series["pump"].detector) == ("auto", "normal")
+    assert summary["series"]["fan"]["detector"] == "auto"
+    paged = scores(data, "--model", model).filter(series="pump")["alert"]
+    assert paged.sum() == paged.filter(recurring("pump")["label"] == 1).sum() == 15
+    assert calibrate(data, "-o", model)["verdict"].startswith("Unchanged")
+    assert calibrate(data, "--detector", "auto")["series"]["pump"]["detector"] == "auto"
+
+
+def test_a_series_own_threshold_is_dropped_if_its_held_out_part_speaks_against_it(data):
+    noisy = spiky(9000, height=9, series="fan").with_columns(
+        pl.col("value") + 12 * (pl.int_range(9000) % 50 == 25)
+    )
+    consistent = spiky(height=4.3, series="valve")
+    series = calibrate(save(data, noisy, consistent, misleading()), *NORMAL)["series"]
+    assert series["valve"]["threshold"] < 18 < series["pump"]["threshold"]
+    assert not series["pump"]["own"]

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.model import load_model
 from tests.support.command import monitor
-from tests.support.labelled import calibrate, save, spiky, two_classes
+from tests.support.labelled import calibrate, misleading, save, spiky, two_classes
 
 NORMAL = ("--detector", "normal")
 
@@ -24,16 +24,6 @@ def model(tmp_path):
     save(normal, spiky(height=0), spiky(height=0, series="fan"))
     monitor("fit", normal, *NORMAL, "-o", path)
     return path
-
-
-def misleading():
-    """Faint spikes are anomalous at first, and harmless later, when the real ones are large."""
-    row, spike = pl.int_range(3000), pl.col("label") == 1
-    late_and_real = (row > 2000) & (row % 100 == 90)
-    return spiky(height=4.3).with_columns(
-        value=pl.when(late_and_real).then(90).otherwise("value"),
-        label=((spike & (row < 2000)) | late_and_real).cast(int),
-    )
 
 
 def unrelated():
@@ -97,7 +87,10 @@ def test_a_growing_file_of_labels_is_not_refused_for_the_old_thresholds_hindsigh
 
 
 def test_series_without_new_labels_keep_their_thresholds(data, model):
-    calibrate(save(data, spiky(), spiky(series="fan", height=9, seed=1)), "-o", model)
+    jumpy = spiky(series="fan", height=30).with_columns(
+        pl.col("value") + 16 * (pl.int_range(3000) % 100 == 90)
+    )
+    calibrate(save(data, spiky(), jumpy), "-o", model)
     fan = load_model(model).series["fan"]
     assert fan.threshold
     calibrate(save(data, spiky(height=4.2)), "-o", model, "--force")

@@ -19,6 +19,16 @@ def spiky(count=3000, every=100, height=4.6, seed=0, series="pump"):
     return pl.DataFrame({"time": time, "series": series, "value": values, "label": label * 1})
 
 
+def misleading():
+    """Faint spikes are anomalous at first, and harmless later, when the real ones are large."""
+    row, spike = pl.int_range(3000), pl.col("label") == 1
+    late_and_real = (row > 2000) & (row % 100 == 90)
+    return spiky(height=4.3).with_columns(
+        value=pl.when(late_and_real).then(90).otherwise("value"),
+        label=((spike & (row < 2000)) | late_and_real).cast(int),
+    )
+
+
 def two_classes(normal=10_000, anomalous=1_000, seed=0):
     random = np.random.default_rng(seed)
     scores = np.concatenate([random.normal(2, 0.5, normal), random.normal(4, 0.8, anomalous)])

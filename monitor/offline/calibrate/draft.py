@@ -20,6 +20,9 @@ class Plan(NamedTuple):
     """By the number of the series, as is `switched`."""
     switched: dict[int, str] = {}
 
+    def without(self, series: set[int]) -> "Plan":
+        return self._replace(own={n: self.own[n] for n in self.own if n not in series})
+
 
 class Uncalibrated(msgspec.Struct):
     """What calibration replaced. Each one starts from here, so the same labels give one result."""

@@ -81,6 +81,11 @@ class Scorecard:
         tp, fp, anomalous, _, *incidents = self._counts[series].sum(axis=0).tolist()
         return _rates(*((tp, fp, anomalous) if by == "row" else incidents))[0]
 
+    def standing(self, series: int, by: str) -> tuple[float, int]:
+        """Higher is better. With nothing to catch F1 is zero, and false alarms decide."""
+        _, fp, _, _, _, false_alerts, _ = self._counts[series].tolist()
+        return self.f1([series], by), -(fp if by == "row" else false_alerts)
+
     def _figures(self, first: int, end: int) -> Figures:
         counts = self._counts[first:end].sum(axis=0).tolist()
         tp, fp, anomalous, normal, hits, false_alerts, incidents = counts

@@ -34,8 +34,10 @@ class Study(Bench):
         """The commonest detector and its series, which the pooled figures describe."""
 
         self.old = self._run_in_force()
-        early, _ = self._choose(~self.held_out)
+        early, early_pooled = self._choose(~self.held_out)
         final, self.pooled = self._choose(self.truth.known)
+        failed = self._failing(early, early_pooled) | self._failing(final, self.pooled)
+        early, final = early.without(failed), final.without(failed)
         early, self.plan = with_better_detectors(self, early, final)
         self.final, self.early = self.run(self.plan), self.run(early)
         self.threshold, self.early_threshold = (
@@ -69,6 +71,11 @@ class Study(Bench):
         }
         kept = confirmed(self, own, lambda tried: Plan(pooled, tried), part)
         return Plan(pooled, {n: kept[n] for n in kept if kept[n] != own[n].start}), trial
+
+    def _failing(self, plan: Plan, pooled: Trial) -> set[int]:
+        """The series whose own threshold is worse than the pooled one on their held-out part."""
+        own, shared = (self.card(trial, self.held_out) for trial in (self.run(plan), pooled))
+        return {n for n in plan.own if own.standing(n, self.by) < shared.standing(n, self.by)}
 
     def _search_again(
         self, pooled: dict[str, float], part: Flags
