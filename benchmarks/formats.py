@@ -183,9 +183,7 @@ def measure(form: Format, folder: Path) -> str:
 def main() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
     logging.disable(logging.WARNING)
-    print(
-        "| Format | monitor, readings/s | Usual loop | Lead | 1% bad records cost | With `--rejects` |"
-    )
+    print("| Format | Readings/s | Usual loop | Lead | 1% bad records cost | With `--rejects` |")
     print("|---|---|---|---|---|---|")
     for name, form in FORMATS.items():
         with tempfile.TemporaryDirectory() as folder:

@@ -21,7 +21,6 @@ from monitor.errors import MonitorError
 from monitor.formats.kernels import tables
 from tests.formats.reading import read_messages, read_text
 
-
 SETTINGS = [
     {},
     {"format": "csv"},
@@ -45,7 +44,7 @@ SEEDS = [
     '{"metrics":[{"name":"p","tags":{"id":"7"},"fields":{"a":1,"b":2.5},"timestamp":1767225600}]}\n',
     '{"schema":{},"payload":{"a":NaN}}\n{"a":1}\n21.5\n',
     '[\n {"time": 1,\n  "value": 2},\n {"time": 2, "value": "}"}\n]\n',
-    'pump,id=7,site=a\\ b a=21.5,rpm=900i,s="x y",on=true 1767225600000000000\n# note\ncpu value=1\n',
+    'pump,id=7,site=a\\ b a=21.5,rpm=900i,s="x y",on=true 1767225600000000000\n# a\ncpu value=1\n',
 ]
 
 

@@ -231,7 +231,8 @@ class HeaderSearch:
             return True
         numbers = sum(is_numeric(cell) and any(map(str.isdigit, cell)) for cell in cells)
         if not numbers:
-            return bool(trimmed(cells)) and all(map(is_numeric, cells))
+            no_units = len(cells) > 1 and set(trimmed(cells)) <= {"", "-"}
+            return bool(trimmed(cells)) and all(map(is_numeric, cells)) and not no_units
         # `time,101,102` is a header whose sensors have numbers for names.
         return keyword(cells[0]) not in ("time", "timestamp", "datetime", "date", "ts")
 

@@ -23,6 +23,7 @@ from monitor.formats.lines import Cut, LineCutter
 from monitor.formats.parquet import parquet_as_csv
 from monitor.formats.paths import GZIP_MAGIC, expand, first_bytes, format_of, series_name
 from monitor.formats.roles import ChoiceLog
+from monitor.formats.rows import name_text
 from monitor.formats.stream import StreamDecoder
 
 CHUNK_BYTES = 1 << 20
@@ -146,7 +147,7 @@ def _table(opening: Opening, lines: list[str]) -> Table:
                 continue
             raise RecordError(error.args[0], f"line {start}: {error.args[1]}") from None
         held = []
-        if cells := trimmed(cells):
+        if cells := trimmed([name_text(cell) for cell in cells]):
             table.rows.append(cells + [""] * (len(opening.header or ()) - len(cells)))
             table.lines.append(start)
     return table

@@ -97,7 +97,7 @@ class LineReader:
         return len(cells) >= len(self.layout.names) and not line.count(b'"') % 2
 
     def completed(self, rows: list[Row]) -> list[Row]:
-        """Hold the rows to the file's earlier records, and add the file's name where it is wanted."""
+        """Hold the rows to the file's earlier records, and add the file's name if it is wanted."""
         habits = self.habits
         for row in rows:
             if row.time and not habits.has_times:

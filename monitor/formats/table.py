@@ -17,7 +17,7 @@ from monitor.formats.limits import RecordError, quoted
 from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, keyword, listed
 from monitor.formats.rows import Row, name_text
 from monitor.formats.templates import Hole, Marked
-from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day
+from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day, refuse_day_counts
 from monitor.formats.values import is_missing, is_numeric
 
 NUMBERS_IN_A_ROW = 3
@@ -119,12 +119,8 @@ def _settle_time_format(cell: str, name: str, habits: Habits) -> None:
         with suppress(ValueError):
             datetime.strptime(cell, pattern)
             habits.settle(time_format=pattern)
-    elif re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", cell) and name != "t":
-        raise AmbiguityError(
-            "time",
-            f"the time {cell} could be a spreadsheet's count of days, or seconds; "
-            "give --time-format excel or --time-format s",
-        )
+    elif name != "t":
+        refuse_day_counts([cell])
 
 
 def _is_number(cell: str) -> bool:
@@ -161,6 +157,8 @@ class TableReader:
             raise RecordError("value", "a row of totals is not a reading")
         if layout.blank or layout.text:
             self._watch_kinds(cells)
+        if not self.values:
+            raise RecordError("value", "no column holds numbers; name the value's with --value")
         return [self._row(cells)]
 
     def marked(self, record: bytes) -> Marked | None:

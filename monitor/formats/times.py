@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -69,6 +69,16 @@ def is_time_of_day(cell: Cell) -> bool:
 def is_recent_epoch(text: str) -> bool:
     """Whether the text is a time from 2001 to 2036, in seconds to nanoseconds."""
     return re.fullmatch(r"(?:1\d|20)\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", text.strip()) is not None
+
+
+def refuse_day_counts(texts: Sequence[str]) -> None:
+    """Spreadsheets save a date of our time as a number such as 46035.5."""
+    if texts and all(re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", text) for text in texts):
+        raise AmbiguityError(
+            "time",
+            f"the time {texts[0]} could be a spreadsheet's count of days, or seconds; "
+            "give --time-format excel or --time-format s",
+        )
 
 
 class Times:
@@ -216,6 +226,8 @@ def parse_times(texts: Iterable[str], settings: ReadSettings) -> Floats:
     cells = list(texts)
     times = Times(Habits.given(settings), lambda: "\n".join(cells))
     try:
+        if settings.time_format is None:
+            refuse_day_counts([cell for cell in cells if cell])
         moments = [(math.nan, False) if is_missing(cell) else times.parse(cell) for cell in cells]
     except (RecordError, AmbiguityError) as error:
         raise InputError(error.args[1]) from None

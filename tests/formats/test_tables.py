@@ -32,6 +32,7 @@ SAVED_AS = {
     "comment": "# made by 1,2,3\n" + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units row": f"{HEADER}\n,,kW\n{ROWS}",
+    "dashes for units": f"{HEADER}\n,,-\n{ROWS}",
     "group row": "When,What,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
     "padded": CLEAN.replace(",", " ,  "),
@@ -67,9 +68,7 @@ def test_bare_numbers_are_one_series_without_times():
 
 
 def test_wide_columns_are_series_but_text_ids_and_labels_are_not():
-    read = read_text(
-        "id,time,temp,state,on,label,batch_id\n1,10,2.5,idle,true,0,4\n2,11,,up,OFF,1,4\n"
-    )
+    read = read_text("id,time,temp,mode,on,label,a_id\n1,10,2.5,idle,true,0,4\n2,11,,up,OFF,1,4\n")
     assert read.readings == [("temp", 10, 2.5), ("on", 10, 1), ("temp", 11, None), ("on", 11, 0)]
     assert read.identities[0] == ({}, "all", "temp")
     assert read.places == [2, 2, 3, 3]
@@ -134,6 +133,13 @@ def test_a_column_that_starts_with_text_is_taken_up_once_it_holds_numbers():
 def test_a_bad_row_costs_only_itself(row, reason):
     read = read_text(f"time,series,value\n1,a,1.5\n{row}\n3,a,2\n")
     assert (read.values, read.rejects) == ([1.5, 2], [(reason, 3)])
+
+
+def test_rows_are_rejected_once_every_column_has_turned_out_to_be_text():
+    assert read_text("time,a,b\n1,,\n2,up,on hold\n3,up,x\n").rejects == [
+        ("value", 3),
+        ("value", 4),
+    ]
 
 
 def test_a_ragged_first_row_costs_only_itself():

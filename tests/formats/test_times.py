@@ -76,6 +76,11 @@ def test_iso_times_agree_with_the_standard_library(naive, zone):
     assert read_times(*(moment.isoformat() for moment in aware)) == expected
 
 
+def test_a_list_of_spreadsheet_day_counts_is_not_taken_for_seconds():
+    with pytest.raises(InputError, match="--time-format"):
+        parse_times(["46035.5", "46036"], ReadSettings())
+
+
 def test_one_plain_date_settles_the_order_for_a_whole_list():
     assert parse_times(["01/02/1970", "01/13/1970"], ReadSettings()).tolist() == [86400, 12 * 86400]
     with pytest.raises(InputError, match="--date-order"):

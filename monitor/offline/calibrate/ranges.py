@@ -69,8 +69,9 @@ class LabelRanges:
             raise InputError(f"{path} needs a header such as series,start,end,label")
         ends = [end + _LAST_MOMENT if _DATE_ALONE.fullmatch(end) else end for end in ends]
         try:
-            # The data's `time_format` says nothing of how tickets write their times.
-            times = parse_times(starts + ends, msgspec.structs.replace(reading, time_format=None))
+            # The data's pattern says nothing of how tickets write their times, but its unit does.
+            unit = None if "%" in (reading.time_format or "") else reading.time_format
+            times = parse_times(starts + ends, msgspec.structs.replace(reading, time_format=unit))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         cells = zip(
