@@ -15,7 +15,7 @@ from monitor.formats.times import PER_SECOND
 from monitor.formats.values import Cell
 
 _ORDERS = {None: tables.UNKNOWN_ORDER, "dmy": tables.DAY_FIRST, "mdy": tables.MONTH_FIRST}
-_NO_POINT = 0xFF
+_NO_POINT = ord("0")  # no digit can follow a run of digits
 
 
 class Hole(str):

@@ -57,6 +57,11 @@ def test_numbers_are_rounded_as_python_rounds_them(numbers):
     assert read_text("value\n0.5\n" + "\n".join(texts)).values[1:] == list(map(float, texts))
 
 
+def test_no_byte_passes_for_a_decimal_mark_before_one_is_known():
+    rows = b"".join(b"9%c5\n" % byte for byte in range(256) if byte not in b"0123456789.,eE\r\n")
+    assert read_text(b"value\n1\n1\n" + rows, delimiter=";").values == [1, 1]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_one_byte_at_a_time(encoding):
     data = 'Title\r\ntime,series,value\r\n1,"é\r\nb",2\r\n3,c,4'.encode(encoding)
