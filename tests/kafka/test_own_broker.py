@@ -100,6 +100,7 @@ def test_a_broker_restart_under_load(scene):
     idle = Scene(scene.broker, scene.folder, 1)
     with idle, idle.worker() as watcher:
         watcher.catch_up()
+        assert watcher.backend._cluster.members(idle.group)
         worker = scene.process()
         scene.wait_until_committed()
         scene.send(FEED[1500:2500])
@@ -109,6 +110,7 @@ def test_a_broker_restart_under_load(scene):
         scene.broker.start()
         scene.send(FEED[2500:])
         turn([watcher], lambda: watcher.status.caught_up and not watcher.status.problems)
+        assert watcher.backend._cluster.members("no-such-group") == []
     scene.wait_until_committed()
     worker.terminate()
     assert worker.wait() == 0

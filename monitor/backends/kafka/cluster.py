@@ -32,6 +32,9 @@ from monitor.errors import ConfigError, MonitorError
 
 PATIENCE = 8.0
 """Seconds that one request may take."""
+NO_REBOOTSTRAP = {"metadata.recovery.strategy": "none"}
+"""Once it has bootstrapped again, librdkafka 2.16 keeps waiting for the group coordinator that it
+threw away. Clients that ask for one are replaced when they time out instead."""
 
 _DEFAULTS = {
     "client.id": "monitor",
@@ -70,6 +73,7 @@ _RESERVED = {
     "request.required.acks",
     "transactional.id",
 }
+_TIMED_OUT = KafkaError(KafkaError._TIMED_OUT)
 _SECRET = re.compile(r"pass|secret|token|jaas|key\.pem|oauthbearer\.config|user\.info")
 _DENIED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -152,7 +156,7 @@ class Cluster:
         self.trouble = Trouble()
         for key in sorted(settings.kafka.keys() & _RESERVED):
             log.warning("Ignoring the Kafka setting %s, which the monitor sets itself", key)
-        self.admin = self._client(AdminClient, {}, {})
+        self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
 
     def consumer(self, group: str, fixed: Mapping[str, Any] = {}) -> Consumer:
         manual = {"enable.auto.commit": False, "enable.auto.offset.store": False}
@@ -166,7 +170,7 @@ class Cluster:
         # Left alone, librdkafka takes up to a second to look up the leaders.
         for topic in {partition.topic for partition in starts}:
             with suppress(KafkaException):
-                consumer.list_topics(topic, 0.5)
+                consumer.list_topics(topic, 0.1)
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Return those of the topics that exist."""
@@ -245,19 +249,21 @@ class Cluster:
 
     def result(self, answer: "Future[Any]", action: str, unless: int | None = None) -> Any:
         """Wait for an admin call. The error `unless` gives None."""
-        while not wait([answer], 0.1).done:
+        deadline = time.monotonic() + PATIENCE
+        while not wait([answer], 0.1).done and time.monotonic() < deadline:
             self.admin.poll(0)
             if self.trouble.error and self.trouble.error.code() == KafkaError._AUTHENTICATION:
                 raise self.failure(self.trouble.error, "log in")
         self.admin.poll(0)
-        try:
-            found = answer.result()
-        except KafkaException as error:
-            if error.args[0].code() == unless:
-                return None
-            raise self.failure(error.args[0], action) from None
-        self.trouble.error = None
-        return found
+        failed = answer.exception() if answer.done() else KafkaException(_TIMED_OUT)
+        if not failed:
+            self.trouble.error = None
+            return answer.result()
+        if failed.args[0].code() == unless:
+            return None
+        if failed.args[0].code() == KafkaError._TIMED_OUT:
+            self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
+        raise self.failure(failed.args[0], action)
 
     @contextmanager
     def attempt(self, action: str) -> Iterator[None]:

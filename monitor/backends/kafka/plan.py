@@ -27,7 +27,7 @@ class Plan:
         self._lock = threading.RLock()
         starts = cluster.offsets([self.partition], first=True)
         # A fetch returns as soon as there is a message, so a long wait only saves work.
-        self._scan = Scan(cluster, starts, {"fetch.wait.max.ms": 5000})
+        self._scan = Scan(cluster, starts, {"fetch.wait.max.ms": 500})
         self._closed = False
 
     @property

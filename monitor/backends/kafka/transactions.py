@@ -5,7 +5,13 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
-from monitor.backends.kafka.cluster import PATIENCE, Cluster, Partition, UnavailableError
+from monitor.backends.kafka.cluster import (
+    NO_REBOOTSTRAP,
+    PATIENCE,
+    Cluster,
+    Partition,
+    UnavailableError,
+)
 from monitor.backends.kafka.plan import Plan
 from monitor.backends.kafka.records import Record
 
@@ -75,7 +81,9 @@ def fence_departed(cluster: Cluster, plan: Plan, worker: str) -> None:
 
 
 def _take_over(cluster: Cluster, plan: Plan, worker: str) -> Producer:
-    producer = cluster.producer({"transactional.id": f"{plan.partition.topic}.{worker}"})
+    producer = cluster.producer(
+        {"transactional.id": f"{plan.partition.topic}.{worker}", **NO_REBOOTSTRAP}
+    )
     with cluster.attempt("start transactions"):
         # librdkafka waits half a second unless it has a connection that is not the bootstrap one.
         for _ in range(2):
