@@ -52,7 +52,7 @@ def test_a_cautious_threshold_moves_as_far_as_the_labels_justify():
         curve = row_curve(np.full(incidents, 2.0), np.full(incidents, 1.0))
         return cautious_threshold(curve, start=24.0, f1=1.0)
 
-    assert chosen(0) == chosen(2) == 24
+    assert chosen(0) == chosen(3) == 24
     assert 1 < chosen(30) < 2
 
 

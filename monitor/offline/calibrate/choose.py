@@ -26,11 +26,8 @@ class Pick(NamedTuple):
     """What the search expects of the real detector."""
     start: float
     """The threshold to fall back on, or 0 if there is none."""
-    start_f1: float
-
-    @classmethod
-    def of(cls, series: list[int], curve: Curve, threshold: float, start: float) -> "Pick":
-        return cls(series, threshold, curve.f1_at(threshold), start, curve.f1_at(start))
+    pool_f1: float
+    """The best that the whole pool reaches."""
 
 
 class Chooser:
@@ -48,7 +45,8 @@ class Chooser:
             threshold = cautious_threshold(curve, default, f1)
         elif not f1 and detector != GIVEN_SCORES:
             threshold = max(threshold, default)
-        return Pick.of(pool, curve, threshold, 0 if detector == GIVEN_SCORES else default)
+        start = 0 if detector == GIVEN_SCORES else default
+        return Pick(pool, threshold, curve.f1_at(threshold), start, f1)
 
     def own(self, detector: str, pool: list[int], pooled: float) -> dict[int, Pick]:
         if len(pool) == 1:
@@ -57,7 +55,7 @@ class Chooser:
         for series in pool:
             curve = self._curve([series])
             if (threshold := self._own(detector, curve, pooled, f1)) != pooled:
-                picks[series] = Pick.of([series], curve, threshold, pooled)
+                picks[series] = Pick([series], threshold, curve.f1_at(threshold), pooled, f1)
         return picks
 
     def _own(self, detector: str, curve: Curve, pooled: float, f1: float) -> float:

@@ -9,8 +9,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from monitor.offline.calibrate.bench import Bench
+from monitor.offline.calibrate.cautious import beats_luck
 from monitor.offline.calibrate.choose import Pick
 from monitor.offline.calibrate.draft import Plan
+from monitor.offline.calibrate.figures import Scorecard
+from monitor.offline.calibrate.recording import Trial
 from monitor.offline.calibrate.truth import Flags
 
 Key = TypeVar("Key")
@@ -21,24 +24,45 @@ RETREAT_SHARE = 0.25
 
 
 def confirmed(
-    bench: Bench, picks: dict[Key, Pick], plan: Callable[[dict[Key, float]], Plan], part: Flags
+    bench: Bench,
+    picks: dict[Key, Pick],
+    plan: Callable[[dict[Key, float]], Plan],
+    start: Trial,
+    part: Flags,
 ) -> dict[Key, float]:
-    def real_f1(thresholds: dict[Key, float]) -> dict[Key, float]:
-        card = bench.card(bench.run(plan(thresholds)), part)
-        return {key: card.f1(pick.series, bench.by) for key, pick in picks.items()}
-
+    """`start` is the trial of the thresholds that the picks fall back on."""
     best = {key: pick.threshold for key, pick in picks.items()}
     moved = {key: pick for key, pick in picks.items() if 0 < pick.start != pick.threshold > 0}
     if not moved:
         return best
-    reached = real_f1(best)
-    short = [key for key, pick in moved.items() if reached[key] < pick.f1 - SHORTFALL]
+    cards = dict.fromkeys(moved, bench.card(bench.run(plan(best)), part))
+
+    def f1(card: Scorecard, key: Key) -> float:
+        return card.f1(picks[key].series, bench.by)
+
+    short = [key for key in moved if f1(cards[key], key) < picks[key].f1 - SHORTFALL]
     for _ in range(RETREATS):
         if not short:
             break
         nearer = {key: best[key] * (picks[key].start / best[key]) ** RETREAT_SHARE for key in short}
-        again = real_f1(best | nearer)
-        short = [key for key in short if again[key] > reached[key]]
+        again = bench.card(bench.run(plan(best | nearer)), part)
+        short = [key for key in short if f1(again, key) > f1(cards[key], key)]
         for key in short:
-            best[key], reached[key] = nearer[key], again[key]
-    return best | {key: pick.start for key, pick in moved.items() if reached[key] < pick.start_f1}
+            best[key], cards[key] = nearer[key], again
+
+    before = bench.card(start, part)
+    return best | {
+        key: pick.start
+        for key, pick in moved.items()
+        if not _has_gained(pick, before, cards[key], bench.by)
+    }
+
+
+def _has_gained(pick: Pick, before: Scorecard, after: Scorecard, by: str) -> bool:
+    if by == "row":
+        return after.f1(pick.series, by) >= before.f1(pick.series, by)
+    (hits, false_alerts), (old_hits, old_false) = (
+        after.pages(pick.series),
+        before.pages(pick.series),
+    )
+    return beats_luck(hits - old_hits, false_alerts - old_false, pick.pool_f1)

@@ -81,6 +81,11 @@ class Scorecard:
         tp, fp, anomalous, _, *incidents = self._counts[series].sum(axis=0).tolist()
         return _rates(*((tp, fp, anomalous) if by == "row" else incidents))[0]
 
+    def pages(self, series: list[int]) -> tuple[int, int]:
+        """Hits and false alerts."""
+        *_, hits, false_alerts, _ = self._counts[series].sum(axis=0).tolist()
+        return hits, false_alerts
+
     def standing(self, series: int, by: str) -> tuple[float, int]:
         """Higher is better. With nothing to catch F1 is zero, and false alarms decide."""
         _, fp, _, _, _, false_alerts, _ = self._counts[series].tolist()

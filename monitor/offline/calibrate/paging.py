@@ -15,11 +15,11 @@ import numpy as np
 
 from monitor.batch import Floats, Integers
 from monitor.detect.incidents import QUIET_TO_CLOSE
-from monitor.detect.jit import kernel
+from monitor.detect.jit import allocating_kernel
 from monitor.offline.calibrate.truth import Flags
 
 
-@kernel
+@allocating_kernel
 def firing_levels(
     scores: Floats, shifted: Flags, elapsed: Floats, bounds: Integers, holds: Floats
 ) -> Floats:

@@ -32,7 +32,7 @@ def with_better_detectors(bench: Bench, early: Plan, final: Plan) -> tuple[Plan,
         usual = bench.card(bench.run(plan), judged_on)
         chooser = Chooser(recording, scores, bench.by, chosen_on)
         picks = {series: chooser.pooled(RIVAL, [series]) for series in numbers}
-        own = confirmed(bench, picks, lambda tried: _switched(plan, tried), chosen_on)
+        own = confirmed(bench, picks, lambda tried: _switched(plan, tried), scores, chosen_on)
         rival = bench.card(bench.run(_switched(plan, own)), judged_on)
         return {n: (own[n], rival.of(n).incident, usual.of(n).incident) for n in own}
 

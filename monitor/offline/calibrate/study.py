@@ -62,14 +62,14 @@ class Study(Bench):
         """Return a plan, and the trial of its pooled thresholds alone."""
         chooser, pools = Chooser(self.recording, self.recording.first, self.by, part), self._pools
         picks = {detector: chooser.pooled(detector, pools[detector]) for detector in pools}
-        pooled = confirmed(self, picks, Plan, part)
+        pooled = confirmed(self, picks, Plan, self.recording.first, part)
         pooled, trial = self._search_again(pooled, part)
         own = {
             series: pick
             for detector in pools
             for series, pick in chooser.own(detector, pools[detector], pooled[detector]).items()
         }
-        kept = confirmed(self, own, lambda tried: Plan(pooled, tried), part)
+        kept = confirmed(self, own, lambda tried: Plan(pooled, tried), trial, part)
         return Plan(pooled, {n: kept[n] for n in kept if kept[n] != own[n].start}), trial
 
     def _failing(self, plan: Plan, pooled: Trial) -> set[int]:
