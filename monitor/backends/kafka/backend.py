@@ -13,7 +13,8 @@ from typing import Any
 
 from monitor.backends.base import Output, Polled, Status
 from monitor.backends.kafka.address import parse_address
-from monitor.backends.kafka.cluster import Cluster, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Cluster
 from monitor.backends.kafka.group import Group
 from monitor.backends.kafka.outbox import Routes, TopicOutbox
 from monitor.backends.kafka.plan import Mode

@@ -6,7 +6,8 @@ from typing import Any
 
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
-from monitor.backends.kafka.cluster import Cluster, Partition, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Cluster, Partition
 
 
 class Group:

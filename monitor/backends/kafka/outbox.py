@@ -9,7 +9,8 @@ import msgspec
 
 from monitor.alert import Alert
 from monitor.backends.kafka.address import is_kafka, parse_address
-from monitor.backends.kafka.cluster import Cluster, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Cluster
 from monitor.backends.kafka.records import Record
 from monitor.backends.kafka.store import Ledger
 from monitor.batch import Reject

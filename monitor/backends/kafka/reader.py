@@ -7,7 +7,8 @@ from itertools import compress, count, groupby
 
 from confluent_kafka import KafkaError, Message
 
-from monitor.backends.kafka.cluster import Cluster, Partition, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Cluster, Partition
 from monitor.backends.kafka.feed import Lane, offset_of
 
 BATCH = 10_000

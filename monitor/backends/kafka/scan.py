@@ -6,7 +6,8 @@ from typing import Any
 
 from confluent_kafka import KafkaError, Message
 
-from monitor.backends.kafka.cluster import Cluster, Partition, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Cluster, Partition
 
 STALL = 2.0
 LONGEST_STALL = 30.0

@@ -8,7 +8,8 @@ from typing import Any
 
 from monitor.backends.base import Output, Polled
 from monitor.backends.kafka import claims
-from monitor.backends.kafka.cluster import Partition, UnavailableError
+from monitor.backends.kafka.clients import UnavailableError
+from monitor.backends.kafka.cluster import Partition
 from monitor.backends.kafka.outbox import Routes, TopicOutbox
 from monitor.backends.kafka.reader import Reader
 from monitor.backends.kafka.records import Record

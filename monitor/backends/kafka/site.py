@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from monitor.backends.kafka import records
 from monitor.backends.kafka.address import Address, checked_topic
-from monitor.backends.kafka.cluster import Cluster, DeniedError, Partition, Topic
+from monitor.backends.kafka.clients import DeniedError
+from monitor.backends.kafka.cluster import Cluster, Partition, Topic
 from monitor.backends.kafka.plan import Plan
 from monitor.backends.kafka.records import FORWARDER, MERGED, Layout
 from monitor.backends.kafka.sample import first_messages, why_not_keyed

@@ -5,13 +5,8 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
-from monitor.backends.kafka.cluster import (
-    NO_REBOOTSTRAP,
-    PATIENCE,
-    Cluster,
-    Partition,
-    UnavailableError,
-)
+from monitor.backends.kafka.clients import NO_REBOOTSTRAP, UnavailableError
+from monitor.backends.kafka.cluster import PATIENCE, Cluster, Partition
 from monitor.backends.kafka.plan import Plan
 from monitor.backends.kafka.records import Record
 
