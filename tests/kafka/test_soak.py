@@ -45,6 +45,9 @@ def test_no_alert_is_lost_or_doubled(own_broker, tmp_path, keyed, partitioning):
                 workers[index].send_signal(signal.SIGKILL if how == "kill" else signal.SIGTERM)
                 workers[index] = scene.process()
             if fault == FAULTS // 2:
+                # A worker that is still starting gives up on a broker that is down.
+                wait_for(lambda: scene.members() == 3)
+                flow(5)
                 own_broker.restart()
         scene.wait_until_committed()
         wait_for(lambda: scene.members() == 3)
