@@ -1,6 +1,8 @@
 """The `monitor` command. Each subcommand is a module with `add_arguments` and `main`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -26,6 +28,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Idle pool threads spin, which costs more CPU than small batches gain. Scale by workers.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if argv is None:
+        # Python's last garbage collections would add a third to a small job's time.
+        atexit.register(gc.freeze)
     args = _parser(words).parse_args(words)
     try:
         status: int = args.main(args)

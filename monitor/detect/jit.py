@@ -1,7 +1,10 @@
 """Compiling kernels with numba, and caching them safely."""
 
 import hashlib
+import sys
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,19 +21,22 @@ Records = Any
 """A structured array."""
 
 _HERE = Path(__file__).parent
-_SHARED = ("layout.py", "incidents.py", "window.py", "clocks.py", "calendar.py", "normal.py")
+_SHARED = ("jit", "layout", "incidents", "window", "clocks", "calendar", "normal")
+
+# Without numba's runtime nothing can be allocated, and no references to arrays are counted.
+# Counting them would take up to half of a kernel's time.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_INTERNAL = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compile an entry point, which Python calls once for a batch."""
-    configured = numba.config.CACHE_DIR
-    root = Path(configured or user_cache_dir("monitor"))
-    numba.config.CACHE_DIR = str(root / _sources_digest(Path(function.__code__.co_filename)))
-    try:
-        compiled: Function = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    finally:
-        numba.config.CACHE_DIR = configured
-    return compiled
+    """Compile an entry point, which Python calls once for a batch. It may not make arrays."""
+    return _cached(function, _OPTIONS)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile an entry point or a step that makes arrays."""
+    return _cached(function, _OPTIONS | {"_nrt": True})
 
 
 def inline(function: Function) -> Function:
@@ -52,11 +58,36 @@ def kernel_input(column: Any) -> Any:
     return view
 
 
-_INTERNAL = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    configured = numba.config.CACHE_DIR
+    root = Path(configured or user_cache_dir("monitor"))
+    numba.config.CACHE_DIR = str(root / _sources_digest(Path(function.__code__.co_filename)))
+    try:
+        compiled: Function = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)(
+            function
+        )
+    finally:
+        numba.config.CACHE_DIR = configured
+    return compiled
 
 
+@cache
 def _sources_digest(source: Path) -> str:
     # numba checks a kernel's own file only, and would keep stale copies of what it inlines.
     siblings = [] if source.parent == _HERE else sorted(source.parent.glob("*.py"))
-    files = [_HERE / name for name in _SHARED] + siblings
+    files = [_HERE / f"{name}.py" for name in _SHARED] + siblings
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
+
+
+def _skip_search_for_blas() -> None:
+    """numba would import scipy.linalg with the first kernel: a fifth of a small job's time."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
+_skip_search_for_blas()

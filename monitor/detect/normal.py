@@ -48,6 +48,9 @@ MODEL = np.dtype(
     ]
 )
 
+Scored = tuple[float, float, float]
+"""A score, with the scale and the degrees of freedom of the t distribution behind it."""
+
 
 class Normal(Scorer):
     dtype = MODEL
@@ -85,6 +88,7 @@ def export(model: Record) -> dict[str, Any]:
 def scan(
     rows: Records, table: Records, profiles: Records, events: Records, models: Records, code: int
 ) -> None:
+    threshold = known_freedom = critical = math.nan
     for index in range(len(rows)):
         row = rows[index]
         if row.detector != code or math.isnan(row.x):
@@ -92,43 +96,44 @@ def scan(
         series = table[row.slot]
         profile, model = profiles[series.profile], models[series.model]
         expected = model.mean
-        score, reach = observe(model, row.x, row.threshold, profile)
+        score, scale, freedom = observe(model, row.x, profile)
         if math.isnan(score):
             continue
+        # Models of one age share their freedom, and so do all that have outlived their memory.
+        if freedom != known_freedom or row.threshold != threshold:
+            threshold, known_freedom = row.threshold, freedom
+            critical = critical_t(max(threshold, 0.0), freedom)
         row.score, row.expected = score, expected
-        row.low, row.high = expected - reach, expected + reach
+        row.low, row.high = expected - scale * critical, expected + scale * critical
         accepted = judge(index, row, series, profile, events, is_shifted(model))
         if accepted or is_stale(model, series, profile):
             seed_from_window(model)
 
 
 @inline
-def observe(model: Record, x: float, threshold: float, profile: Record) -> tuple[float, float]:
-    """Score `x` as `textbook_score` does, and learn it. Both results are NaN during warm-up."""
+def observe(model: Record, x: float, profile: Record) -> Scored:
+    """Score `x` and learn it. The results are NaN during warm-up."""
     previous = model.window[model.newest]
     model.newest = (model.newest + 1) % WINDOW
     model.window[model.newest] = x
     if model.age < WARM_UP:
         warm_up(model, x, previous, profile.memory)
-        return math.nan, math.nan
+        return math.nan, math.nan, math.nan
     if profile.frozen:
-        score, reach = textbook_score(model, x, threshold)
-        count_clipped(model, score > CLIP_SCORE)
-        return score, reach
-    return score_and_learn(model, x, previous, threshold, profile.memory)
+        return textbook_score(model, x)
+    return score_and_learn(model, x, previous, profile.memory)
 
 
 @inline
-def textbook_score(model: Record, x: float, threshold: float) -> tuple[float, float]:
-    """Return the score, and the deviation at which it would reach `threshold`."""
+def textbook_score(model: Record, x: float) -> Scored:
     std = max(math.sqrt(model.variance), _rounding_error(model))
-    return ((x - model.mean) / std) ** 2, std * math.sqrt(max(threshold, 0.0))
+    score = ((x - model.mean) / std) ** 2
+    count_clipped(model, score > CLIP_SCORE)
+    return score, std, math.inf
 
 
 @inline
-def score_and_learn(
-    model: Record, x: float, previous: float, threshold: float, memory: float
-) -> tuple[float, float]:
+def score_and_learn(model: Record, x: float, previous: float, memory: float) -> Scored:
     """As `textbook_score`, allowing for the model's own uncertainty; then learn `x`."""
     change = abs(x - previous)
     moved = change > _rounding_error(model)
@@ -149,7 +154,7 @@ def score_and_learn(
         elif moved and (model.step == 0 or change < model.step):
             model.step = change
         welford_update(model, deviation, memory)
-    return score, scale * score_to_t(max(threshold, 0.0), freedom)
+    return score, scale, freedom
 
 
 @inline
@@ -173,6 +178,11 @@ def t_to_score(t: float, freedom: float) -> float:
 def score_to_t(score: float, freedom: float) -> float:
     squared = freedom * (math.exp(min(score, EXACT_UP_TO) / (freedom - 0.5)) - 1)
     return math.sqrt(squared * max(score / EXACT_UP_TO, 1.0))
+
+
+@inline
+def critical_t(threshold: float, freedom: float) -> float:
+    return math.sqrt(threshold) if freedom == math.inf else score_to_t(threshold, freedom)
 
 
 @inline
@@ -224,7 +234,7 @@ def _has_collapsed(model: Record) -> bool:
 def warm_up(model: Record, x: float, previous: float, memory: float) -> None:
     model.age += 1
     if model.age > WINDOW:
-        score_and_learn(model, x, previous, 0.0, memory)
+        score_and_learn(model, x, previous, memory)
     if model.age == WINDOW or (model.age == WARM_UP and _started_badly(model)):
         seed_from_window(model)
 

@@ -163,7 +163,7 @@ def standardise(
     series = table[row.slot]
     model, profile = models[series.model]["values"], profiles[series.profile]
     expected = model.mean
-    score, _ = normal.observe(model, row.x, row.threshold, profile)
+    score, _, _ = normal.observe(model, row.x, profile)
     if normal.is_stale(model, series, profile):
         normal.seed_from_window(model)
     if math.isnan(score):
@@ -191,7 +191,7 @@ def judge_score(
     ordinary = not shifted and deviation**2 <= ORDINARY
     if model.learned >= WARM_UP:
         usual = model.scores.mean
-        score, _ = normal.observe(model.scores, river_score, row.threshold, profile)
+        score, _, _ = normal.observe(model.scores, river_score, profile)
         if not math.isnan(score):
             wanted = river_score > usual and deviation * profile.direction >= 0
             # Unbounded scores have long tails, so they are scaled to their usual peak.

@@ -8,7 +8,7 @@ long it is. What lies past a gap is gross, unless enough readings lie there to m
 import numpy as np
 
 from monitor.batch import Floats
-from monitor.detect.jit import Record, Records, inline, kernel, rarely
+from monitor.detect.jit import Record, Records, allocating_kernel, inline, kernel, rarely
 
 GAP = 10.0
 FEW = 30
@@ -39,7 +39,7 @@ def looks_like_code(values: Floats) -> Records:
     return found
 
 
-@kernel
+@allocating_kernel
 def find_bodies(table: Records, samples: Floats, codes: Records) -> None:
     """Set each series' `centre` and `reach` from its sample."""
     for slot in range(len(table)):
@@ -56,7 +56,7 @@ def find_bodies(table: Records, samples: Floats, codes: Records) -> None:
             series.reach = _reach(values, series)
 
 
-@rarely
+@allocating_kernel
 def _without_codes(sample: Floats, codes: Records) -> Floats:
     """Codes make no level, however many, unless they are nearly all, or a switch's "on"."""
     plain = sample[~codes]
