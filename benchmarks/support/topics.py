@@ -1,0 +1,58 @@
+"""Topics on a real broker: filling them, and following their alerts."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+
+from benchmarks.support.feed import Feed, json_lines
+from tests.support.broker import any_broker
+from tests.support.broker_client import Client
+
+
+class Topics:
+    def __init__(self, broker: Client) -> None:
+        self.broker = broker
+        self.prefix = f"bench-{uuid.uuid4().hex[:8]}"
+        settings = {"queue.buffering.max.messages": 0, "enable.idempotence": True, "linger.ms": 5}
+        self.producer = Producer({"bootstrap.servers": broker.address, **settings})
+
+    def create(self, partitions: int = 1) -> str:
+        return self.broker.create(f"{self.prefix}-{uuid.uuid4().hex[:8]}", partitions)
+
+    def fill(self, feed: Feed, partitions: int = 1) -> str:
+        topic = self.create(partitions)
+        for frame in feed.frames():
+            self.send(topic, messages(frame))
+            self.producer.flush()
+        return topic
+
+    def send(self, topic: str, keyed: list[tuple[str, bytes]]) -> None:
+        for key, value in keyed:
+            self.producer.produce(topic, value, key)
+
+    def follower(self, topic: str) -> Consumer:
+        """A reader of what is committed to a topic of one partition."""
+        settings = {"group.id": topic, "enable.auto.commit": False, "fetch.wait.max.ms": 100}
+        consumer = Consumer({"bootstrap.servers": self.broker.address, **settings})
+        consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+        return consumer
+
+
+def messages(frame: pl.DataFrame) -> list[tuple[str, bytes]]:
+    """A JSON message for each reading, keyed by its series."""
+    return list(zip(frame["series"].to_list(), json_lines(frame).splitlines(), strict=True))
+
+
+@contextmanager
+def scratch_topics() -> Iterator[Topics]:
+    """Afterwards they are deleted, with those that a program named after them."""
+    with any_broker() as broker:
+        topics = Topics(broker)
+        try:
+            yield topics
+        finally:
+            names = [name for name in broker.admin.list_topics() if topics.prefix in name]
+            broker.admin.delete_topics(names)
