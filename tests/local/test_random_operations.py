@@ -5,7 +5,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from monitor.backends.local import cadence, reader
@@ -74,6 +74,10 @@ MONITOR = {
 PATTERNS = st.sampled_from(["app.csv", "app.csv*"])
 
 
+@example(
+    ["write", "copytruncate", "read", "write", "copytruncate", "write", "rename", "compress"],
+    "app.csv*",
+)
 @given(OPERATIONS, PATTERNS)
 def test_random_operations(operations, pattern):
     play(operations, pattern)

@@ -16,7 +16,7 @@ from monitor.delivery.base import Message, Route
 from monitor.errors import MonitorError
 
 _SCHEMA = f"""
-PRAGMA page_size = 16384;
+PRAGMA page_size = 32768;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
 BEGIN;

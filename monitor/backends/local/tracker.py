@@ -64,7 +64,9 @@ class Tracker:
         own = self._entries.get(cursor.path)
         own = own if own and own.stat.st_ino == cursor.inode else None
         named = self._entries.get(cursor.home, own)
-        age = own.age() if own and not cursor.records else ()
+        age: tuple[int, ...] = ()
+        if not cursor.records:
+            age = own.age()[-2:] if own else (reader.stat.st_mtime_ns if reader.stat else 0, 0)
         live = own is not None and not reader.rotated
         return named.rank if named else -1, live, bool(age), *age, cursor.id
 
