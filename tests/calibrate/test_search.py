@@ -127,3 +127,12 @@ def test_incidents_are_widened_runs_and_the_held_out_part_splits_none(series):
         assert np.array_equal(held_out, np.sort(held_out))
         assert all(len(set(held_out[own == number])) == 1 for number in numbers)
         assert len(numbers) < 2 or set(held_out[inside]) == {False, True}
+
+
+def test_a_cautious_threshold_does_not_rise_to_just_under_the_incidents():
+    def chosen(weakest):
+        curve = row_curve(np.geomspace(weakest, 4 * weakest, 60), np.full(6, 30.0))
+        return cautious_threshold(curve, start=24.0, f1=0.9)
+
+    assert chosen(weakest=32) == 24
+    assert 30 < chosen(weakest=100) < 100 / 1.5

@@ -16,10 +16,13 @@ import math
 
 import numpy as np
 
-from monitor.offline.calibrate.curve import Curve
+from monitor.batch import Floats, Integers
+from monitor.offline.calibrate.curve import Curve, Steps
 
 SIGNIFICANT = 1.99
 """Standard errors, as in a sign test. Four outcomes put right and none put wrong just pass."""
+HEADROOM = 1.5
+"""Later incidents may be weaker, so a rise is also charged for those it leaves less room."""
 
 _LEAST_F1 = 0.1
 """At an F1 of zero, false alerts would cost nothing."""
@@ -28,15 +31,20 @@ _LOG_RATIOS = np.arange(-1600, 3201) / 200
 
 def cautious_threshold(curve: Curve, start: float, f1: float) -> float:
     thresholds, (worth, cost) = start * np.exp(_LOG_RATIOS), _prices(f1)
-    gain = worth * curve.hits.at(thresholds) - cost * curve.false_alarms.at(thresholds)
-    merit = gain - np.abs(_LOG_RATIOS)
+    hits = _change(curve.hits, thresholds)
+    rises = thresholds > start
+    hits[rises] = np.minimum(hits, _change(curve.hits, HEADROOM * thresholds))[rises]
+    false_alerts = _change(curve.false_alarms, thresholds)
+    merit = worth * hits - cost * false_alerts - np.abs(_LOG_RATIOS)
     weights = np.cumsum(np.exp(merit - merit.max()))
-    median = float(thresholds[np.searchsorted(weights, weights[-1] / 2)])
-    move = np.array([start, median])
-    hits, false_alerts = (
-        int(np.diff(steps.at(move))[0]) for steps in (curve.hits, curve.false_alarms)
-    )
-    return median if beats_luck(hits, false_alerts, f1) else start
+    at = np.searchsorted(weights, weights[-1] / 2)
+    return float(thresholds[at]) if beats_luck(hits[at], false_alerts[at], f1) else start
+
+
+def _change(steps: Steps, thresholds: Floats) -> Integers:
+    counts = steps.at(thresholds)
+    change: Integers = counts - counts[_LOG_RATIOS == 0]
+    return change
 
 
 def beats_luck(more_hits: int, more_false_alerts: int, f1: float) -> bool:
