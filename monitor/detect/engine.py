@@ -22,7 +22,7 @@ from monitor.detect.roster import Roster
 from monitor.detect.scorer import Work
 from monitor.detect.table import as_bytes
 from monitor.errors import StateError
-from monitor.model import Model, SeriesFit
+from monitor.model import Model
 
 _SILENCES_PER_SWEEP = 20_000
 
@@ -157,7 +157,7 @@ class Engine:
         """A series' model and settings, and why its last reading did or did not alert."""
         slot = self._slot(name)
         incidents = [each.alert for key, each in self._announcer.open.items() if key[0] == slot]
-        return explain(self.roster, slot, self._fit(slot), incidents)
+        return explain(self.roster, slot, self.roster.export(slot), incidents)
 
     def export(self) -> Model:
         """What has been learned, with the thresholds of the model file that it started from."""
@@ -166,7 +166,7 @@ class Engine:
             detector=policy.detector,
             alpha=policy.model.alpha if policy.model else None,
             threshold=policy.model.threshold if policy.model else None,
-            series={self.names[slot]: self._fit(slot) for slot in slots},
+            series={self.names[slot]: self.roster.export(slot) for slot in slots},
         )
 
     def take_pages(self) -> dict[int, bytes]:
@@ -281,13 +281,6 @@ class Engine:
         if slot is None:
             raise KeyError(name)
         return slot
-
-    def _fit(self, slot: int) -> SeriesFit:
-        roster = self.roster
-        detector, started = roster.profile(slot).detector, roster.policy.fit(self.names[slot])
-        learned = roster.scorers[detector].export(int(roster.series["model"][slot]))
-        threshold = started.threshold if started else None
-        return SeriesFit(detector=detector, threshold=threshold, **learned)
 
 
 def _fold(rows: Records) -> tuple[Records, Integers]:

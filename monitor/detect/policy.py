@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import unicodedata
 from fnmatch import translate
 from functools import cached_property
 from pathlib import Path
@@ -185,7 +186,7 @@ def _first(sources: "list[Rule] | list[Judging]", name: str) -> Any:
 class _Matcher:
     def __init__(self, rule: Rule) -> None:
         self._name = glob(rule.match)
-        self._labels = {label: glob(pattern) for label, pattern in rule.where.items()}
+        self._labels = {_as_read(label): glob(text) for label, text in rule.where.items()}
 
     def fits(self, name: str, labels: dict[str, str]) -> bool:
         return bool(self._name.match(name)) and all(
@@ -196,4 +197,9 @@ class _Matcher:
 
 def glob(pattern: str) -> re.Pattern[str]:
     # A name such as `Flow [l/min]` must match itself, so brackets are plain text.
-    return re.compile(translate(pattern.replace("[", "[[]")))
+    return re.compile(translate(_as_read(pattern).replace("[", "[[]")))
+
+
+def _as_read(text: str) -> str:
+    """Spell typed text as the formats spell names."""
+    return unicodedata.normalize("NFC", text.replace("\u00a0", " ")).strip()

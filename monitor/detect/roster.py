@@ -14,6 +14,7 @@ from monitor.detect.names import NameIndex
 from monitor.detect.policy import Choice, Policy, Profile
 from monitor.detect.scorer import Scorer, scorer_class
 from monitor.detect.table import Table
+from monitor.model import SeriesFit
 
 JOINT = ""
 """The channel of a series that stands for a whole record. Its entity is its first channel."""
@@ -115,10 +116,16 @@ class Roster:
             for number, choice in zip(numbers, choices, strict=True)
         ]
         restarted = slots[np.array(restarts, bool)]
+        learned = [(slot, self.profile(slot), self.export(slot)) for slot in restarted.tolist()]
         self._release_models(restarted)
         self.load_profiles([])
         self.assign(slots, choices)
         self._enrol(restarted)
+        for slot, before, fit in learned:
+            now, offered = self.profile(slot), policy.fit(self.names[slot])
+            fitted = offered and offered.state and offered.detector == now.detector
+            if _modelled(before)[1:] == _modelled(now)[1:] and not fitted:
+                self._start_from(slot, fit)
         # A frozen model has learned nothing that a new fit would lose.
         self.seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
 
@@ -172,9 +179,17 @@ class Roster:
         if self.policy.model:
             for slot in slots.tolist():
                 if fit := self.policy.fit(self.names[slot]):
-                    profile = self.profile(slot)
-                    place = int(self.series["model"][slot])
-                    self.scorers[profile.detector].seed(place, fit, profile.frozen)
+                    self._start_from(slot, fit)
+
+    def export(self, slot: int) -> SeriesFit:
+        detector, started = self.profile(slot).detector, self.policy.fit(self.names[slot])
+        learned = self.scorers[detector].export(int(self.series["model"][slot]))
+        threshold = started.threshold if started else None
+        return SeriesFit(detector=detector, threshold=threshold, **learned)
+
+    def _start_from(self, slot: int, fit: SeriesFit) -> None:
+        profile = self.profile(slot)
+        self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
 
     def _release_models(self, slots: Integers) -> None:
         for scorer, own in self.by_scorer(slots):

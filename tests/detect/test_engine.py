@@ -118,3 +118,11 @@ def test_explain_says_why_the_last_reading_did_or_did_not_alert():
     assert "An incident is open already" in watcher.explain("pump")["why"]
     watcher.process(batch([1], "young"))
     assert "warming up" in watcher.explain("young")["why"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("auto", "normal"), ("normal", "auto")])
+def test_a_series_that_changes_detector_needs_no_new_warm_up(old, new):
+    watcher = engine(detector=old)
+    watcher.process(batch(noise(500)))
+    watcher.adopt(policy(detector=old, rules=[{"detector": new}]))
+    assert fired(watcher.process(batch([50, 99], first=500))) == [1]
