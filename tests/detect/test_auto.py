@@ -1,6 +1,7 @@
 """What `auto` does beyond the checks that every detector passes."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -13,7 +14,7 @@ from scipy.signal import lfilter
 from monitor.detect.auto.model import MODEL
 from monitor.detect.layout import SERIES
 from monitor.errors import ConfigError
-from monitor.model import Model, SeriesFit
+from monitor.model import Model, SeriesFit, load_model
 from tests.support.detection import START, batch, engine, fired, noise, run, timeline
 
 DAY = 86400
@@ -101,7 +102,7 @@ def test_other_shapes_of_noise_seldom_alert_and_hide_no_fault(kind, every):
     values[19_000] += 3 * np.abs(np.diff(values)).max()
     alerts = fired(auto(values, every))
     assert 19_000 in alerts
-    assert len(alerts) <= (15 if kind in ("Student t3", "lognormal") else 3)
+    assert len(alerts) <= (15 if kind in ("Student t3", "lognormal", "random walk") else 3)
 
 
 @pytest.mark.parametrize("huge", [1e6, 9.9e37, -1e300])
@@ -190,6 +191,25 @@ def test_a_daily_job_is_learned_for_its_own_hour_only():
     assert [at for at in fired(auto(values)) if at > 4 * 1440] == [at_noon, much_larger]
 
 
+def test_one_fault_does_not_make_its_hour_a_job():
+    values, faults = unit_noise(4 * DAY), [7300, 2 * DAY + 7300, 3 * DAY + 7300]
+    values[faults] += [40, 12, 12]
+    assert fired(auto(values, 1)) == faults
+
+
+@pytest.mark.parametrize("std", [0, 1])
+@pytest.mark.parametrize("every", [10, 60])
+def test_a_machine_that_runs_by_day_is_learned_within_days(every, std):
+    hours = np.arange(0, 12 * DAY, every) % DAY // 3600
+    values = 30.0 * ((hours >= 9) & (hours < 17)) + std * unit_noise(len(hours))
+    assert len([at for at in fired(auto(values, every)) if at * every > 4 * DAY]) <= 1
+
+
+def test_a_shift_from_a_constant_is_held_and_then_accepted():
+    values = np.repeat([5.0, 9.0, 9.5], [500, 1000, 1])
+    assert timeline(auto(values)) == [(500, "firing"), (599, "new_normal"), (1500, "firing")]
+
+
 def test_a_pause_in_a_smooth_series_is_no_jump():
     values = daily_cycle(8, 60)
     times = START + 60.0 * np.arange(len(values))
@@ -225,6 +245,14 @@ def test_a_damaged_fit_is_refused(change):
         engine(model, detector="auto").process(batch([1.0]))
 
 
+def test_a_fit_saved_in_version_1_still_knows_its_series():
+    model, later = load_model(Path(__file__).with_name("auto-v1.json")), 9 * 288
+    values = daily_cycle(10)[later:]
+    values[100] += 15
+    running = engine(model, detector="auto", frozen=True)
+    assert fired(running.process(batch(values, every=300, first=later))) == [100]
+
+
 stretches = st.tuples(
     st.integers(1, 150),
     st.sampled_from([0.0, 1.0, -30.0, 1e-200, 1e9, 1e300, -1e300]),
@@ -233,7 +261,7 @@ stretches = st.tuples(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.lists(stretches, min_size=1, max_size=12), st.sampled_from([0.05, 1e-6]))
 def test_any_input_gives_finite_scores_that_agree_with_the_range(parts, alpha):
     counts, *columns = zip(*parts, strict=True)

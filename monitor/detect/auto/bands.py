@@ -23,7 +23,7 @@ SHORTEST_GAP = 80.0
 LIFE_BY_GAP = -1.4
 """The exponent by which a record's life follows the gap between readings."""
 MAX_SMOOTHNESS = 8.0
-HEAVY_EXCESS = 0.145
+HEAVY_EXCESS = 0.12
 """By how much σ exceeds a Gaussian's of the same mean deviation, at a heaviness of 1."""
 MAX_HEAVINESS = 4.0
 ROUNDING = 1e-15

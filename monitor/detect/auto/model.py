@@ -36,7 +36,7 @@ TAIL = np.dtype(
     ]
 )
 
-WEEK_SLOT = np.dtype([("mean", "f8"), ("visits", "u1")])
+WEEK_SLOT = np.dtype([("mean", "f4"), ("visits", "u1")])
 DAY_SLOT = np.dtype([("job_ratio", "f4"), ("job_days", "u1"), *WEEK_SLOT.descr])
 SPREAD = np.dtype([("n", "f8"), ("variance", "f8")])
 
@@ -56,12 +56,14 @@ MODEL = np.dtype(
         ("mean_step", "f8"),  # the step view's mean absolute deviation
         ("heaviness", "f8"),
         ("shift", "f8"),  # the mean distance of a held shift
+        ("former", "f8"),  # the level before the last new normal
         ("around_recent", SPREAD),
         ("around_day", SPREAD),
         ("hour", "i8"),  # local, since the epoch
         ("hour_sum", "f8"),
         ("hour_count", "f8"),
         ("hour_ratio", "f8"),  # the largest
+        ("slot_unit", "f8"),  # of the slots' means, so that four bytes serve any magnitude
         ("bursts", "f8"),  # of exceedances, in about the last day
         ("burst_ends", "i8"),  # the age from which an exceedance starts another burst
         ("newest", "u1"),  # in `window`
@@ -75,4 +77,4 @@ MODEL = np.dtype(
         ("tails", TAIL, (VIEW_COUNT, 2)),
     ]
 )
-HOT_BYTES = (MODEL.fields or {})["day"][1]
+HOT_BYTES = MODEL.fields["day"][1]  # type: ignore[index]

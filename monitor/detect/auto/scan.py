@@ -8,7 +8,14 @@ from monitor.detect.auto.prefetch import prefetch
 from monitor.detect.auto.scoring import score_shift, score_views, worst_view
 from monitor.detect.auto.seasons import HOUR, daily_curve, enter_hour, job_allowance, learn_hour
 from monitor.detect.auto.shifts import follow_shift, is_held, learn_anchors
-from monitor.detect.auto.starts import WARM_UP, accept, drop_false_resolution, is_lost, restart
+from monitor.detect.auto.starts import (
+    WARM_UP,
+    accept,
+    accept_unannounced,
+    drop_false_resolution,
+    is_lost,
+    restart,
+)
 from monitor.detect.auto.tails import note_peaks
 from monitor.detect.auto.views import (
     catch_up,
@@ -18,7 +25,7 @@ from monitor.detect.auto.views import (
     measure,
     refine_resolution,
 )
-from monitor.detect.incidents import judge
+from monitor.detect.incidents import READINGS_TO_ACCEPT, judge
 from monitor.detect.jit import Record, Records, inline, kernel
 from monitor.detect.layout import CLOSED
 from monitor.detect.window import WINDOW
@@ -66,11 +73,11 @@ def scan(
             if series.anomaly.phase == CLOSED and row.score <= row.threshold:
                 model.away = 0
             else:
-                anchor, std = follow_shift(model, y, daily)
+                anchor, band = follow_shift(model, y, daily)
                 if is_held(model):
-                    score_shift(row, model.origin + anchor, std)
+                    score_shift(row, model.origin + anchor, band)
             if judge(index, row, series, profile, events, is_held(model)):
-                accept(model)
+                accept(model, model.shift if is_held(model) else 0.0)
                 continue
 
         if is_held(model):
@@ -131,8 +138,13 @@ def learn(model: Record, clipped: float, daily: float, exceeded: bool, memory: f
 @inline
 def maintain(model: Record, change: float, ignored: bool) -> None:
     """Review the bands when that is due, and start again if the model has lost its series."""
-    finer = refine_resolution(model, change)
+    # The edge of a shift is no measure of resolution, unless the series swaps between two levels.
+    y = model.views[LEVEL].deviation
+    swapping = abs(y - model.former) < abs(y)
+    finer = (swapping or not model.away) and refine_resolution(model, change)
     model.ignored = model.ignored + 1 if ignored else 0
+    if model.ignored == READINGS_TO_ACCEPT:
+        accept_unannounced(model)
     if model.age % REVIEW_EVERY == 0:
         model.warm |= model.age == WARM_UP
         if is_lost(model):

@@ -6,7 +6,6 @@ A *ratio* is a deviation over its tolerance, so 1 scores the default threshold.
 import math
 
 from monitor.detect.auto.model import SHIFT, STEP, VIEW_COUNT
-from monitor.detect.auto.shifts import HOLD_STDS
 from monitor.detect.auto.tails import reach_towards
 from monitor.detect.jit import Record, inline
 
@@ -55,9 +54,9 @@ def score_views(model: Record, row: Record, ratio: float, worst: int, allowance:
 
 
 @inline
-def score_shift(row: Record, expected: float, std: float) -> None:
+def score_shift(row: Record, expected: float, band: float) -> None:
     """Score a held shift against the old level. The views set how far it is past the threshold."""
-    limit, band = score_to_ratio(row.threshold), HOLD_STDS * std
+    limit = score_to_ratio(row.threshold)
     severity = max(score_to_ratio(row.score), JUST_OVER * limit)
     row.score = ratio_to_score(min(abs(row.x - expected) / band, severity))
     row.cause, row.expected = SHIFT, expected

@@ -8,16 +8,15 @@ from monitor.detect.jit import Record, inline, rarely
 HOUR = 3600.0
 SLOT_MEMORY = 6.0
 """Visits: days for a daily slot, weeks for a weekly one."""
+LARGEST_MEAN = 1e37
 
-JOB_DAYS = 2.0
+DAYS_TO_EXCUSE = 2
 JOB_CREDIT = 5
-"""Days seen count up to this, and days missed count down, so a weekday job survives a weekend."""
-JOB_TRACE = 0.65
-"""A ratio that shows a known job to have run."""
+"""Days seen count up to this and days missed count down, so a weekday job survives a weekend."""
 JOB_LARGEST = 1e4
+JOB_MARGIN = 1.15
 MOST_BURSTS = 6.0
 """With more bursts a day than this, some would share an hour by chance."""
-JOB_MARGIN = 1.15
 
 
 @inline
@@ -41,17 +40,17 @@ def learn_hour(model: Record, clipped: float) -> None:
 
 
 @inline
-def slot_mean(slot: Record) -> float:
-    return float(slot.mean) if slot.visits else math.nan
+def slot_mean(model: Record, slot: Record) -> float:
+    return float(model.slot_unit * slot.mean) if slot.visits else math.nan
 
 
 @inline
 def daily_curve(model: Record, into_hour: float) -> float:
     """The daily means joined by straight lines, or NaN during the first day."""
-    here = slot_mean(model.day[model.hour % 24])
+    here = slot_mean(model, model.day[model.hour % 24])
     if 2 * model.gap > HOUR:  # A slot then holds single readings, not the middle of its hour.
         return here
-    neighbour = slot_mean(model.day[(model.hour + (1 if into_hour > 0.5 else -1)) % 24])
+    neighbour = slot_mean(model, model.day[(model.hour + (1 if into_hour > 0.5 else -1)) % 24])
     return here + (neighbour - here) * abs(into_hour - 0.5)
 
 
@@ -64,29 +63,35 @@ def job_allowance(model: Record, ratio: float, learning: bool) -> float:
     if ratio < JOB_LARGEST:
         model.hour_ratio = max(model.hour_ratio, ratio)
     slot = model.day[model.hour % 24]
-    if slot.job_days < JOB_DAYS or model.bursts > MOST_BURSTS:
+    if slot.job_days < DAYS_TO_EXCUSE or model.bursts > MOST_BURSTS:
         return 1.0
     return max(JOB_MARGIN * float(slot.job_ratio), 1.0)
 
 
 @rarely
 def _close_hour(model: Record) -> None:
-    if model.hour_count:
-        mean = model.hour_sum / model.hour_count
-        _visit(model.day[model.hour % 24], mean)
-        _visit(model.week[model.hour % 168], mean)
     model.bursts *= 1 - 1 / 24
-    ratio, slot = model.hour_ratio, model.day[model.hour % 24]
+    _learn_job(model.day[model.hour % 24], model.hour_ratio)
+    if model.hour_count:
+        _learn_mean(model, model.day[model.hour % 24], model.hour_sum / model.hour_count)
+        _learn_mean(model, model.week[model.hour % 168], model.hour_sum / model.hour_count)
+
+
+@inline
+def _learn_mean(model: Record, slot: Record, mean: float) -> None:
+    if model.slot_unit == 0:
+        model.slot_unit = abs(mean)
+    units = min(max(mean / model.slot_unit, -LARGEST_MEAN), LARGEST_MEAN) if mean else 0.0
+    slot.visits = min(slot.visits + 1, int(SLOT_MEMORY))
+    slot.mean += (units - slot.mean) / slot.visits
+
+
+@inline
+def _learn_job(slot: Record, ratio: float) -> None:
     if not slot.job_days:
         slot.job_ratio, slot.job_days = ratio, ratio > 1
-    elif ratio > JOB_TRACE:
+    elif ratio > 1:
         slot.job_days = min(slot.job_days + 1, JOB_CREDIT)
         slot.job_ratio = (slot.job_ratio + min(ratio, 2 * slot.job_ratio)) / 2
     else:
         slot.job_days -= 1
-
-
-@inline
-def _visit(slot: Record, mean: float) -> None:
-    slot.visits = min(slot.visits + 1, int(SLOT_MEMORY))
-    slot.mean += (mean - slot.mean) / slot.visits

@@ -6,8 +6,8 @@ from monitor.detect.auto.bands import READINGS_TO_SPEAK, spread_to_std
 from monitor.detect.auto.model import LEVEL
 from monitor.detect.jit import Record, inline, rarely
 
-HOLD_STDS = 5.0
-RELEASE_STDS = 2.5
+HOLD_STDS = 4.5
+RELEASE_SHARE = 0.5
 READINGS_TO_HOLD = 3
 SHIFT_MEMORY = 16
 
@@ -19,7 +19,7 @@ def is_held(model: Record) -> bool:
 
 @rarely
 def follow_shift(model: Record, y: float, daily: float) -> tuple[float, float]:
-    """Count a reading within an incident as away or back. Return the anchor and its σ.
+    """Count a reading within an incident as away or back. Return the anchor and its band.
 
     The anchor is the most precise of the baselines that a shift does not drag along.
     """
@@ -29,16 +29,16 @@ def follow_shift(model: Record, y: float, daily: float) -> tuple[float, float]:
     seasonal = model.around_day.n >= READINGS_TO_SPEAK and not math.isnan(daily)
     if seasonal and model.around_day.variance < variance:
         anchor, variance = daily, model.around_day.variance
-    std = spread_to_std(model, variance, 1.0)
+    band = HOLD_STDS * spread_to_std(model, variance, 1.0)
 
-    if abs(y - anchor) > std * (RELEASE_STDS if is_held(model) else HOLD_STDS):
+    if abs(y - anchor) > band * (RELEASE_SHARE if is_held(model) else 1.0):
         model.away = min(model.away + 1, SHIFT_MEMORY)
         model.shift += (y - anchor - model.shift) / model.away
     else:
         model.away = 0
     if is_held(model):
         model.recent = anchor
-    return anchor, std
+    return anchor, band
 
 
 @inline

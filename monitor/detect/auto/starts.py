@@ -4,9 +4,7 @@ import math
 
 from monitor.detect.auto.bands import READINGS_TO_SPEAK, ROUNDING, review
 from monitor.detect.auto.model import LEVEL, PEAKS, STEP, VIEW_COUNT
-from monitor.detect.auto.shifts import is_held
 from monitor.detect.auto.views import refine_resolution, welford_update
-from monitor.detect.incidents import READINGS_TO_ACCEPT
 from monitor.detect.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.window import OUTLIER_MADS, WINDOW, median_and_mad
 
@@ -52,28 +50,33 @@ def seed_from_moments(
 
 
 @rarely
-def accept(model: Record) -> None:
-    """Make the present level the normal one. Seasons and peaks stay if the noise is as it was."""
-    known = model.views[STEP].std
+def accept(model: Record, shift: float) -> None:
+    """Move the normal level by `shift`. Seasons and peaks stay if the noise is as it was."""
+    known, model.former = model.views[STEP].std, -shift
     alike = known / CALMER < _mean_change(model) < known * NOISIER
-    if not alike or abs(model.shift) > FARTHEST_SHIFT * known:
+    if not alike or abs(shift) > FARTHEST_SHIFT * known:
         restart(model)
         return
-    if is_held(model):
-        model.origin += model.shift
-    model.away, model.lag = 0, 0.0
+    model.origin += shift
+    model.away, model.ignored, model.lag = 0, 0, 0.0
     for index in range(VIEW_COUNT):
         view = model.views[index]
         view.n, view.smoothed = min(view.n, READINGS_TO_SPEAK), view.mean
     review(model, 0)
 
 
+@rarely
+def accept_unannounced(model: Record) -> None:
+    """Follow a shift that opened no incident: a job's, or one that the rules pass over."""
+    level, median = model.views[LEVEL], median_and_mad(model.window)[0]
+    model.recent = level.mean
+    accept(model, median - model.origin - level.mean)
+
+
 @inline
 def is_lost(model: Record) -> bool:
     """Whether the model no longer fits, with no incident whose end would restart it."""
-    if model.age == WARM_UP and _started_badly(model):
-        return True
-    return bool(model.ignored >= READINGS_TO_ACCEPT or _has_collapsed(model))
+    return bool((model.age == WARM_UP and _started_badly(model)) or _has_collapsed(model))
 
 
 @inline
@@ -127,7 +130,7 @@ def _assume_white_noise(model: Record, weight: int) -> None:
 def _forget(model: Record) -> None:
     model.recent = model.lag = model.lag_product = model.lag_square = model.resolution = 0.0
     model.hour_sum = model.hour_count = model.hour_ratio = model.bursts = model.shift = 0.0
-    model.around_day.n = model.around_day.variance = 0.0
+    model.slot_unit = model.around_day.n = model.around_day.variance = 0.0
     model.away = model.ignored = model.burst_ends = 0
     for index in range(VIEW_COUNT):
         view = model.views[index]

@@ -33,8 +33,8 @@ def measure(model: Record, y: float, clipped: float) -> None:
     views = model.views
     views[STEP].baseline = model.recent + model.carry * model.lag
     views[SWING].baseline = views[SURGE].baseline = views[UNREST].baseline = model.recent
-    views[DRIFT].baseline = slot_mean(model.day[model.hour % 24])
-    views[WEEK].baseline = slot_mean(model.week[model.hour % 168])
+    views[DRIFT].baseline = slot_mean(model, model.day[model.hour % 24])
+    views[WEEK].baseline = slot_mean(model, model.week[model.hour % 168])
     for index in range(VIEW_COUNT):
         view = views[index]
         deviation = y - view.baseline - view.mean
