@@ -141,6 +141,18 @@ def test_a_backlog_that_cannot_be_replayed_is_counted(scene, small_journal):
     assert scene.run.backend.status().losses == {"file_deleted": 1, "replay_gap": 1}
 
 
+def test_a_backlog_may_be_rotated_in_the_middle_of_its_replay(scene, small_journal):
+    scene.write(5000)
+    for _ in range(4):
+        scene.step()
+        scene.commit()
+    scene.stop()
+    scene.step()
+    scene.copytruncate()
+    scene.write(5000)
+    scene.assert_read_once()
+
+
 def test_a_backlog_is_replayed_from_its_compressed_copy(scene, small_journal):
     scene.write(5000)
     for _ in range(3):

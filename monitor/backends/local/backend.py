@@ -191,7 +191,9 @@ class LocalBackend:
     def _begin_replay(self, saved: Saved) -> None:
         saved.pages = {}
         if saved.spans:
-            self._replay = replay(saved, self._settings.reading, self._losses)
+            self._replay = replay(
+                saved, self._settings.reading, self._losses, self._source.relocate
+            )
         self._journal = JournalBudget(self._awaits_input, inherited=bool(saved.spans))
 
     def _read(self, timeout: float) -> Batch | None:

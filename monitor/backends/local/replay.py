@@ -1,44 +1,62 @@
 """Decoding again what was read between the last checkpoint and the last commit."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 
 from monitor.backends.local.content import Content
 from monitor.backends.local.decoders import Decoders
 from monitor.backends.local.folder import Saved
-from monitor.backends.local.records import Cursor
+from monitor.backends.local.records import Cursor, Span
 from monitor.backends.local.source import Losses
 from monitor.batch import Batch
 from monitor.config.reading import ReadSettings
 
 
-def replay(saved: Saved, settings: ReadSettings, losses: Losses) -> Iterator[Batch]:
-    """Yield the same batches in the same order. The cursors must say where their files are now."""
-    decoders = Decoders(settings)
-    cursors = {cursor.id: cursor for cursor in saved.cursors}
-    for key, run in groupby(saved.spans, lambda span: span.cursor):
-        spans = list(run)
-        with ExitStack() as stack:
-            needs_file = any(span.data is None for span in spans)
-            content = _open(cursors[key], stack) if needs_file and key in cursors else None
-            if needs_file and not content:
+def replay(
+    saved: Saved, settings: ReadSettings, losses: Losses, relocate: Callable[[], None] | None = None
+) -> Iterator[Batch]:
+    """Yield the same batches in the same order. `relocate` updates the cursors' paths."""
+    decoders, cursors = Decoders(settings), {cursor.id: cursor for cursor in saved.cursors}
+    lost: set[int | None] = set()
+    with closing(_Rereader()) as files:
+        for span in saved.spans:
+            data, cursor = span.data, cursors.get(span.cursor or 0)
+            if data is None and cursor and span.cursor not in lost:
+                data = files.read(cursor, span)
+                if data is None and relocate:
+                    relocate()  # It may have been rotated since the replay began.
+                    data = files.read(cursor, span)
+            if data is not None:
+                yield decoders.resume(span).feed(data, span.final)
+            elif span.cursor not in lost:
+                lost.add(span.cursor)
                 losses.report(
                     "replay_gap",
-                    f"{spans[0].name} changed or vanished after a crash: its alerts were sent, "
+                    f"{span.name} changed or vanished after a crash: its alerts were sent, "
                     "but the models lack some of its last readings",
                 )
-            for span in spans:
-                data = span.data
-                if data is None and content:
-                    data = content.read(span.start, span.end - span.start)
-                if data is not None:
-                    yield decoders.resume(span).feed(data, span.final)
 
 
-def _open(cursor: Cursor, stack: ExitStack) -> Content | None:
-    try:
-        content = stack.enter_context(Content(cursor.path))
-        return content if content.continues(cursor) else None
-    except OSError:
+class _Rereader:
+    """Keeps the last file open, since a packed one can only be read from its start."""
+
+    def __init__(self) -> None:
+        self._open: tuple[Cursor, Content] | None = None
+
+    def read(self, cursor: Cursor, span: Span) -> bytes | None:
+        with suppress(OSError):
+            checked = self._open is not None and self._open[0] is cursor
+            if not (self._open and checked):
+                self.close()
+                self._open = cursor, Content(cursor.path)
+            content = self._open[1]
+            data = content.read(span.start, span.end - span.start)
+            if (checked and content.packed) or content.continues(cursor):
+                return data
+        self.close()
         return None
+
+    def close(self) -> None:
+        if self._open:
+            self._open[1].close()
+        self._open = None

@@ -24,6 +24,10 @@ class Source(Protocol):
 
     def read(self, timeout: float) -> Batch | None: ...
 
+    def relocate(self) -> None:
+        """Find the files again, in case they were rotated."""
+        return
+
     def lag(self) -> dict[str, int]:
         """Unread bytes by file."""
         return {}

@@ -66,6 +66,9 @@ class Tail(Source):
             if self.caught_up:
                 time.sleep(min(TICK, remaining))
 
+    def relocate(self) -> None:
+        self._scan()
+
     def lag(self) -> dict[str, int]:
         return dict(self._lag)
 
