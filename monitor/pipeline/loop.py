@@ -1,6 +1,5 @@
 """The loop itself."""
 
-import gc
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,6 +7,7 @@ from time import monotonic
 
 from monitor.backends.base import Backend, Output, Polled, Status
 from monitor.detect.engine import Engine
+from monitor.pipeline.garbage import Garbage
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.reload import Reloader
 from monitor.pipeline.schedule import LIVE_SPACING, Schedule
@@ -41,7 +41,7 @@ class Pipeline:
         self._reloader = reloader
         self._until_idle = math.inf if until_idle is None else until_idle
         self._held: dict[int, _Held] = {}
-        self._schedule = Schedule()
+        self._schedule, self._garbage = Schedule(), Garbage()
         self._uncommitted = self._unsaved = self._stopping = False
         self._active = monotonic()
 
@@ -54,11 +54,7 @@ class Pipeline:
             for listener in self._listeners:
                 cleanup.callback(listener.close)
             cleanup.callback(self._backend.close)
-            # Collections set off by each batch's many small objects would halve the throughput.
-            gc.freeze()
-            gc.disable()
-            cleanup.callback(gc.unfreeze)
-            cleanup.callback(gc.enable)
+            cleanup.enter_context(self._garbage.in_charge())
             while not self._stopping:
                 self._turn()
             if self._unsaved or self._must_checkpoint():
@@ -81,6 +77,7 @@ class Pipeline:
         ):
             self._commit(checkpoint=False)
         self._tell(status)
+        self._garbage.collect_if_due()
         if status.finished or self._has_idled(status):
             self.stop()
 
@@ -93,6 +90,8 @@ class Pipeline:
             else _Held(shard, engine)
             for shard, engine in self._shards.engines.items()
         }
+        if not known.items() <= self._held.items():
+            self._garbage.expect_old()
 
     def _reload(self) -> None:
         if self._reloader and self._reloader.is_due():
@@ -137,8 +136,6 @@ class Pipeline:
             rejects = [reject for part in output for reject in part.rejects]
             for listener in self._listeners:
                 listener.committed(alerts, rejects, seconds)
-        if checkpoint:
-            gc.collect(1)
 
     def _tell(self, status: Status) -> None:
         for listener in self._listeners:
