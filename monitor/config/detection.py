@@ -27,7 +27,11 @@ class Maintenance(Section, frozen=True, kw_only=True):
             raise ValueError("start and end must both be dates, or both times of day")
         if self.days and not self.recurs:
             raise ValueError("days goes with times of day, such as start: 02:00")
-        if not self.recurs and end.replace(tzinfo=None) <= start.replace(tzinfo=None):
+        if self.recurs and (start.tzinfo or end.tzinfo):
+            raise ValueError("times of day take no offset; set timezone instead")
+        if not (start.tzinfo and end.tzinfo):
+            start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+        if not self.recurs and end <= start:
             raise ValueError("a maintenance window must end after it starts")
 
     @property
