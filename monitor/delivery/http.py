@@ -4,9 +4,11 @@ import socket
 import ssl
 from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from http.client import HTTPException, responses
 from string import punctuation
+from typing import NamedTuple
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 from urllib.request import (
@@ -22,7 +24,7 @@ from monitor import __version__
 from monitor.delivery.base import PermanentError, RetryableError
 
 TIMEOUT = 10.0
-LONGEST_ANSWER = 1 << 20
+LONGEST_ANSWER = 4 << 20
 
 # These fault the message. Others, such as 401 and 404, fault a setting that someone can mend.
 _REFUSALS = {
@@ -31,6 +33,14 @@ _REFUSALS = {
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     HTTPStatus.UNPROCESSABLE_ENTITY,
 }
+
+
+class Answer(NamedTuple):
+    status: int
+    body: bytes
+
+    def __str__(self) -> str:
+        return f"it answered {self.status} {responses.get(self.status, '')}"
 
 
 class Endpoint:
@@ -49,15 +59,22 @@ class Endpoint:
 
     def request(self, path: str = "", body: bytes | None = None) -> bytes:
         """POST `body`, or else GET, at `path` below the address. Raises a `DeliveryError`."""
+        answer = self.ask(path, body, TIMEOUT)
+        if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
+            raise (PermanentError if answer.status in _REFUSALS else RetryableError)(str(answer))
+        return answer.body
+
+    def ask(self, path: str, body: bytes | None, timeout: float) -> Answer:
+        """As `request`, but any status is an answer."""
         query = f"?{self._parts.query}" if self._parts.query else ""
         url = self.name + quote(self._parts.path + path + query, safe=punctuation)
         try:
-            with self._opener.open(Request(url, body, self._headers), timeout=TIMEOUT) as answer:
-                return bytes(answer.read(LONGEST_ANSWER))
+            with self._opener.open(Request(url, body, self._headers), timeout=timeout) as answer:
+                return Answer(answer.status, answer.read(LONGEST_ANSWER))
         except HTTPError as error:
-            error.close()
-            kind = PermanentError if error.code in _REFUSALS else RetryableError
-            raise kind(f"it answered {error.code} {responses.get(error.code, '')}") from None
+            with error, suppress(OSError, HTTPException):
+                return Answer(error.code, error.read(LONGEST_ANSWER))
+            return Answer(error.code, b"")
         except (OSError, HTTPException) as error:
             raise RetryableError(_cause(error)) from None
 

@@ -1,21 +1,20 @@
 """Avro: messages whose schemas are in a Confluent Schema Registry, and container files."""
 
-import base64
 import io
 import time
-import urllib.request
 from collections.abc import Iterator
-from http.client import HTTPException
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from urllib.error import HTTPError
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote
 
 import msgspec
 
+from monitor.config.paging import url_fault
+from monitor.delivery.base import RetryableError
+from monitor.delivery.http import Endpoint
 from monitor.errors import ConfigError, InputError
-from monitor.formats import limits
 from monitor.formats.limits import RecordError
 
 try:
@@ -25,7 +24,8 @@ except ImportError:
 
 RETRY_PAUSES = (0.5, 1, 2, 4, 8, 15)
 TIMEOUT = 5
-_SCHEMA_NOT_FOUND = 40403
+_SCHEMA_NOT_FOUND = b"40403"
+_NOT_WORTH_RETRYING = (401, 403, 404)
 _MAX_SCHEMAS = 10_000
 
 
@@ -38,20 +38,18 @@ class _Answer(msgspec.Struct, rename={"kind": "schemaType"}):
     schema: str = ""
     kind: str = "AVRO"
     references: list[_Reference] = []
-    error_code: int = 0
 
 
 class Registry:
     """A registry that fails stops the run before it commits, since the records are not at fault."""
 
     def __init__(self, url: str | None) -> None:
-        try:
-            self._url = urlsplit(url or "")
-        except ValueError:
-            self._url = urlsplit("")
-        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+        if not url:
             raise ConfigError("Avro messages need --schema-registry http://HOST:PORT")
-        self._host = self._url.netloc.rpartition("@")[2]
+        if fault := url_fault(url.strip()):
+            raise ConfigError(f"schema_registry {fault}")
+        self._endpoint = Endpoint(url.strip().rstrip("/"))
+        self._name = self._endpoint.name
         self._schemas: dict[int, Any] = {}
 
     def as_json(self, message: bytes) -> bytes:
@@ -71,7 +69,7 @@ class Registry:
         if number not in self._schemas:
             if len(self._schemas) >= _MAX_SCHEMAS:
                 self._schemas.clear()
-            answer = self._fetch(f"schemas/ids/{number}")
+            answer = self._fetch(f"/schemas/ids/{number}")
             usable = answer.schema and answer.kind == "AVRO"
             self._schemas[number] = self._parsed(answer, {}, set()) if usable else None
         if self._schemas[number] is None:
@@ -80,48 +78,33 @@ class Registry:
 
     def _parsed(self, answer: _Answer, named: dict[str, Any], fetched: set[str]) -> Any:
         for reference in answer.references:
-            path = f"subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
+            path = f"/subjects/{quote(reference.subject, safe='')}/versions/{reference.version}"
             if path not in fetched:
                 fetched.add(path)
                 self._parsed(self._fetch(path), named, fetched)
         try:
             return fastavro.parse_schema(msgspec.json.decode(answer.schema), named)
         except Exception as error:
-            raise InputError(f"a schema from {self._host} cannot be used: {error}") from None
+            raise InputError(f"a schema from {self._name} cannot be used: {error}") from None
 
     def _fetch(self, path: str) -> _Answer:
-        for pause in (*RETRY_PAUSES, None):
+        for pause in (0, *RETRY_PAUSES):
+            time.sleep(pause)
             try:
-                return self._get(path)
-            except (OSError, HTTPException, ValueError, msgspec.DecodeError) as error:
-                problem = str(getattr(error, "reason", "it gave no schema"))
-                if pause is None or (
-                    isinstance(error, HTTPError) and error.code in (401, 403, 404)
-                ):
-                    break
-                time.sleep(pause)
-        raise InputError(f"the Schema Registry at {self._host} failed: {problem}; check its URL")
-
-    def _get(self, path: str) -> _Answer:
-        url = self._url
-        request = urllib.request.Request(
-            f"{url.scheme}://{self._host}{url.path.rstrip('/')}/{path}"
-        )
-        if url.username:
-            login = base64.b64encode(unquote(f"{url.username}:{url.password or ''}").encode())
-            request.add_unredirected_header("Authorization", f"Basic {login.decode()}")
-        try:
-            with urllib.request.urlopen(request, timeout=TIMEOUT) as response:
-                answer = msgspec.json.decode(response.read(limits.MAX_RECORD_BYTES), type=_Answer)
-        except HTTPError as error:
+                status, body = answer = self._endpoint.ask(path, None, TIMEOUT)
+            except RetryableError as error:
+                problem = str(error)
+                continue
             # Only the registry's own word shows that an id is unknown; a proxy's 404 does not.
-            with error:
-                if error.code == 404 and str(_SCHEMA_NOT_FOUND).encode() in error.read(1000):
-                    return _Answer()
-            raise
-        if not answer.schema:
-            raise ValueError
-        return answer
+            if status == 404 and _SCHEMA_NOT_FOUND in body:
+                return _Answer()
+            with suppress(ValueError, msgspec.DecodeError):
+                if status == 200 and (found := msgspec.json.decode(body, type=_Answer)).schema:
+                    return found
+            problem = "it gave no schema" if status == 200 else str(answer)
+            if status in _NOT_WORTH_RETRYING:
+                break
+        raise InputError(f"the Schema Registry at {self._name} failed: {problem}; check its URL")
 
 
 def avro_as_json(path: Path) -> Iterator[tuple[bytes, int]]:

@@ -36,8 +36,8 @@ if TYPE_CHECKING:
     from monitor.observe.observer import Observer
 
 _USUAL_REASONS = (
-    *("columns", "encoding", "fields", "name", "nesting", "series", "series_limit", "size"),
-    *("syntax", "time", "tombstone", "unfinished", "value"),
+    *("columns", "encoding", "fields", "name", "nesting", "schema", "series", "series_limit"),
+    *("size", "syntax", "time", "tombstone", "unfinished", "value"),
 )
 """Exported from zero, since `increase` misses the first count of a series that starts at it."""
 _SECONDS = (0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)

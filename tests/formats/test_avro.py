@@ -10,7 +10,7 @@ import fastavro
 import pytest
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError
+from monitor.errors import ConfigError, InputError
 from monitor.formats import MessageDecoder, avro
 from tests.formats.reading import Message, Read, read_files, read_messages
 
@@ -80,6 +80,14 @@ def test_a_failing_registry_stops_the_run_and_rejects_nothing(registry, status):
     assert "hunter2" not in str(caught.value)
     registry.failure = None
     assert Read.of([decoder.decode([Message(framed(7))])]).readings == [READING]
+
+
+@pytest.mark.parametrize("password", ["hunter/2", "hunter#2", "hunter?2", "hunter 2"])
+def test_a_password_that_needs_escaping_is_refused_and_not_shown(password):
+    settings = ReadSettings(schema_registry=f"http://me:{password}@127.0.0.1:8081")
+    with pytest.raises(ConfigError, match="%2") as caught:
+        MessageDecoder(settings, "t", 0)
+    assert "hunter" not in str(caught.value)
 
 
 def test_a_container_file(tmp_path):
