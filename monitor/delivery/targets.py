@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from monitor.backends.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.delivery.base import Route, Sink
 from monitor.delivery.lines import FileSink, StdoutSink
@@ -30,7 +31,7 @@ def open_sinks(settings: Settings, skip: Collection[Route] = ()) -> dict[Route, 
 def _open(route: Route, target: str, settings: Settings) -> Sink:
     if target == "-":
         return StdoutSink()
-    if target.startswith("kafka://"):
+    if is_kafka(target):
         from monitor.delivery.kafka import KafkaSink
 
         return KafkaSink(target, settings.kafka)

@@ -58,7 +58,7 @@ class Metrics(Collector):
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._observer = observer
         self._started = time()
-        self._on_kafka = is_kafka(str(settings.running.input))
+        self._on_kafka = is_kafka(settings.running.input)
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from monitor.backends.base import Backend
+from monitor.backends.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.detect.policy import Policy
 from monitor.detect.shards import Shards
@@ -13,12 +14,8 @@ from monitor.pipeline.loop import Pipeline
 from monitor.pipeline.reload import Reloader
 
 
-def is_kafka(settings: Settings) -> bool:
-    return str(settings.running.input).startswith("kafka://")
-
-
 def open_backend(settings: Settings, shards: Shards) -> Backend:
-    if is_kafka(settings):
+    if is_kafka(settings.running.input):
         from monitor.backends.kafka.backend import KafkaBackend
 
         return KafkaBackend(settings, shards)
@@ -41,7 +38,7 @@ def assemble(
             pager = AlertmanagerPager(settings)
             everyone.append(pager)
             undo.callback(pager.close)
-        wanted = settings.observing.listen or running.follow or is_kafka(settings)
+        wanted = settings.observing.listen or running.follow or is_kafka(running.input)
         if wanted and settings.observing.address():
             from monitor.observe.observer import Observer
 

@@ -97,3 +97,9 @@ def test_a_changed_config_is_picked_up_and_a_broken_one_is_not(tmp_path):
         wait_for(lambda: "old settings stay in force" in log.read_text())
         append([99.0], 322)
         assert json.loads(run.stdout.readline())["threshold"] == 40
+
+
+def test_a_kafka_address_is_known_in_any_case(tmp_path):
+    (tmp_path / "in.jsonl").write_text(lines([1.0]))
+    for words in (["KAFKA://127.0.0.1"], [tmp_path / "in.jsonl", "--alerts", "Kafka://127.0.0.1"]):
+        assert "names no topic" in monitor("run", *words, "--listen", "off", status=2).err
