@@ -11,13 +11,14 @@ from monitor.backends.local.folder import absolute, is_in_use, read_saved, refus
 from monitor.backends.local.pipe import Pipe, is_pipe
 from monitor.backends.local.records import Progress
 from monitor.batch import Batch
-from monitor.check.findings import Caution, counted
+from monitor.check.findings import Caution
 from monitor.check.sample import Sample
 from monitor.config import Settings
 from monitor.detect.engine import Engine
 from monitor.detect.policy import Policy
 from monitor.errors import ConfigError, InputError, MonitorError, StateError
 from monitor.formats import expand, read_batches
+from monitor.text import counted
 
 PIPE_WAIT = 5.0
 

@@ -32,11 +32,3 @@ def attempt(subject: str, probe: Callable[[], str]) -> Finding:
         return Finding(subject, str(error), error.exit_status)
     except OSError as error:
         return Finding(subject, f"{error.filename}: {error.strerror}", 1)
-
-
-def counted(count: int, noun: str) -> str:
-    """
-    >>> counted(1, "file"), counted(2000, "file"), counted(2, "series")
-    ('1 file', '2,000 files', '2 series')
-    """
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"

@@ -12,12 +12,13 @@ from monitor.backends.kafka.records import FORWARDER
 from monitor.backends.kafka.sample import first_messages, why_not_keyed
 from monitor.backends.kafka.site import Site, naming_the_way_out, state_topic
 from monitor.backends.kafka.store import read_shards
-from monitor.check.findings import Caution, counted
+from monitor.check.findings import Caution
 from monitor.check.sample import Sample
 from monitor.config import Settings
 from monitor.detect.engine import Engine
 from monitor.detect.policy import Policy
 from monitor.formats import MessageDecoder
+from monitor.text import counted
 
 FEWEST_PER_PARTITION = 20
 

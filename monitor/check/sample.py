@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from monitor.batch import Batch, Identity, Reject
-from monitor.check.findings import Caution, Finding, counted
+from monitor.check.findings import Caution, Finding
 from monitor.config.detection import Rule
 from monitor.detect.policy import Policy
 from monitor.detect.wording import rfc3339
 from monitor.errors import InputError
 from monitor.pipeline.tally import describe
+from monitor.text import counted
 
 FIRST_READINGS = 5
 FIRST_REJECTS = 3

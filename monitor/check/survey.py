@@ -7,10 +7,11 @@ from functools import partial
 from monitor.backends.kafka.address import is_kafka
 from monitor.backends.local.folder import state_folder
 from monitor.check import files, services
-from monitor.check.findings import Finding, attempt, counted
+from monitor.check.findings import Finding, attempt
 from monitor.check.sample import Sample
 from monitor.config import Settings
 from monitor.detect.policy import Policy
+from monitor.text import counted
 
 Probe = tuple[str, Callable[[], str]]
 

@@ -47,7 +47,7 @@ def main(args: Namespace) -> int:
     from monitor.offline.calibrate.job import calibrate
     from monitor.offline.calibrate.tables import comparison_table, headline, series_table
     from monitor.offline.outputs import check_outputs
-    from monitor.offline.terminal import text_table
+    from monitor.tables import text_table
 
     sources = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
     check_outputs([args.output, args.report], sources)

@@ -19,7 +19,7 @@ def main(args: Namespace) -> int:
     settings = options.start(args)
 
     from monitor.check.survey import Survey
-    from monitor.observe.logs import printable
+    from monitor.text import printable
 
     survey, status = Survey(settings, args.sample), 0
     print(f"{'ok':8} {'config':13} {options.config_path(args) or 'flags and variables only'}")

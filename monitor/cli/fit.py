@@ -41,7 +41,7 @@ def main(args: Namespace) -> int:
     from monitor.offline.outputs import check_outputs
     from monitor.offline.spool import Spool
     from monitor.offline.stream import read
-    from monitor.offline.terminal import text_table
+    from monitor.tables import text_table
 
     check_outputs([args.output, args.report], [*args.data, options.config_path(args)])
     with Spool(READING) as readings:

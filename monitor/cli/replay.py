@@ -32,8 +32,8 @@ def main(args: Namespace) -> int:
     from monitor.offline.replay.pace import Pace
     from monitor.offline.replay.targets import open_target
     from monitor.offline.stream import read
-    from monitor.offline.terminal import counted
     from monitor.pipeline.tally import Tally
+    from monitor.text import counted
 
     file = None if "://" in args.target else args.target
     check_outputs([file], [*args.data, options.config_path(args)])

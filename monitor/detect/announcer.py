@@ -13,6 +13,7 @@ from monitor.detect import wording
 from monitor.detect.jit import Record
 from monitor.detect.layout import ACCEPTED, ANOMALY, EXCEEDED, FIRED, KINDS, LIMIT, SILENT, STUCK
 from monitor.detect.roster import Roster
+from monitor.text import quoted_if_escaped
 
 _MEASURES = ("value", "expected", "low", "high", "score", "threshold")
 _NO_MEASURES: dict[str, Any] = dict.fromkeys(_MEASURES)
@@ -62,7 +63,7 @@ class Announcer:
                 alert := self.open.pop(key).alert,
                 status="resolved",
                 reason="expired",
-                summary=f"{_one_line(alert.series)} is no longer watched",
+                summary=f"{quoted_if_escaped(alert.series)} is no longer watched",
             )
             for key in sorted(key for key in self.open if key[0] in slots)
         ]
@@ -114,7 +115,7 @@ class Announcer:
             labels=roster.policy.alert_labels(name, labels),
             time=stamp,
             since=stamp if event.began == time else wording.rfc3339(event.began),
-            summary=f"{_one_line(name)} {finding}{since}",
+            summary=f"{quoted_if_escaped(name)} {finding}{since}",
             position=position,
             channels=channels,
             **measures,
@@ -133,7 +134,7 @@ class Announcer:
             status="resolved",
             reason="new_normal" if event.change == ACCEPTED else "recovered",
             time=wording.rfc3339(row["time"]),
-            summary=f"{_one_line(opened.alert.series)} {outcome}{after}",
+            summary=f"{quoted_if_escaped(opened.alert.series)} {outcome}{after}",
             position=position,
             duration=duration,
             peak=opened.alert.value if event.kind == STUCK else _finite(event.peak),
@@ -148,7 +149,3 @@ def _measures(row: Record) -> dict[str, Any]:
 
 def _finite(number: float) -> float | None:
     return number if math.isfinite(number) else None
-
-
-def _one_line(name: str) -> str:
-    return name if name.isprintable() else repr(name)

@@ -7,9 +7,9 @@ from monitor import __version__
 from monitor.alert import Alert
 from monitor.detect.jit import Records
 from monitor.observe import scan
-from monitor.observe.logs import printable
 from monitor.observe.watchlist import Exported
 from monitor.pipeline.tally import describe
+from monitor.text import printable
 
 if TYPE_CHECKING:
     from monitor.observe.observer import Observer

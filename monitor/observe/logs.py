@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from monitor.config.observing import ObserveSettings
+from monitor.text import printable
 
 LINES_PER_WINDOW = 30
 """The most that one statement in the code may write in a window."""
@@ -21,17 +22,6 @@ def configure_logs(settings: ObserveSettings) -> None:
     root.addHandler(_Stderr(settings.log_format == "json"))
     logging.getLogger("monitor").setLevel(settings.log_level.upper())
     logging.captureWarnings(settings.log_format == "json")
-
-
-def printable(text: str) -> str:
-    r"""Escape what could end a line or command a terminal.
-
-    >>> print(printable("pümp\n\x1b[2J"))
-    pümp\n\x1b[2J
-    """
-    if text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 @dataclass

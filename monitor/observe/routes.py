@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from monitor.observe.live import live_view
-from monitor.observe.logs import printable
 from monitor.observe.server import Response
+from monitor.text import printable
 
 if TYPE_CHECKING:
     from monitor.observe.observer import Observer

@@ -12,6 +12,7 @@ from monitor.batch import Batch, Position, Reject
 from monitor.detect.engine import Engine, Outcome
 from monitor.errors import InputError
 from monitor.pipeline.listener import Listener
+from monitor.text import quoted_if_escaped
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,7 @@ class Tally(Listener):
 
 
 def describe(reject: Reject) -> str:
-    detail = reject.detail if reject.detail.isprintable() else repr(reject.detail)
-    return f"{_place(reject.position)}: {reject.reason}: {detail}"
+    return f"{_place(reject.position)}: {reject.reason}: {quoted_if_escaped(reject.detail)}"
 
 
 def _place(position: Position) -> str:

@@ -9,8 +9,8 @@ import msgspec
 from monitor.detect.engine import Engine
 from monitor.errors import MonitorError
 from monitor.model import Model
-from monitor.offline.report.findings import Table
-from monitor.offline.terminal import text_table
+from monitor.tables import Table, text_table
+from monitor.text import quoted_if_escaped
 
 Explanation = dict[str, Any]
 
@@ -49,9 +49,7 @@ def description(explanation: Explanation) -> str:
         ("Why", explanation["why"]),
         *(("Open", f"{each['summary']} (id {each['id']})") for each in explanation["incidents"]),
     ]
-    return "\n".join(
-        f"{title:<9} {text if text.isprintable() else repr(text)}" for title, text in lines if text
-    )
+    return "\n".join(f"{title:<9} {quoted_if_escaped(text)}" for title, text in lines if text)
 
 
 def merged_model(engines: Sequence[Engine]) -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from monitor.detect.wording import span
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.summary import Comparison, SeriesSummary, Summary
-from monitor.offline.report.findings import Table
+from monitor.tables import Table
 
 ABSENT = "-"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from monitor.detect.window import WINDOW
 from monitor.offline.fit.job import Fit
-from monitor.offline.report.findings import Table
-from monitor.offline.terminal import counted
+from monitor.tables import Table
+from monitor.text import counted
 
 
 def as_json(fit: Fit) -> dict[str, Any]:

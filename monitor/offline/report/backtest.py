@@ -15,13 +15,13 @@ from monitor.detect.jit import Records
 from monitor.detect.wording import number
 from monitor.offline.calibrate.ranges import LabelRanges
 from monitor.offline.report.charts import AMBER, BLUE, GREY, RED, Chart, axes, bars
-from monitor.offline.report.findings import Table
 from monitor.offline.report.page import TABLE_ROWS, Page
 from monitor.offline.report.thinning import thin
 from monitor.offline.report.timeline import timeline
 from monitor.offline.report.trail import Trail
-from monitor.offline.terminal import counted
 from monitor.pipeline.tally import Tally
+from monitor.tables import Table
+from monitor.text import counted
 
 SERIES_DRAWN = 24
 POINTS_IN_ALL = 48_000

@@ -2,18 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from monitor.batch import Floats
-
-
-class Table(NamedTuple):
-    """Cells are plain text, already formatted. A report shows the first rows of a long table."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
+from monitor.tables import Table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,6 @@ from monitor.offline.report.charts import (
     points,
     upright,
 )
-from monitor.offline.report.findings import Table
 from monitor.offline.report.page import TABLE_ROWS, Page
 from monitor.offline.report.shape import (
     ALPHAS,
@@ -36,7 +35,8 @@ from monitor.offline.report.shape import (
     measure_shapes,
 )
 from monitor.offline.spool import Spool
-from monitor.offline.terminal import counted
+from monitor.tables import Table
+from monitor.text import counted
 
 SERIES_DRAWN = 20
 QUANTILES = 120

@@ -8,8 +8,8 @@ from pathlib import Path
 from monitor import __version__
 from monitor.files import write_atomically
 from monitor.offline.report.charts import Chart
-from monitor.offline.report.findings import Table
-from monitor.offline.terminal import columns_of_figures, shortened
+from monitor.tables import Table, columns_of_figures
+from monitor.text import shortened
 
 TABLE_ROWS = 500
 LONGEST_TEXT = 240

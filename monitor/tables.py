@@ -1,11 +1,22 @@
-"""Summaries, as a person reads them on a terminal."""
+"""Tables of text, for a terminal or a report."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from monitor.offline.report.findings import Table
+from monitor.text import shortened
 
 WIDEST_CELL = 48
 _FIGURE = re.compile(r"([-+−]?\d.{0,24}|[-–])?")
+
+
+class Table(NamedTuple):
+    """Cells are plain text, already formatted. A report shows the first rows of a long table."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
 
 
 def text_table(table: Table) -> str:
@@ -31,14 +42,3 @@ def columns_of_figures(table: Table) -> list[bool]:
         index > 0 and all(_FIGURE.fullmatch(row[index]) for row in table.rows)
         for index in range(len(table.header))
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def shortened(text: str, limit: int) -> str:
-    """The text without its middle if it is too long, and with control characters spelled out."""
-    shown = text if text.isprintable() else repr(text)
-    half = limit // 2
-    return shown if len(shown) <= limit else f"{shown[: half - 3]}...{shown[-half:]}"
