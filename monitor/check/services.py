@@ -11,7 +11,7 @@ from monitor.config.section import Duration
 from monitor.delivery.base import DeliveryError
 from monitor.delivery.http import Endpoint
 from monitor.errors import ConfigError, MonitorError
-from monitor.observe.server import Response, serving
+from monitor.observe.server import Response, host_and_port, serving
 
 _ALERTMANAGER_DEFAULTS = {"group_wait": "30s", "group_interval": "5m"}
 
@@ -77,7 +77,7 @@ def check_listen(settings: ObserveSettings) -> str:
 def _is_a_monitor(settings: ObserveSettings) -> bool:
     host, port = settings.address() or ("", 0)
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = f"http://{host_and_port(host, port)}"
     try:
         return not url_fault(url) and b"monitor_readings_total" in Endpoint(url).request("/metrics")
     except DeliveryError:

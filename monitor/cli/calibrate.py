@@ -13,22 +13,13 @@ log = logging.getLogger(__name__)
 SERIES_SHOWN = 20
 
 
-def add_label_ranges(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--labels",
-        dest="label_ranges",
-        metavar="FILE",
-        help="labels as time ranges: a CSV of series,start,end,label",
-    )
-
-
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="+", metavar="DATA", help="labelled files, globs or -, read in order")
     add("-o", "--output", type=Path, default=None, metavar="FILE", help="the model to write")
     options.add_common(parser)
     options.add_labels(parser)
-    add_label_ranges(parser)
+    options.add_label_ranges(parser)
     add("--by", metavar="row|incident", help="which F1 to raise (default: incident, given times)")
     add("--force", action="store_true", help="write even a result that fails the checks")
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")

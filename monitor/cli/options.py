@@ -21,6 +21,15 @@ def add_labels(parser: ArgumentParser) -> None:
     )
 
 
+def add_label_ranges(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels",
+        dest="label_ranges",
+        metavar="FILE",
+        help="labels as time ranges: a CSV of series,start,end,label",
+    )
+
+
 def add_detector(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--detector", metavar="NAME", help="auto (default), normal, hotelling, score, river:CLASS"

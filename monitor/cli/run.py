@@ -4,11 +4,11 @@ import logging
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack
 
 from monitor.cli import options
 from monitor.cli.reading_options import add_reading
 from monitor.errors import ConfigError
+from monitor.signals import handling
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    with ExitStack() as restore:
-        # Until the loop has its own handlers there is nothing to commit and nothing to reload.
-        for number, handler in ((signal.SIGTERM, _leave), (signal.SIGHUP, signal.SIG_IGN)):
-            restore.callback(signal.signal, number, signal.signal(number, handler))
+    # Until the loop has its own handlers there is nothing to commit and nothing to reload.
+    with handling({signal.SIGTERM: _leave, signal.SIGHUP: signal.SIG_IGN}):
         _run(args)
     return 0
 

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from monitor.cli import options
-from monitor.cli.calibrate import add_label_ranges
 from monitor.cli.reading_options import add_reading
 
 log = logging.getLogger(__name__)
@@ -18,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
     options.add_common(parser)
     options.add_labels(parser)
-    add_label_ranges(parser)
+    options.add_label_ranges(parser)
     options.add_detector(parser)
     options.add_model(parser)
     options.add_threshold(parser)

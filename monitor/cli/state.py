@@ -3,7 +3,6 @@
 import logging
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,15 +75,16 @@ def _place(where: str | None, settings: "Settings") -> "Place":
 
 
 def _list(place: "Place", args: Namespace) -> None:
+    from monitor.detect.policy import glob
     from monitor.state import view
     from monitor.state.place import names
 
-    pattern = args.match.replace("[", "[[]")  # As in rules, brackets are plain text.
+    pattern = glob(args.match)
     found = [
         engine.explain(name)
         for engine in place.read()
         for name in names(engine)
-        if fnmatchcase(name, pattern)
+        if pattern.match(name)
     ]
     found.sort(key=lambda explanation: explanation["series"])
     if args.json:

@@ -33,7 +33,7 @@ class StdoutSink:
         self._stream = sys.stdout.buffer
 
     def send(self, messages: Sequence[Message]) -> None:
-        self._stream.write(_as_lines(messages))
+        self._stream.write(as_lines(messages))
         self._stream.flush()
 
     def close(self) -> None:
@@ -69,7 +69,7 @@ class FileSink:
             else:
                 # Closing a named pipe would end its reader.
                 self._device = self._device or self._path.open("ab", buffering=0)
-                _write(self._device, _as_lines(messages))
+                _write(self._device, as_lines(messages))
         except OSError as error:
             self._write_failed = True
             raise RetryableError(error.strerror or str(error)) from error
@@ -81,7 +81,7 @@ class FileSink:
 
     def _missing(self, messages: Sequence[Message]) -> bytes:
         """Return what must be appended for the file to hold each message, on a line of its own."""
-        text = _as_lines(messages)
+        text = as_lines(messages)
         in_doubt = self._write_failed or messages[0].in_doubt
         *lines, unfinished = self._end(len(text) + OTHERS_BYTES if in_doubt else 1).split(b"\n")
         if in_doubt:
@@ -97,7 +97,7 @@ class FileSink:
             return file.read()
 
 
-def _as_lines(messages: Sequence[Message]) -> bytes:
+def as_lines(messages: Sequence[Message]) -> bytes:
     return b"".join([message.payload + b"\n" for message in messages])
 
 

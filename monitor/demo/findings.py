@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 
 from monitor.alert import Alert
 from monitor.batch import Batch, Reject
+from monitor.delivery.catching_up import event_time
 from monitor.demo import plant
 from monitor.demo.plant import Fault
 from monitor.detect.engine import Engine, Outcome
@@ -39,7 +39,7 @@ class Findings(Listener):
         yield f"Alerts with no planted fault behind them: {others or 'none'}"
 
     def _note(self, alert: Alert) -> None:
-        moment = datetime.fromisoformat(str(alert.time)).timestamp() - self._origin
+        moment = event_time(alert) - self._origin
         if alert.kind == "silent":
             moment += plant.STEP  # Its time is that of the last reading before the silence.
         for fault, cycles in self._found.items():

@@ -13,6 +13,7 @@ from monitor.delivery.targets import open_sinks
 from monitor.demo import plant
 from monitor.demo.feed import Feed
 from monitor.errors import ConfigError, MonitorError
+from monitor.signals import handling
 
 log = logging.getLogger(__name__)
 
@@ -22,16 +23,16 @@ _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz")
 
 def send(settings: Settings, target: str, duration: float) -> None:
     feed, sent = Feed(duration), 0
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt), closing(_open(target, settings)) as sink:
-            for messages in feed:
-                deliver(sink, messages, has_worked=sent > 0)
-                if not sent:
-                    log.info("Feeding %d simulated sensors to %s", len(plant.SENSORS), sink.name)
-                sent += len(messages)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    with (
+        handling({signal.SIGTERM: signal.default_int_handler}),
+        suppress(KeyboardInterrupt),
+        closing(_open(target, settings)) as sink,
+    ):
+        for messages in feed:
+            deliver(sink, messages, has_worked=sent > 0)
+            if not sent:
+                log.info("Feeding %d simulated sensors to %s", len(plant.SENSORS), sink.name)
+            sent += len(messages)
     log.info("Done: %s readings sent", f"{sent:,}")
 
 

@@ -12,7 +12,7 @@ from msgspec import structs
 from monitor.config import Settings
 from monitor.config.reading import ReadSettings
 from monitor.config.running import RunSettings
-from monitor.delivery.base import Message
+from monitor.delivery.lines import as_lines
 from monitor.demo import plant
 from monitor.demo.feed import Feed
 from monitor.demo.findings import Findings
@@ -55,14 +55,10 @@ def show(settings: Settings, duration: float) -> None:
 def _load_kernels(policy: Policy) -> None:
     """A first run compiles them, which should not eat into the demo's time."""
     engine, decoder = Engine(policy), StreamDecoder(policy.settings.reading, "the sensors")
-    batch = decoder.feed(_as_lines(next(iter(Feed(0.0)))))
+    batch = decoder.feed(as_lines(next(iter(Feed(0.0)))))
     with closing(Observer(policy.settings)) as unserved:
         unserved.scored(engine, batch, engine.process(batch), 0.0)
     engine.sweep(0.0)
-
-
-def _as_lines(messages: list[Message]) -> bytes:
-    return b"".join(message.payload + b"\n" for message in messages)
 
 
 @contextmanager
@@ -84,7 +80,7 @@ def _piped(feed: Feed) -> Iterator[str]:
     def write() -> None:
         with suppress(BrokenPipeError), os.fdopen(writer, "wb") as pipe:
             for messages in feed:
-                pipe.write(_as_lines(messages))
+                pipe.write(as_lines(messages))
                 pipe.flush()
 
     with ThreadPoolExecutor(1, "feed") as pool:

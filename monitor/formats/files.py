@@ -21,7 +21,15 @@ from monitor.formats.habits import AmbiguityError
 from monitor.formats.limits import RecordError
 from monitor.formats.lines import Cut, LineCutter
 from monitor.formats.parquet import parquet_as_csv
-from monitor.formats.paths import GZIP_MAGIC, expand, first_bytes, format_of, series_name
+from monitor.formats.paths import (
+    AVRO_MAGIC,
+    GZIP_MAGIC,
+    PARQUET_MAGIC,
+    expand,
+    first_bytes,
+    format_of,
+    series_name,
+)
 from monitor.formats.roles import ChoiceLog
 from monitor.formats.rows import name_text
 from monitor.formats.stream import StreamDecoder
@@ -72,12 +80,14 @@ def text_settings(path: Path, settings: ReadSettings) -> ReadSettings:
 
 
 def _stored_format(path: Path, settings: ReadSettings) -> str | None:
-    return format_of(settings, str(path)) or ("parquet" if first_bytes(path) == b"PAR1" else None)
+    return format_of(settings, str(path)) or (
+        "parquet" if first_bytes(path) == PARQUET_MAGIC else None
+    )
 
 
 def binary_as_text(path: Path) -> Iterator[Piece]:
     """A Parquet or Avro file as text, which ends with an empty piece."""
-    if first_bytes(path) == b"Obj\x01":
+    if first_bytes(path) == AVRO_MAGIC:
         from monitor.formats.avro import avro_as_json
 
         return avro_as_json(path)

@@ -23,6 +23,7 @@ from monitor.formats.rows import Converter, Row
 from monitor.formats.scanner import Scanner
 from monitor.formats.table import TableReader, lay_out
 from monitor.formats.templates import Hole, Marked
+from monitor.formats.times import LATEST
 
 _AFTER_KEY = b"\x1f"
 
@@ -80,7 +81,7 @@ def _stamp(batch: Batch, messages: Sequence[Message]) -> None:
     if timeless.any():
         records, places = np.unique(batch.record[timeless], return_inverse=True)
         stamps = np.array([messages[index].timestamp()[1] for index in records.tolist()]) / 1000
-        batch.time[timeless] = np.where((stamps >= 0) & (stamps < 2.5e11), stamps, np.nan)[places]
+        batch.time[timeless] = np.where((stamps >= 0) & (stamps < LATEST), stamps, np.nan)[places]
 
 
 class _MessageReader:

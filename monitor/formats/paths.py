@@ -11,6 +11,8 @@ from monitor.config.reading import ReadSettings
 from monitor.errors import InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1"
+AVRO_MAGIC = b"Obj\x01"
 PREVIEW_BYTES = 32 << 20
 
 _FORMATS = {
@@ -55,7 +57,7 @@ def is_sealed(path: Path | str) -> bool:
     """Whether the file can be read only from its start to its end: gzip, Parquet and Avro."""
     name = str(path).lower()
     return (
-        first_bytes(Path(path)).startswith((GZIP_MAGIC, b"PAR1"))
+        first_bytes(Path(path)).startswith((GZIP_MAGIC, PARQUET_MAGIC))
         or name.endswith(".gz")
         or _FORMATS.get(_extension(name)) in ("parquet", "avro")
     )
@@ -64,7 +66,7 @@ def is_sealed(path: Path | str) -> bool:
 def read_start(source: str, encoding: str) -> str:
     """The whole lines at the start of a file, or nothing if it cannot be read a second time."""
     path = Path(source)
-    if source == "-" or (magic := first_bytes(path)) in (b"", b"PAR1", b"Obj\x01"):
+    if source == "-" or (magic := first_bytes(path)) in (b"", PARQUET_MAGIC, AVRO_MAGIC):
         return ""
     try:
         with gzip.open(path) if magic.startswith(GZIP_MAGIC) else path.open("rb") as file:

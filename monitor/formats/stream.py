@@ -18,7 +18,7 @@ from monitor.formats.influx import is_influx
 from monitor.formats.limits import RecordError
 from monitor.formats.line_reader import LineReader, OpenRecord
 from monitor.formats.lines import Cut, LineCutter
-from monitor.formats.paths import format_of, read_start, series_name
+from monitor.formats.paths import GZIP_MAGIC, format_of, read_start, series_name
 from monitor.formats.roles import ChoiceLog
 from monitor.formats.scanner import LINE, Scanner
 from monitor.formats.table import Layout, header_names, lay_out
@@ -28,7 +28,7 @@ _JSON_START = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|$))')
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or zip archive; save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Excel workbook; save it as CSV",
-    b"\x1f\x8b": "compressed; give it as a file, or unpack it with zcat",
+    GZIP_MAGIC: "compressed; give it as a file, or unpack it with zcat",
     b"PAR1\x15": "Parquet, which can be read only as a whole file",
 }
 

@@ -23,7 +23,7 @@ from monitor.observe.health import Pulse, Verdict
 from monitor.observe.metrics import Metrics
 from monitor.observe.routes import respond
 from monitor.observe.server import serving
-from monitor.observe.snapshot import Pace, Sample, Snapshot, Totals
+from monitor.observe.snapshot import Sample, Snapshot, SnapshotSchedule, Totals
 from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
 
@@ -56,7 +56,7 @@ class Observer(Listener):
         self._reloads: Counter[bool] = Counter()
         self._reload_succeeded = True
         self._heard_at = 0.0
-        self._pace = Pace()
+        self._schedule = SnapshotSchedule()
         self._cleanup = ExitStack()
         self.url = self._cleanup.enter_context(
             serving(settings.observing, lambda path, query: respond(self, path, query))
@@ -85,7 +85,7 @@ class Observer(Listener):
             committed_at=time(),
         )
         self._uncommitted.clear()
-        self._pace.has_news = True
+        self._schedule.has_news = True
         if self._shards and self._shards.policy.detection.every_exceedance:
             self._past.extend(alert for alert in firing if alert.kind == "anomaly")
         self._past.extend(resolved)
@@ -94,8 +94,8 @@ class Observer(Listener):
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
         self._shards, is_first = shards, not self.pulse.has_turned
         shown = self.snapshot.status
-        self._pace.has_news |= status.caught_up != shown.caught_up
-        if is_first or status.ready != shown.ready or (settled and self._pace.is_due()):
+        self._schedule.has_news |= status.caught_up != shown.caught_up
+        if is_first or status.ready != shown.ready or (settled and self._schedule.is_due()):
             self._publish(shards, status)
         self.pulse.turn()
         if is_first and self.url:
@@ -108,7 +108,7 @@ class Observer(Listener):
     def reloaded(self, succeeded: bool) -> None:
         self._reloads[succeeded] += 1
         self._reload_succeeded = succeeded
-        self._pace.has_news = True
+        self._schedule.has_news = True
 
     def close(self) -> None:
         self._cleanup.close()
@@ -158,4 +158,4 @@ class Observer(Listener):
             reloads=self._reloads.copy(),
             reload_succeeded=self._reload_succeeded,
         )
-        self._pace.note(thread_time() - started)
+        self._schedule.note(thread_time() - started)

@@ -54,7 +54,7 @@ def serving(settings: ObserveSettings, responder: Responder) -> Iterator[str | N
     with _bind(*address, responder, may_move=not settings.listen) as server:
         Thread(target=server.serve_forever, args=(0.2,), name="http", daemon=True).start()
         try:
-            yield f"http://{_authority(*server.socket.getsockname()[:2])}/"
+            yield f"http://{host_and_port(*server.socket.getsockname()[:2])}/"
         finally:
             server.shutdown()
 
@@ -67,12 +67,12 @@ def _bind(host: str, port: int, responder: Responder, may_move: bool) -> "_Serve
             log.warning("Port %d is taken, so a free one is used; choose one with --listen", port)
             return _bind(host, 0, responder, may_move=False)
         raise MonitorError(
-            f"cannot listen on {_authority(host, port)}: {getattr(error, 'strerror', error)}; "
+            f"cannot listen on {host_and_port(host, port)}: {getattr(error, 'strerror', error)}; "
             "give --listen another address, or off"
         ) from None
 
 
-def _authority(host: str, port: int) -> str:
+def host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 

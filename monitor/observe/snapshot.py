@@ -59,7 +59,7 @@ class Snapshot:
     reload_succeeded: bool = True
 
 
-class Pace:
+class SnapshotSchedule:
     """When to take a snapshot: at once if there is news, yet for only a small share of the time."""
 
     def __init__(self) -> None:

@@ -12,6 +12,7 @@ from monitor.detect.shards import Shards
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.loop import Pipeline
 from monitor.pipeline.reload import Reloader
+from monitor.signals import Handler, handling
 
 
 def open_backend(settings: Settings, shards: Shards) -> Backend:
@@ -56,10 +57,8 @@ def run_with_signals(pipeline: Pipeline, on_hangup: Callable[[], None] | None = 
         pipeline.stop()
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    handlers: dict[int, Callable[..., None]] = {signal.SIGTERM: stop, signal.SIGINT: stop}
+    handlers: dict[int, Handler] = {signal.SIGTERM: stop, signal.SIGINT: stop}
     if on_hangup:
         handlers[signal.SIGHUP] = lambda *_: on_hangup()
-    with ExitStack() as restore:
-        for number, handler in handlers.items():
-            restore.callback(signal.signal, number, signal.signal(number, handler))
+    with handling(handlers):
         pipeline.run()

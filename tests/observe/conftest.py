@@ -2,14 +2,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from monitor.observe.snapshot import Pace
+from monitor.observe.snapshot import SnapshotSchedule
 from tests.support.observing import Rig
 
 
 @pytest.fixture
 def observed(monkeypatch):
     """Make rigs whose every turn takes a snapshot."""
-    monkeypatch.setattr(Pace, "is_due", lambda _: True)
+    monkeypatch.setattr(SnapshotSchedule, "is_due", lambda _: True)
     with ExitStack() as cleanup:
 
         def make(**settings):

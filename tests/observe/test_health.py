@@ -72,7 +72,7 @@ def test_a_slow_compile_is_no_stall(observed, clock):
 
 
 def test_snapshots_follow_news_at_once_within_their_share_of_the_time(clock):
-    pace, spent = snapshot.Pace(), 0.0
+    pace, spent = snapshot.SnapshotSchedule(), 0.0
     pace.note(0.001)
     assert not pace.is_due()
     pace.has_news = True

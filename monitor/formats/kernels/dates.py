@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.formats.kernels.jit import inline
+from monitor.detect.jit import inline
 from monitor.formats.kernels.numbers import (
     DECLINED,
     LOWER_CASE,

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from monitor.detect.jit import Record, Records
+from monitor.detect.jit import Record, Records, inline
 from monitor.formats.kernels import tables
 from monitor.formats.kernels.dates import COLON, UPPER_T, read_clock, read_day
-from monitor.formats.kernels.jit import inline
 from monitor.formats.kernels.numbers import (
     DECLINED,
     LOWER_CASE,

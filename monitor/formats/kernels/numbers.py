@@ -5,8 +5,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detect.jit import rarely
-from monitor.formats.kernels.jit import inline
+from monitor.detect.jit import inline, rarely
 from monitor.formats.kernels.tables import FREE, JSON, WHOLE
 
 Bytes = NDArray[np.uint8]

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.batch import Floats, Integers
-from monitor.detect.jit import Record, Records
-from monitor.formats.kernels.jit import inline, kernel
+from monitor.detect.jit import Record, Records, inline, kernel
 from monitor.formats.kernels.matching import NEWLINE, RETURN, is_line_end, match, mixed
 from monitor.formats.kernels.numbers import DECLINED, SPACE, Bytes, at
 from monitor.formats.limits import MAX_NAME_LENGTH, MAX_RECORD_BYTES

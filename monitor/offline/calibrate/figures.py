@@ -5,10 +5,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.detect.calendar import DAY
 from monitor.offline.calibrate.recording import Recording, Trial
 from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags
-
-DAY = 86400
 
 
 class IncidentFigures(msgspec.Struct):

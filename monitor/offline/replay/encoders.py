@@ -99,7 +99,7 @@ class CsvEncoder:
         if records["header"].n_unique() > 1:
             return False
         text = f"{records['header'][0]}\n{records['line'].str.join(chr(10)).item()}\n"
-        decoder = StreamDecoder(ReadSettings(), "replay.csv", choices=_Unlogged())
+        decoder = StreamDecoder(ReadSettings(), "replay.csv", choices=ChoiceLog(quiet=True))
         try:
             again = decoder.feed(text.encode(), final=True)
         except InputError:
@@ -114,11 +114,6 @@ class CsvEncoder:
             "who": self._delimiter.join(map(_quoted, who.values())),
             "field": "value" if self._long else _quoted(field_name(name, identity)),
         }
-
-
-class _Unlogged(ChoiceLog):
-    def tell(self, source: str, choice: str) -> None:
-        pass
 
 
 def _names(name: str, identity: Identity) -> dict[str, str]:

@@ -73,7 +73,7 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
     for rank, slot in enumerate(drawn.tolist()):
         series, fine = moments[slot], histograms[rank]
         charts = [_histogram(series, fine), _qq(series, fine), _exceedances(shapes, slot)]
-        page.section(fit.names[slot], _account(fit, shapes, slot, words[rank]), charts, rank=rank)
+        page.section(fit.names[slot], _account(fit, slot, words[rank]), charts, rank=rank)
     _add_threshold(page, fit)
     page.write(path)
 
@@ -114,7 +114,7 @@ def _table(fit: Fit, shapes: Shapes, ranked: Integers) -> Table:
     return Table("Series", header, rows, f"The least normal come first.{more}")
 
 
-def _account(fit: Fit, shapes: Shapes, slot: int, word: str) -> str:
+def _account(fit: Fit, slot: int, word: str) -> str:
     series, profile = fit.moments[slot], fit.roster.profile(slot)
     mean, std = summary.mean_and_std(series["mean"], series["std"])
     text = f"{word}. Mean {mean} and deviation {std}, from {counted(series['n'], 'reading')}."
