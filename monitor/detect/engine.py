@@ -9,6 +9,7 @@ import numpy as np
 from monitor.alert import Alert
 from monitor.batch import Batch, Floats, Integers, Reject
 from monitor.detect import clocks, pages
+from monitor.detect.admission import find_slots
 from monitor.detect.announcer import Announcer, Event
 from monitor.detect.calendar import local_times
 from monitor.detect.explain import explain
@@ -50,7 +51,7 @@ class Engine:
         self._announcer = Announcer(self.roster)
         self._stream = np.zeros(1, STREAM)
         self._events = np.empty(1, EVENT)
-        self._dirty = np.zeros(0, bool)
+        self._changed = pages.Changes()
         self._stored_policy: str | None = None
 
     @property
@@ -70,7 +71,9 @@ class Engine:
 
     def process(self, batch: Batch, announce: bool = True) -> Outcome:
         """Score and learn a batch. Callers that want only rows save time without `announce`."""
-        slots, readings, refused = self.find_slots(batch)
+        if not len(self) and len(batch):
+            self.must_checkpoint = True  # A replay needs the settings on record.
+        slots, readings, refused = find_slots(self.roster, batch)
         if not len(slots):
             return Outcome(np.empty(0, ROW), readings, [], batch.rejects + refused)
         admitted = slice(None) if readings is None else readings
@@ -180,8 +183,8 @@ class Engine:
             stream=self._stream.tobytes(),
             usual_pause=self.usual_pause,
         )
-        changed = pages.write_pages(np.flatnonzero(self._dirty).tolist(), roster, self._announcer)
-        self._dirty[:], self.must_checkpoint = False, False
+        changed = pages.write_pages(self._changed.take(), roster, self._announcer)
+        self.must_checkpoint = False
         return {pages.HEADER: pages.seal(header), **changed}
 
     @classmethod
@@ -208,36 +211,9 @@ class Engine:
             pages.read_page(page, roster, engine._announcer)
         roster.reindex()
         as_bytes(engine._stream)[:] = np.frombuffer(header.stream, np.uint8)
-        engine._dirty = np.zeros(pages.page_count(header.slots), bool)
+        engine._changed = pages.Changes(header.slots)
         engine.usual_pause, engine._stored_policy = header.usual_pause, header.policy
         return engine
-
-    def find_slots(self, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
-        """Return the admitted readings' slots, their indices unless all were, and the rest."""
-        roster = self.roster
-        hashes = roster.index.hash(batch.series)
-        slots, unknown = roster.index.find(hashes)
-        if not unknown:
-            return slots, None, []
-        strangers = np.flatnonzero(slots < 0)
-        firsts = strangers[np.sort(np.unique(hashes[strangers], return_index=True)[1])]
-        limit = roster.policy.detection.max_series
-        self.must_checkpoint |= not len(roster)  # A replay needs the settings on record.
-        firsts = firsts[: max(limit - len(roster), 0)]
-        identities = [batch.identify(index) for index in firsts.tolist()]
-        timed = (~np.isnan(batch.time[firsts])).tolist()
-        roster.admit(batch.series.gather(firsts).to_list(), identities, timed)
-        slots, unknown = roster.index.find(hashes)
-        if not unknown:
-            return slots, None, []
-        admitted, refused = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        detail = f"a new series past the limit of {limit:,} (max_series)"
-        names = batch.series.gather(refused).to_list()
-        rejects = [
-            Reject("series_limit", detail, batch.locate(record), name)
-            for record, name in zip(batch.record[refused].tolist(), names, strict=True)
-        ]
-        return slots[admitted], admitted, rejects
 
     def _blank_events(self, capacity: int) -> Records:
         if len(self._events) <= capacity:
@@ -262,11 +238,7 @@ class Engine:
         return alerts
 
     def _touch(self, slots: Slots | Integers) -> None:
-        missing = pages.page_count(self.roster.table.size) - len(self._dirty)
-        if missing > 0:
-            self._dirty = np.append(self._dirty, np.ones(missing, bool))
-        if not self._dirty.all():
-            self._dirty[slots >> pages.SLOT_BITS] = True
+        self._changed.note(slots, self.roster.table.size)
 
     def _remove(self, slots: Integers) -> list[Alert]:
         if not len(slots):

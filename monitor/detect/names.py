@@ -44,6 +44,12 @@ class NameIndex:
         _insert(self._cells, cells)
 
 
+def first_unknown(hashes: Hashes, slots: Slots) -> Integers:
+    """Where each name that `find` did not know first appears, in that order."""
+    unknown = np.flatnonzero(slots < 0)
+    return unknown[np.sort(np.unique(hashes[unknown], return_index=True)[1])]
+
+
 @inline
 def _probe(cells: Records, key: np.uint64) -> int:
     mask = len(cells) - 1

@@ -14,8 +14,9 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from monitor.batch import Identity
+from monitor.batch import Identity, Integers
 from monitor.detect.announcer import Announcer, Opened
+from monitor.detect.names import Slots
 from monitor.detect.policy import Profile
 from monitor.detect.roster import Roster
 from monitor.detect.table import as_bytes
@@ -71,6 +72,25 @@ def unseal(number: int, stored: bytes | None, kind: type[Content]) -> Content:
 
 def page_count(slots: int) -> int:
     return -(-slots >> SLOT_BITS)
+
+
+class Changes:
+    """Which pages differ from their stored copy."""
+
+    def __init__(self, stored_slots: int = 0) -> None:
+        self._dirty = np.zeros(page_count(stored_slots), bool)
+
+    def note(self, slots: Slots | Integers, slots_in_all: int) -> None:
+        missing = page_count(slots_in_all) - len(self._dirty)
+        if missing > 0:
+            self._dirty = np.append(self._dirty, np.ones(missing, bool))
+        if not self._dirty.all():
+            self._dirty[slots >> SLOT_BITS] = True
+
+    def take(self) -> list[int]:
+        numbers: list[int] = np.flatnonzero(self._dirty).tolist()
+        self._dirty[:] = False
+        return numbers
 
 
 def write_pages(numbers: Iterable[int], roster: Roster, announcer: Announcer) -> dict[int, bytes]:

@@ -85,17 +85,22 @@ class Policy:
         return policy
 
     def check(self) -> None:
-        from monitor.detect.scorer import scorer_class
-
+        self.check_detectors()
         for rules in [[], *([rule] for rule in self.detection.rules)]:
             detector = _first(rules, "detector") or self.detector
-            if detector.startswith("river:"):
-                scorer_class(detector).check(detector)
             if detector == "score" and not self._has_score_threshold(rules):
                 raise ConfigError(
                     "the `score` detector needs a threshold: "
                     "give --threshold, or a --model from `monitor calibrate`"
                 )
+
+    def check_detectors(self) -> None:
+        """Check that the detectors can be built, whatever their thresholds."""
+        from monitor.detect.scorer import scorer_class
+
+        for detector in (self.detector, *(rule.detector for rule in self.detection.rules)):
+            if detector and detector.startswith("river:"):
+                scorer_class(detector).check(detector)
 
     def _has_score_threshold(self, rules: list[Rule]) -> bool:
         fits = self.model.series.values() if self.model else ()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.batch import Batch
+from monitor.detect.admission import find_slots
 from monitor.detect.engine import Engine
 from monitor.errors import InputError
 
@@ -16,7 +17,7 @@ class Trial:
 
     def __init__(self, engine: Engine, sample: Batch) -> None:
         self._engine, roster = engine, engine.roster
-        self._slots, _, rejects = engine.find_slots(sample)
+        self._slots, _, rejects = find_slots(roster, sample)
         if rejects:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
         self._times, self._record = np.empty(len(sample)), sample.record

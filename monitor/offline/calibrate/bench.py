@@ -8,7 +8,6 @@ import numpy as np
 from monitor.config import Settings
 from monitor.detect.engine import Engine
 from monitor.detect.policy import Policy
-from monitor.detect.scorer import scorer_class
 from monitor.errors import InputError
 from monitor.model import Model
 from monitor.offline.calibrate.choose import By
@@ -53,9 +52,7 @@ class Bench:
 
 def _record(policy: Policy, inputs: Sequence[str], tally: Tally) -> Recording:
     settings = policy.settings
-    for detector in {policy.detector, *(rule.detector for rule in policy.detection.rules)}:
-        if detector and detector.startswith("river:"):
-            scorer_class(detector).check(detector)
+    policy.check_detectors()
     path = settings.calibration.label_ranges
     ranges = LabelRanges.read(path, settings.reading) if path else None
     engine = Engine(policy)

@@ -85,9 +85,6 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
         )
         for number, detector in study.detectors.items()
     }
-    anomalous, normal, unknown = (
-        int(np.count_nonzero(truth.label == kind)) for kind in (ANOMALOUS, NORMAL, UNKNOWN)
-    )
     return Summary(
         **msgspec.structs.asdict(study.card(study.pooled, truth.rows_of(study.pool)).total()),
         threshold=study.threshold,
@@ -96,13 +93,7 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
         detector=study.detector,
         old_threshold=old and float(np.median(old.thresholds[study.pool])),
         best={by: curve.best()._asdict() for by, curve in curves.items()},
-        rows={
-            "anomalous": anomalous,
-            "normal": normal,
-            "unlabelled": unknown - study.recording.unscored,
-            "unscored": study.recording.unscored,
-            "rejected": study.tally.rejected.total(),
-        },
+        rows=_row_counts(study),
         all_data=Comparison(old_all.total() if old_all else None, new_all.total()),
         held_out=HeldOut(
             old_later.total() if old_later else None,
@@ -112,3 +103,16 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
         ),
         series=series,
     )
+
+
+def _row_counts(study: Study) -> dict[str, int]:
+    anomalous, normal, unknown = (
+        int(np.count_nonzero(study.truth.label == kind)) for kind in (ANOMALOUS, NORMAL, UNKNOWN)
+    )
+    return {
+        "anomalous": anomalous,
+        "normal": normal,
+        "unlabelled": unknown - study.recording.unscored,
+        "unscored": study.recording.unscored,
+        "rejected": study.tally.rejected.total(),
+    }

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from monitor.batch import Batch, Identity
 from monitor.config import Settings
-from monitor.detect.engine import Engine
+from monitor.detect.engine import Engine, Outcome
 from monitor.detect.jit import Records
 from monitor.detect.policy import Policy
 from monitor.detect.roster import Roster
@@ -54,23 +54,13 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     policy, tally, left_out = _learning_policy(settings), Tally(), 0
     witness = Engine(_learning_policy(settings, detector="normal"))
     detectors = {policy.detector, *(rule.detector for rule in policy.detection.rules)}
+    needs_copy = bool(detectors - {"normal", None})
     with Spool(COPIED) as copy:
         for batch in batches:
             outcome = witness.process(batch, announce=False)
             tally.scored(witness, batch, outcome, 0.0)
             tally.count_rejects(outcome.rejects)
-            rows, admitted = (
-                outcome.rows,
-                slice(None) if outcome.readings is None else outcome.readings,
-            )
-            normal = np.ones(len(rows), bool) if batch.label is None else batch.label[admitted] == 0
-            left_out += int(np.count_nonzero(~normal))
-            usable = normal & ~np.isnan(rows["x"])
-            readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
-            if detectors - {"normal", None}:
-                value = np.where(normal, batch.value[admitted], np.nan)
-                seen = {field: rows[field] for field in ("time", "x", "slot")}
-                copy.add(value=value, record=batch.record[admitted], **seen)
+            left_out += _spool_normal(batch, outcome, readings, copy if needs_copy else None)
         tally.require_readings()
         moments = measure(readings, len(witness.names))
         engine = Engine(policy)
@@ -85,6 +75,19 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             else "the data holds no values to fit"
         )
     return Fit(model, witness.roster, moments, tally, left_out)
+
+
+def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool | None) -> int:
+    """Keep the readings that are labelled normal, and return how many are not."""
+    rows, admitted = outcome.rows, slice(None) if outcome.readings is None else outcome.readings
+    normal = np.ones(len(rows), bool) if batch.label is None else batch.label[admitted] == 0
+    usable = normal & ~np.isnan(rows["x"])
+    readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
+    if copy is not None:
+        value = np.where(normal, batch.value[admitted], np.nan)
+        seen = {field: rows[field] for field in ("time", "x", "slot")}
+        copy.add(value=value, record=batch.record[admitted], **seen)
+    return int(np.count_nonzero(~normal))
 
 
 def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from monitor.batch import Batch, Floats, Identity
-from monitor.detect.names import NameIndex
+from monitor.detect.names import NameIndex, first_unknown
 from monitor.offline.cells import rfc3339
 
 _READ_AS_SECONDS = 1e11
@@ -45,8 +45,7 @@ class Recorder:
         hashes = self._index.hash(batch.series)
         slots, unknown = self._index.find(hashes)
         if unknown:
-            strangers = np.flatnonzero(slots < 0)
-            firsts = strangers[np.unique(hashes[strangers], return_index=True)[1]]
+            firsts = first_unknown(hashes, slots)
             names = batch.series.gather(firsts).to_list()
             self._index.add(names, np.arange(len(names)) + len(self._series))
             identities = map(batch.identify, firsts.tolist())
