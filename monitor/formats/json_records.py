@@ -39,7 +39,7 @@ def load_json(record: bytes) -> Any:
     except RecursionError:
         raise limits.too_deep() from None
     except (ValueError, msgspec.DecodeError) as error:
-        limits.decode(record)
+        limits.decode(record)  # If the encoding is at fault, that is the better message.
         raise RecordError("syntax", f"not valid JSON: {str(error)[:200]}") from None
 
 

@@ -197,6 +197,7 @@ class StreamDecoder:
             if opening := search.take(text):
                 break
         if opening := opening or (search.finish() if final else None):
+            # Notes above the table may hold any bytes, but its header may not.
             limits.decode("".join(opening.header or ()).encode(errors="surrogateescape"))
             state.format, state.layout = "csv", self._lay_out(opening)
             return opening.skipped

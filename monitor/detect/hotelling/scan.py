@@ -56,11 +56,7 @@ def scan(
             continue
         _stand_for(series, table[rows[present[0].row].slot], row)
 
-        brief = series.anomaly.phase == CLOSED or series.anomaly.loud < CLIPS_TO_HOLD
-        for part in present:
-            channel = channels[part.place]
-            take_value(group, channel, part.number, rows[part.row].x, brief and not profile.frozen)
-            part.deviation = channel.last - channel.mean
+        _take_values(group, channels, present, rows, series, profile)
         if fitting or not is_warm(group, channels):
             learn_unscored(group, channels, present, math.inf if fitting else profile.memory)
         else:
@@ -74,15 +70,10 @@ def scan(
             if settle(last, row, series, profile, events, not usual, not profile.frozen):
                 group.age = 0
             elif usual and not profile.frozen:
-                # A fault that creeps in would widen the covariance and so hide itself.
-                if group.smoothed <= calm[count]:
-                    welford_update(group, channels, present, profile.memory)
-                else:
-                    follow_mean(group, channels, present, profile.memory)
+                _learn_usual(group, channels, present, calm[count], profile.memory)
             row.value, group.smoothed = own_value, smoothed
-            for index in range(count if row.troubled else 0):
-                share = contribution(present, whitener, index, sudden > smoothed)
-                contributions[present[index].row], rows[present[index].row].troubled = share, True
+            if row.troubled:
+                _blame(present, whitener, sudden > smoothed, rows, contributions)
         for part in present:
             channels[part.place].before = channels[part.place].last
 
@@ -129,6 +120,42 @@ def _stand_for(series: Record, channel: Record, row: Record) -> None:
     series.latest, series.seen = channel.latest, channel.seen
     if row.subject != row.slot and math.isnan(row.time):
         row.repeat = series.count
+
+
+@inline
+def _take_values(
+    group: Record,
+    channels: Records,
+    present: Records,
+    rows: Records,
+    series: Record,
+    profile: Record,
+) -> None:
+    brief = series.anomaly.phase == CLOSED or series.anomaly.loud < CLIPS_TO_HOLD
+    for part in present:
+        channel = channels[part.place]
+        take_value(group, channel, part.number, rows[part.row].x, brief and not profile.frozen)
+        part.deviation = channel.last - channel.mean
+
+
+@inline
+def _learn_usual(
+    group: Record, channels: Records, present: Records, calm: float, memory: float
+) -> None:
+    # A fault that creeps in would widen the covariance and so hide itself.
+    if group.smoothed <= calm:
+        welford_update(group, channels, present, memory)
+    else:
+        follow_mean(group, channels, present, memory)
+
+
+@inline
+def _blame(
+    present: Records, whitener: Floats, sudden: bool, rows: Records, contributions: Floats
+) -> None:
+    for index in range(len(present)):
+        at = present[index].row
+        contributions[at], rows[at].troubled = contribution(present, whitener, index, sudden), True
 
 
 @inline
