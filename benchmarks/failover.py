@@ -38,7 +38,7 @@ class Feed:
         self.sent = 0
         self._chance = np.random.default_rng(0)
         self._producer = Producer(
-            {"bootstrap.servers": broker.address, "linger.ms": 1, "queue.buffering.max.messages": 0}
+            {"bootstrap.servers": broker.address, "queue.buffering.max.messages": 0}
         )
 
     def send(self, count: int, spikes: range = range(0)) -> None:
