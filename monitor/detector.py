@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 from river import base
 
 from monitor.alert import Alert
 from monitor.arrays import ONLY_SERIES, to_batch, to_seconds
-from monitor.batch import Floats
+from monitor.batch import Batch, Floats
 from monitor.config import load_settings
+from monitor.detect.admission import find_slots
 from monitor.detect.engine import Engine
 from monitor.detect.policy import Policy
 from monitor.detect.trial import Trial
 from monitor.errors import InputError
 from monitor.model import Model, save_model
+from monitor.pipeline.mixups import warn_of_missing_fits
 
 _NO_TIME = np.array([np.nan])
 
@@ -79,6 +82,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         """Score and learn readings in order. The columns of a table are series of their own."""
         self._withdraw()
         batch = to_batch(values, times, series)
+        self._meet(batch, named=series is not None)
         rows, _, alerts, rejects = self._engine.process(batch)
         if rejects:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
@@ -115,6 +119,17 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._engine = Engine(policy)
         self._trials, self._tried = {}, None
 
+    def _meet(self, batch: Batch, named: bool) -> None:
+        """At first use, a lone column takes a fit that was made on bare values."""
+        model = self._engine.roster.policy.model
+        if len(self._engine) or not model:
+            return
+        if not named and list(model.series) == [ONLY_SERIES] and batch.series.n_unique() == 1:
+            series = {ONLY_SERIES: replace(model.series[ONLY_SERIES], alias=batch.series[0])}
+            self._start(Policy(self._settings, replace(model, series=series)))
+        find_slots(self._engine.roster, batch)
+        warn_of_missing_fits(self._engine.roster)
+
     def _try(self, x: Any, time: Any) -> None:
         """Run a reading through the engine, once, so that `learn_one` has only to keep it."""
         features = x if isinstance(x, Mapping) else {ONLY_SERIES: x}
@@ -127,7 +142,9 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
             return
         times = _NO_TIME if time is None else to_seconds([time])
         if names not in self._trials:
-            self._trials[names] = Trial(self._engine, to_batch(dict.fromkeys(names, (0.0,)), times))
+            sample = to_batch(dict.fromkeys(names, (0.0,)), times)
+            self._meet(sample, named=False)
+            self._trials[names] = Trial(self._engine, sample)
         scores = self._trials[names].run(times.item(), values)
         self._tried_score = max((score for score in scores if score == score), default=0.0)
         self._tried = names, values, time

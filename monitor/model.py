@@ -24,6 +24,8 @@ class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown
     threshold: float | None = None
     state: dict[str, Any] | None = None
     """What a detector keeps besides the above, in its own terms."""
+    alias: str | None = None
+    """What the series is called in another shape of input: `pump` in CSV is `pump.temp` in JSON."""
 
 
 class Model(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -34,6 +36,11 @@ class Model(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """With `alpha`, the choice for series that have no threshold of their own."""
     calibration: dict[str, Any] | None = None
     series: dict[str, SeriesFit] = {}
+
+
+def with_aliases(series: dict[str, SeriesFit]) -> dict[str, SeriesFit]:
+    aliased = {fit.alias: fit for fit in series.values() if fit.alias}
+    return aliased | series if aliased else series
 
 
 class _Stamp(msgspec.Struct):

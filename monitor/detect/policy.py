@@ -15,7 +15,7 @@ import msgspec
 from monitor.config import Settings
 from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule
 from monitor.errors import ConfigError
-from monitor.model import Model, SeriesFit, load_model
+from monitor.model import Model, SeriesFit, load_model, with_aliases
 
 
 class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
@@ -67,6 +67,7 @@ class Policy:
         self.detection = settings.detection
         self.timezone = settings.reading.timezone
         self.model = model
+        self._fits = with_aliases(model.series) if model else {}
         self.fitting = fitting
         asked = self.detection.detector
         self._overrules_model = bool(
@@ -115,7 +116,7 @@ class Policy:
         return hashlib.sha256(msgspec.msgpack.encode(parts, enc_hook=float)).hexdigest()
 
     def fit(self, name: str) -> SeriesFit | None:
-        return self.model.series.get(name) if self.model else None
+        return self._fits.get(name)
 
     def matching(self, name: str, labels: dict[str, str]) -> tuple[int, ...]:
         """The indices of the rules that apply to a series."""

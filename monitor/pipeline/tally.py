@@ -12,7 +12,8 @@ from monitor.batch import Batch, Position, Reject
 from monitor.detect.engine import Engine, Outcome
 from monitor.errors import InputError
 from monitor.pipeline.listener import Listener
-from monitor.text import quoted_if_escaped
+from monitor.pipeline.mixups import Mixups
+from monitor.text import counted, quoted_if_escaped
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +23,17 @@ LOG_EVERY = 60.0
 
 class Tally(Listener):
     def __init__(self) -> None:
-        self.readings = self.anomalies = self.firing = self.resolved = 0
+        self.readings = self.unscored = self.anomalies = self.firing = self.resolved = 0
         self.rejected: Counter[str] = Counter()
         self._first_reject: Reject | None = None
         self._logged: dict[str, float] = {}
+        self._mixups = Mixups()
 
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
         self.readings += len(outcome.rows)
         self.anomalies += int(np.count_nonzero(outcome.rows["anomaly"]))
+        self.unscored += int(np.count_nonzero(np.isnan(outcome.rows["score"])))
+        self._mixups.inspect(engine.roster, batch, outcome.rows)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         firing = sum(alert.status == "firing" for alert in alerts)
@@ -56,9 +60,11 @@ class Tally(Listener):
         return f"{self.rejected.total():,} rejected" + (f" ({reasons})" if reasons else "")
 
     def summary(self) -> str:
+        unscored = f" ({self.unscored:,} not scored)" if self.unscored else ""
         return (
-            f"{self.readings:,} readings, {self.anomalies:,} over the threshold, "
-            f"{self.firing:,} alerts fired, {self.resolved:,} resolved, {self.rejects_summary()}"
+            f"{counted(self.readings, 'reading')}{unscored}, "
+            f"{self.anomalies:,} over the threshold, {counted(self.firing, 'alert')} fired, "
+            f"{self.resolved:,} resolved, {self.rejects_summary()}"
         )
 
     def require_readings(self) -> None:

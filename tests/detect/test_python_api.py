@@ -101,3 +101,18 @@ def test_bad_arguments_are_named(arguments, message):
 def test_an_unknown_setting_is_an_error():
     with pytest.raises(ConfigError, match="did you mean 'alpha'"):
         Detector(alpah=0.1)
+
+
+SHAPES = [list, lambda values: {"x": values}, lambda values: np.reshape(values, (-1, 1))]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_fit_of_one_column_needs_no_name(shape):
+    expected = Detector().fit(noise(100)).score([99.0])[0]
+    assert Detector().fit(noise(100)).score(shape([99.0]))[0] == expected
+    assert Detector().fit(shape(noise(100))).score_one(99.0) == expected
+    assert Detector().fit(noise(100)).score_one({"x": 99.0}) == expected
+
+
+def test_a_column_of_another_name_gets_no_fit():
+    assert Detector().fit({"x": noise(100)}).score_one({"y": 99.0}) == 0

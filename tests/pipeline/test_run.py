@@ -26,9 +26,7 @@ def test_alerts_go_to_stdout_and_a_summary_to_stderr(tmp_path):
     result = monitor("run", tmp_path / "in.jsonl")
     assert [alert["status"] for alert in result.lines] == ["firing", "resolved"]
     assert result.lines[0]["position"]["line"] == 301
-    assert (
-        "400 readings, 1 over the threshold, 1 alerts fired, 1 resolved, 0 rejected" in result.err
-    )
+    assert "not scored), 1 over the threshold, 1 alert fired, 1 resolved, 0 rejected" in result.err
 
 
 def test_a_bad_record_costs_only_itself(tmp_path):

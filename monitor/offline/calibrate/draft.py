@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.config import Settings
 from monitor.detect.policy import Policy
 from monitor.errors import ConfigError
-from monitor.model import Model, SeriesFit
+from monitor.model import Model, SeriesFit, with_aliases
 from monitor.offline.calibrate.recording import Recording
 
 
@@ -57,7 +57,7 @@ class Draft:
             name: replace(
                 fit, threshold=None, detector=self._before.detectors.get(name, fit.detector)
             )
-            for name, fit in start.series.items()
+            for name, fit in with_aliases(start.series).items()
         }
 
     def uncalibrated(self, detectors: dict[str, str] = {}) -> Policy:  # noqa: B006

@@ -1,6 +1,7 @@
 """From recorded data to a model."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from monitor.detect.jit import Records
 from monitor.detect.policy import Policy
 from monitor.detect.roster import Roster
 from monitor.errors import InputError
+from monitor.formats.roles import is_value_name
 from monitor.model import Model, SeriesFit
 from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
@@ -74,6 +76,7 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             if left_out == tally.readings > 0
             else "the data holds no values to fit"
         )
+    _add_aliases(model, witness.roster)
     return Fit(model, witness.roster, moments, tally, left_out)
 
 
@@ -88,6 +91,18 @@ def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool |
         seen = {field: rows[field] for field in ("time", "x", "slot")}
         copy.add(value=value, record=batch.record[admitted], **seen)
     return int(np.count_nonzero(~normal))
+
+
+def _add_aliases(model: Model, roster: Roster) -> None:
+    """A thing's only channel is in its name or not, depending on the format."""
+    identities = [roster.identity(slot) for slot in range(len(roster.names))]
+    channels = Counter(identity.entity for identity in identities)
+    for name, (_, entity, channel) in zip(roster.names, identities, strict=True):
+        own = model.series.get(name)
+        if not own or own.mean is None or channels[entity] > 1 or is_value_name(channel):
+            continue
+        spellings = {channel: "value", entity: f"{entity}.{channel}"}
+        own.alias = spellings.get(name, entity)
 
 
 def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator[Batch]:

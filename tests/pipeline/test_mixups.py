@@ -1,0 +1,78 @@
+import io
+import json
+
+import polars as pl
+import pytest
+
+from tests.support.command import monitor
+from tests.support.detection import START, noise
+
+
+def save(path, values, first=0, field="value", **fixed):
+    times = [START + 60 * (first + index) for index in range(len(values))]
+    table = pl.DataFrame({"time": times, **fixed, field: values})
+    table.write_csv(path) if path.suffix == ".csv" else table.write_ndjson(path)
+    return path
+
+
+def fit(source):
+    monitor("fit", source, "-o", source.with_name("model.json"))
+    return source.with_name("model.json")
+
+
+@pytest.mark.parametrize(("past", "live"), [("a.csv", "b.jsonl"), ("a.jsonl", "b.csv")])
+def test_a_fit_serves_the_same_fields_in_another_format(tmp_path, past, live):
+    model = fit(save(tmp_path / past, noise(200), field="temp", device="pump"))
+    data = save(tmp_path / live, [999.0], 200, field="temp", device="pump")
+    result = monitor("run", data, "--model", model)
+    assert [alert["value"] for alert in result.lines] == [999]
+    assert "warning" not in result.err
+
+
+def test_a_fit_of_one_column_serves_bare_numbers(tmp_path):
+    model = fit(save(tmp_path / "past.csv", noise(200), field="temp"))
+    (tmp_path / "live.txt").write_text("999\n")
+    assert len(monitor("run", tmp_path / "live.txt", "--model", model).lines) == 1
+
+
+def test_calibrating_in_another_format_keeps_the_fit(tmp_path):
+    model = fit(save(tmp_path / "past.csv", noise(200), field="temp", device="pump"))
+    values, labels = noise(600), [int(index % 50 == 49) for index in range(600)]
+    values[49::50] += 30
+    data = save(tmp_path / "live.jsonl", values, 200, field="temp", device="pump", label=labels)
+    monitor("calibrate", data, "--model", model, "-o", model, "--force")
+    assert json.loads(model.read_text())["series"]["pump.temp"]["n"] == 200
+
+
+def test_another_field_gets_no_fit_and_a_warning(tmp_path):
+    model = fit(save(tmp_path / "past.csv", noise(200), field="temp", device="pump"))
+    data = save(tmp_path / "live.jsonl", [999.0], 200, field="rpm", device="pump")
+    result = monitor("score", data, "--model", model)
+    assert pl.read_csv(io.StringIO(result.out))["score"].to_list() == [None]
+    assert "no fit for 'pump.rpm'" in result.err
+    assert "1 reading (1 not scored)" in result.err
+
+
+def test_a_joint_fit_lacks_no_channel(tmp_path):
+    data = save(tmp_path / "data.csv", noise(200), other=noise(200, seed=1))
+    monitor("fit", data, "--detector", "hotelling", "-o", tmp_path / "model.json")
+    assert "warning" not in monitor("run", data, "--model", tmp_path / "model.json").err
+
+
+@pytest.mark.parametrize("command", ["fit", "score", "run"])
+def test_sensors_that_are_read_as_one_are_pointed_out(tmp_path, command):
+    data = tmp_path / "data.csv"
+    rows = (f"{START + index // 2},{index % 2},{index}\n" for index in range(40))
+    data.write_text("time,id,value\n" + "".join(rows))
+    assert "several readings at each time" in monitor(command, data).err
+    assert "warning" not in monitor(command, data, "--series", "id").err
+
+
+def test_files_that_overlap_in_time_are_pointed_out(tmp_path):
+    one, twin, next_one = (
+        save(tmp_path / name, noise(50), first)
+        for name, first in [("a.csv", 0), ("b.csv", 0), ("c.csv", 50)]
+    )
+    assert "--series-from-file" in monitor("fit", one, twin).err
+    assert "warning" not in monitor("fit", one, twin, "--series-from-file").err
+    assert "warning" not in monitor("fit", one, next_one).err
