@@ -29,6 +29,7 @@ class Mixups:
         if not self._files:
             warn_of_missing_fits(roster)
             _warn_of_repeated_times(roster, rows[:SAMPLE])
+            _warn_of_absent_labels(roster)
         slot, time = int(rows["subject"][0]), rows["time"][0]
         if file not in self._files and time < self._ends.get(slot, -np.inf):
             self._told_of_overlap = True
@@ -72,4 +73,15 @@ def _warn_of_repeated_times(roster: Roster, rows: Records) -> None:
             "The series %r has several readings at each time. If they are of different sensors, "
             "give the column that tells them apart as --series",
             roster.names[int(own["subject"][0])],
+        )
+
+
+def _warn_of_absent_labels(roster: Roster) -> None:
+    """A limit in a rule that can match nothing would be silently out of force."""
+    labelled = any(identity.labels for identity in roster.identities.values())
+    if not labelled and any(rule.where for rule in roster.policy.detection.rules):
+        log.warning(
+            "A rule has `where`, but the series so far have no labels, as only those named by "
+            "several fields do. Use `match`, with names such as %r",
+            roster.names[roster.slots()[0]],
         )

@@ -76,3 +76,12 @@ def test_files_that_overlap_in_time_are_pointed_out(tmp_path):
     assert "--series-from-file" in monitor("fit", one, twin).err
     assert "warning" not in monitor("fit", one, twin, "--series-from-file").err
     assert "warning" not in monitor("fit", one, next_one).err
+
+
+def test_a_rule_on_labels_that_no_series_has_is_pointed_out(tmp_path):
+    config = tmp_path / "config.yaml"
+    config.write_text("rules: [{where: {host: a}, max: 1}]")
+    plain = save(tmp_path / "plain.csv", [5.0], host="a")
+    assert "Use `match`, with names such as 'a'" in monitor("run", plain, "-c", config).err
+    result = monitor("run", save(tmp_path / "more.csv", [5.0], host="a", metric="m"), "-c", config)
+    assert (len(result.lines), "warning" in result.err) == (1, False)
