@@ -64,7 +64,7 @@ def to_seconds(times: Any) -> Floats:
     given = np.asarray(times)
     if given.dtype.kind == "M":
         seconds: Floats = (given - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    elif given.dtype.kind == "O":
+    elif given.dtype.kind in "OU":
         seconds = np.array([_second(time) for time in given], float)
     else:
         seconds = given.astype(float)
@@ -74,6 +74,8 @@ def to_seconds(times: Any) -> Floats:
 
 
 def _second(time: Any) -> Any:
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
     if isinstance(time, datetime):
         return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
     return time

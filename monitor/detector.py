@@ -60,7 +60,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self.detector, self.model, self.settings = detector, model, settings
         given = {"detector": detector, "model": model and str(model), **settings}
         self._settings = load_settings(
-            {key: value for key, value in given.items() if value is not None}, environ={}
+            {key: _plain(value) for key, value in given.items() if value is not None}, environ={}
         )
         self._trials: dict[tuple[Any, ...], Trial]
         self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None
@@ -153,3 +153,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         if self._tried:
             self._trials[self._tried[0]].undo()
             self._tried = None
+
+
+def _plain(setting: Any) -> Any:
+    return setting.item() if isinstance(setting, np.generic) else setting

@@ -26,6 +26,15 @@ from monitor.errors import ConfigError
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _THRESHOLD_KEYS = {"alpha", "threshold"}
+_TYPE_WORDS = {
+    "float": "a number",
+    "int": "a whole number",
+    "str": "text",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "keys with values",
+    "null": "nothing",
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,8 @@ def load_settings(
         if layer.keys() & _THRESHOLD_KEYS:
             merged = {key: merged[key] for key in merged.keys() - _THRESHOLD_KEYS}
         merged |= layer
+    if "anomaly_label" in flags and not (merged.get("label") or merged.get("label_ranges")):
+        merged["label"] = "auto"
     sections: dict[str, Any] = {
         name: _build(kind, {key: value for key, value in merged.items() if KEYS[key] == name})
         for name, kind in _SECTIONS.items()
@@ -86,7 +97,13 @@ def _build(kind: type[Section], given: dict[str, Any]) -> Section:
         )
     except msgspec.ValidationError as error:
         problem = re.sub(r"^(.*) - at `\$\.?(.*)`$", r"\2: \1", str(error))
+        problem = re.sub(r"Expected `.*", _in_plain_words, problem)
         raise ConfigError(f"bad setting: {problem}") from None
+
+
+def _in_plain_words(complaint: re.Match[str]) -> str:
+    text = re.sub(r" \| null|`", "", complaint[0].lower()).replace(" | ", " or ")
+    return re.sub(r"\w+", lambda word: _TYPE_WORDS.get(word[0], word[0]), text)
 
 
 def _shaped(value: Any, wanted: inspect.Type, place: str) -> Any:
@@ -115,10 +132,10 @@ def _shaped(value: Any, wanted: inspect.Type, place: str) -> Any:
                 return int(value)
         case inspect.LiteralType(values=choices), str():
             if value.strip().lower() not in choices:
-                raise ConfigError(
-                    f"bad setting: {place[:-1]}: {value!r} is not one of "
-                    + ", ".join(map(str, choices))
-                )
+                words = ", ".join(map(str, choices))
+                # A lone word stands beside a number, as in `memory`.
+                allowed = f"one of {words}" if len(choices) > 1 else f"a whole number or {words}"
+                raise ConfigError(f"bad setting: {place[:-1]}: {value!r} is not {allowed}")
             return value.strip().lower()
     return value
 

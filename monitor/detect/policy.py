@@ -89,6 +89,11 @@ class Policy:
         self.check_detectors()
         for rules in [[], *([rule] for rule in self.detection.rules)]:
             detector = _first(rules, "detector") or self.detector
+            if detector != "score" and (self._level(rules, detector).threshold or 0) < 0:
+                raise ConfigError(
+                    f"a threshold below 0 would flag every reading, as `{detector}` scores are "
+                    "squares; for a limit on the value, use `min` or `max`"
+                )
             if detector == "score" and not self._has_score_threshold(rules):
                 raise ConfigError(
                     "the `score` detector needs a threshold: "

@@ -25,6 +25,7 @@ def _word(cell: Cell) -> str:
 class Labels:
     def __init__(self, anomaly_label: str | None, habits: Habits) -> None:
         self.anomalous = _word("1" if anomaly_label is None else anomaly_label)
+        self.named = anomaly_label is not None
         self.habits = habits
 
     def parse(self, cell: Cell) -> int:
@@ -34,14 +35,14 @@ class Labels:
         if is_missing(cell):
             return UNLABELLED
         side = _USUAL.get(self.anomalous)
-        if side is not None and word in _USUAL:
-            return int(_USUAL[word] == side)
-        if _USUAL.get(word) == 0:
-            return 0
-        # Beside a class of the user's own, such as M, the first other value is the normal one.
-        if self.anomalous != "1" and self.habits.normal_label is None:
+        if side is not None and _USUAL.get(word) == side:
+            return 1
+        # Beside a class that the user named, such as M, the first other value is the normal one.
+        if self.named and self.habits.normal_label is None:
             self.habits.settle(normal_label=word)
-        if word == self.habits.normal_label:
+        if word == self.habits.normal_label or _USUAL.get(word) == (
+            0 if side is None else 1 - side
+        ):
             return 0
         raise RecordError(
             "label",

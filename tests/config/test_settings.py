@@ -66,7 +66,9 @@ def test_files_from_windows_editors(load, encoding):
     [
         ("treshold: 3", "unknown setting 'treshold'; did you mean 'threshold'"),
         ("rules: [{match: a}, {dirction: low}]", r"'rules\[1\].dirction'; did you mean"),
-        ("alpha: 2", "alpha: Expected `float` < 1"),
+        ("alpha: 2", "alpha: expected a number < 1"),
+        ("memory: forever", "'forever' is not a whole number or all"),
+        ("alpha: 5%", "alpha: expected a number, got text"),
         ("alpha: 0.1\nthreshold: 3", "not both"),
         ("alpha: 0.1\nalpha: 0.2", "line 2: the key 'alpha' is given twice"),
         ("threshold: nan", "finite"),
@@ -114,3 +116,8 @@ def test_a_bad_config_is_one_line_and_status_2(tmp_path):
     assert re.fullmatch(
         r"monitor: error: cannot read config .*absent.yaml: No such.*\n", result.err
     )
+
+
+def test_an_anomalous_label_asks_for_no_column_beside_ranges():
+    flags = {"anomaly_label": "1", "label_ranges": "tickets.csv"}
+    assert load_settings(flags, environ={}).reading.label is None

@@ -78,6 +78,7 @@ def test_times_may_be_seconds_or_datetimes():
         [moment.replace(tzinfo=UTC) for moment in moments],
         np.array(moments, "datetime64[ns]"),
         pl.Series(moments),
+        [f"{moment.isoformat()}Z" for moment in moments],
     ]
     firsts = {Detector().process(spiked(), times).alerts[0].time for times in spellings}
     assert firsts == {"2026-01-01T05:00:00Z"}
@@ -116,3 +117,14 @@ def test_a_fit_of_one_column_needs_no_name(shape):
 
 def test_a_column_of_another_name_gets_no_fit():
     assert Detector().fit({"x": noise(100)}).score_one({"y": 99.0}) == 0
+
+
+def test_settings_may_come_from_numpy():
+    detector = Detector(threshold=np.quantile([7.0], 0.99), memory=np.int64(100))
+    assert detector.process([1.0]).threshold[0] == 7
+
+
+def test_only_the_score_detector_takes_a_negative_threshold():
+    assert Detector("score", threshold=-1).process([-2, 0]).anomaly.tolist() == [False, True]
+    with pytest.raises(ConfigError, match="would flag every reading"):
+        Detector(threshold=-1)

@@ -210,6 +210,7 @@ def test_the_choice_of_columns_is_logged_once(caplog):
         (["OK", "ng", "Normal", "anomaly", "TRUE"], None, [0, 1, 0, 1, 1]),
         (["0", "1", "0.0"], "0", [1, 0, 1]),
         (["1", "-1"], "-1", [0, 1]),
+        (["1", "-1"], "1", [1, 0]),
         (["B", "M", "b"], "m", [0, 1, 0]),
     ],
 )
@@ -224,5 +225,6 @@ def test_a_label_of_neither_class_is_rejected():
         ("label", 4),
     ]
     assert read_text("value,y\n1,B\n1,X\n", label="y", anomaly_label="M").rejects == [("label", 3)]
+    assert read_text("value,y\n1,1\n1,2\n", label="y", anomaly_label="0").rejects == [("label", 3)]
     with pytest.raises(InputError, match="--label"):
         read_text("time,value\n1,2\n", label="auto")

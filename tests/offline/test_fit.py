@@ -169,6 +169,12 @@ def test_labels_choose_the_normal_rows(tmp_path):
     )
 
 
+def test_the_anomalous_label_implies_a_label_column_and_must_occur(tmp_path):
+    data = save(tmp_path / "data.csv", value=[9, 1, 3], label=["M", "B", "B"])
+    assert fitted(data, "--anomaly-label", "M")["value"]["mean"] == 2
+    assert "none is anomalous" in monitor("fit", data, "--anomaly-label", "X", status=1).err
+
+
 def test_rules_decide_what_is_fitted(tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text(

@@ -64,6 +64,10 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             tally.count_rejects(outcome.rejects)
             left_out += _spool_normal(batch, outcome, readings, copy if needs_copy else None)
         tally.require_readings()
+        if tally.rejected["label"] and not left_out:
+            raise InputError(
+                "some labels are of neither class, and none is anomalous; check --anomaly-label"
+            )
         moments = measure(readings, len(witness.names))
         engine = Engine(policy)
         for batch in _without_outliers(copy, witness.roster, moments):
