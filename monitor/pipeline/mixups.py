@@ -40,7 +40,7 @@ class Mixups:
                 roster.names[slot],
             )
         self._files.add(file)
-        self._ends = {int(row["subject"]): row["time"] for row in rows[-FEWEST_TO_JUDGE:]}
+        self._ends = dict(rows[-FEWEST_TO_JUDGE:][["subject", "time"]].tolist())
 
 
 def warn_of_missing_fits(roster: Roster) -> None:
