@@ -188,6 +188,7 @@ class Engine:
         return {pages.HEADER: pages.seal(header), **changed}
 
     @classmethod
+    @pages.refusing_misfits()
     def restore(cls, policy: Policy, stored: Mapping[int, bytes]) -> "Engine":
         """Rebuild an engine from the latest copy of each page.
 

@@ -8,7 +8,8 @@ a migration here.
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
@@ -20,7 +21,7 @@ from monitor.detect.names import Slots
 from monitor.detect.policy import Profile
 from monitor.detect.roster import Roster
 from monitor.detect.table import as_bytes
-from monitor.errors import StateError
+from monitor.errors import MonitorError, StateError
 
 VERSION = 1
 HEADER = -1
@@ -68,6 +69,19 @@ def unseal(number: int, stored: bytes | None, kind: type[Content]) -> Content:
     if zlib.crc32(body) != checksum:
         raise StateError(f"the state is corrupt: page {number} fails its checksum")
     return msgspec.msgpack.decode(body, type=kind)
+
+
+@contextmanager
+def refusing_misfits() -> Iterator[None]:
+    """A page can pass its checksum and still not have the shape that this release reads."""
+    try:
+        yield
+    except MonitorError:
+        raise
+    except (ValueError, LookupError, msgspec.DecodeError) as error:
+        raise StateError(
+            "the state is corrupt or from another build: its records do not fit this release"
+        ) from error
 
 
 def page_count(slots: int) -> int:

@@ -69,6 +69,25 @@ def test_damaged_or_newer_state_is_refused(damage, message, number):
         Engine.restore(policy(), stored | {number: damage(stored[number])})
 
 
+@pytest.mark.parametrize(
+    ("number", "field", "wrong"),
+    [
+        (0, "series", b"short"),
+        (0, "models", {"normal": b"short", "auto": b"short"}),
+        (0, "models", {}),
+        (0, "names", 7),
+        (pages.HEADER, "stream", b"short"),
+        (pages.HEADER, "slots", 0.5),
+    ],
+)
+def test_a_sound_page_of_another_shape_is_refused(number, field, wrong):
+    stored = troubled().take_pages()
+    content = pages.unseal(number, stored[number], pages.Page if number == 0 else pages.Header)
+    setattr(content, field, wrong)
+    with pytest.raises(StateError, match="do not fit"):
+        Engine.restore(policy(), stored | {number: pages.seal(content)})
+
+
 def test_state_from_another_detector_is_refused():
     with pytest.raises(StateError, match="--detector normal"):
         Engine.restore(policy(detector="hotelling"), troubled().take_pages())
