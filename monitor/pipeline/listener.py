@@ -16,6 +16,9 @@ class Listener:
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         """A commit stored these, and so they will not be taken back."""
 
+    def discarded(self, engine: Engine) -> None:
+        """What it scored since the last commit is void, and will be read again somewhere."""
+
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
         """The loop went round, as it does several times a second at least.
 

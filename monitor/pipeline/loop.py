@@ -90,8 +90,10 @@ class Pipeline:
             else _Held(shard, engine)
             for shard, engine in self._shards.engines.items()
         }
-        if not known.items() <= self._held.items():
+        for _, gone in known.items() - self._held.items():
             self._garbage.expect_old()
+            for listener in self._listeners:
+                listener.discarded(gone.engine)
 
     def _reload(self) -> None:
         if self._reloader and self._reloader.is_due():

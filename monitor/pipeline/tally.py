@@ -4,11 +4,12 @@ import logging
 import math
 from collections import Counter
 from time import monotonic
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from monitor.alert import Alert
-from monitor.batch import Batch, Position, Reject
+from monitor.batch import Batch, Integers, Position, Reject
 from monitor.detect.engine import Engine, Outcome
 from monitor.errors import InputError
 from monitor.pipeline.listener import Listener
@@ -28,14 +29,27 @@ class Tally(Listener):
         self._first_reject: Reject | None = None
         self._logged: dict[str, float] = {}
         self._mixups = Mixups()
+        self._uncommitted: WeakKeyDictionary[Engine, Integers] = WeakKeyDictionary()
 
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
-        self.readings += len(outcome.rows)
-        self.anomalies += int(np.count_nonzero(outcome.rows["anomaly"]))
-        self.unscored += int(np.count_nonzero(np.isnan(outcome.rows["score"])))
-        self._mixups.inspect(engine.roster, batch, outcome.rows)
+        rows = outcome.rows
+        unscored = np.count_nonzero(np.isnan(rows["score"]))
+        counts = np.array([len(rows), np.count_nonzero(rows["anomaly"]), unscored])
+        self._add(*counts.tolist())
+        self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
+        self._mixups.inspect(engine.roster, batch, rows)
+
+    def discarded(self, engine: Engine) -> None:
+        if engine in self._uncommitted:
+            self._add(*(-self._uncommitted.pop(engine)).tolist())
+
+    def _add(self, readings: int, anomalies: int, unscored: int) -> None:
+        self.readings += readings
+        self.anomalies += anomalies
+        self.unscored += unscored
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
+        self._uncommitted.clear()
         firing = sum(alert.status == "firing" for alert in alerts)
         self.firing += firing
         self.resolved += len(alerts) - firing

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from monitor.backends.local.folder import StorageError
+from monitor.backends.local.store import Store
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, noise
 
@@ -53,6 +55,23 @@ def test_until_idle_ends_a_tail(tmp_path):
     (tmp_path / "in.jsonl").write_text(lines(spiked()))
     words = ("--follow", "--until-idle", "0.2", "--listen", "off")
     assert len(monitor("run", tmp_path / "in.jsonl", *words).lines) == 2
+
+
+def test_readings_that_are_read_again_after_a_failed_commit_count_once(tmp_path, monkeypatch):
+    (tmp_path / "in.jsonl").write_text(lines(spiked()))
+    commit, failures = Store.commit, [StorageError("the disk is full")]
+
+    def failing_once(store, messages, *rest):
+        if failures and messages["alerts"]:
+            raise failures.pop()
+        commit(store, messages, *rest)
+
+    monkeypatch.setattr(Store, "commit", failing_once)
+    words = ("--follow", "--until-idle", "0.2", "--listen", "off", "--state", tmp_path / "state")
+    log = monitor("run", tmp_path / "in.jsonl", *words).err
+    assert not failures
+    assert "Done: 400 readings" in log
+    assert " 1 over the threshold, 1 alert fired" in log
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
