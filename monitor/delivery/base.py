@@ -22,6 +22,8 @@ class Message(NamedTuple):
     """It was waiting before a restart, so the target may have it already."""
     live: bool = False
     """For a sink that pages: it was raised while the monitor kept pace with its input."""
+    cut_short: bool = False
+    """For a sink that pages: the monitor stopped in a backlog, whose rest may end the incident."""
 
 
 def messages_for(route: Route, alerts: Iterable[Alert], rejects: Iterable[Reject]) -> list[Message]:
@@ -45,6 +47,10 @@ class RetryableError(DeliveryError):
 
 class PermanentError(DeliveryError):
     """The target will never take the next message. That one is dropped and counted."""
+
+
+class PostponedError(DeliveryError):
+    """The next message is `cut_short`. It and those after it are left for the next run."""
 
 
 class Sink(Protocol):

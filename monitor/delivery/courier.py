@@ -6,7 +6,14 @@ import time
 from collections.abc import Mapping
 
 from monitor.batch import Batch
-from monitor.delivery.base import Outbox, PermanentError, RetryableError, Route, Sink
+from monitor.delivery.base import (
+    Outbox,
+    PermanentError,
+    PostponedError,
+    RetryableError,
+    Route,
+    Sink,
+)
 from monitor.delivery.catching_up import Pace
 
 FIRST_BACKOFF, LAST_BACKOFF = 0.1, 10.0
@@ -72,7 +79,9 @@ class Courier:
     def close(self, timeout: float | None = None) -> None:
         """Deliver what the targets will take, for at most `timeout` seconds, and close them."""
         deadline = None if timeout is None else time.monotonic() + timeout
+        cut_short = not (self._caught_up.is_set() or self._pace.is_live())
         for lane in self._lanes:
+            lane.cut_short = cut_short
             lane.closing.set()
             lane.waiting.set()
         self._caught_up.set()
@@ -96,7 +105,7 @@ class _Lane(threading.Thread):
         self.outbox, self.route, self.sink = outbox, route, sink
         self.caught_up, self.pace, self.hold = caught_up, pace, hold
         self.waiting, self.closing = threading.Event(), threading.Event()
-        self.abandoned = False
+        self.abandoned = self.cut_short = False
         self.backlog = True
         """The queue may hold messages from before a restart or from catching up."""
         self.problem: str | None = None
@@ -128,6 +137,9 @@ class _Lane(threading.Thread):
                 if not self._deliver_batch():
                     return True
                 backoff, patience = FIRST_BACKOFF, LAST_TRIES
+            except PostponedError as error:
+                self.problem = f"kept from {self.sink.name}: {error}"
+                break
             except RetryableError as error:
                 if self.problem is None:
                     log.warning("cannot deliver to %s: %s; will keep trying", self.sink.name, error)
@@ -147,6 +159,8 @@ class _Lane(threading.Thread):
             self.backlog = False
         elif self.sink.pages and (self._keeps_pace or not self.backlog):
             messages = [message._replace(live=True) for message in messages]
+        elif self.sink.pages and self.cut_short:
+            messages = [message._replace(cut_short=True) for message in messages]
         try:
             if messages:
                 self.sink.send(messages)
@@ -155,7 +169,7 @@ class _Lane(threading.Thread):
             log.error("%s refused a message, which is dropped: %s", self.sink.name, error)
             self.refused += 1
             self._unacknowledged = error.handled + 1
-        except RetryableError as error:
+        except (RetryableError, PostponedError) as error:
             self._unacknowledged = error.handled
             raise
         finally:

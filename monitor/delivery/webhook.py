@@ -9,7 +9,7 @@ import msgspec
 
 from monitor.alert import Alert
 from monitor.config.paging import PagingSettings
-from monitor.delivery.base import DeliveryError, Message
+from monitor.delivery.base import DeliveryError, Message, PostponedError
 from monitor.delivery.catching_up import event_time, is_exceedance, is_history
 from monitor.delivery.http import Endpoint
 
@@ -37,19 +37,32 @@ class WebhookSink:
             message.payload: self._skips.get(message.payload, skip)
             for message, skip in zip(messages, self._find_history(messages), strict=True)
         }
-        for index, message in enumerate(messages):
+        due = self._count_due(messages)
+        for index, message in enumerate(messages[:due]):
             try:
                 if not self._skips[message.payload]:
                     self._endpoint.request(body=message.payload)
             except DeliveryError as error:
                 error.handled = index
                 raise
+        if due < len(messages):
+            raise PostponedError("the unread input may show that the incidents are over", due)
         if skipped := sum(self._skips.values()):
             log.info("Kept %d alerts from the webhook: their incidents are long over", skipped)
         self._skips = {}
 
     def close(self) -> None:
         pass
+
+    def _count_due(self, messages: Sequence[Message]) -> int:
+        """How many come before the first old incident that is open only for want of reading on."""
+        alerts = [_decode(message.payload) for message in messages if message.cut_short]
+        ended, now = {alert.id for alert in alerts if alert.status == "resolved"}, time.time()
+        for index, alert in enumerate(alerts):
+            is_open = alert.id not in ended and not is_exceedance(alert, self._every_exceedance)
+            if is_open and is_history(event_time(alert), self._stale_after, now, None):
+                return index
+        return len(messages)
 
     def _find_history(self, messages: Sequence[Message]) -> list[bool]:
         alerts = [_decode(message.payload) for message in messages]

@@ -1,12 +1,16 @@
 import ssl
 import time
 from base64 import b64encode
+from contextlib import closing
 
 import msgspec
 import pytest
 
+from monitor.backends.local.records import Progress
+from monitor.backends.local.store import Store
 from monitor.config import load_settings
 from monitor.delivery.base import Message, PermanentError, RetryableError
+from monitor.delivery.courier import Courier
 from monitor.delivery.webhook import WebhookSink
 from monitor.errors import ConfigError
 from tests.ops.examples import LONG_AGO, firing, resolved
@@ -74,6 +78,20 @@ def test_only_incidents_that_are_long_over_are_left_out(receiver):
 def test_what_else_decides_on_an_old_incident(receiver, marks, flags, expected):
     sink(receiver.url, **flags).send(messages(*incident(LONG_AGO), **marks))
     assert told(receiver) == expected
+
+
+@pytest.mark.parametrize(
+    ("caught_up", "expected", "left"),
+    [(False, ["new firing"], 1), (True, ["new firing", "open firing"], 0)],
+)
+def test_stopping_in_a_backlog_pages_for_no_old_incident(receiver, caught_up, expected, left):
+    alerts = [*incident(LONG_AGO, "old"), firing(time.time(), "new"), firing(LONG_AGO, "open")]
+    with closing(Store(None)) as outbox:
+        outbox.commit({"webhook": messages(*alerts)}, Progress(), None)
+        courier = Courier(outbox, {"webhook": sink(receiver.url)})
+        courier.set_caught_up(caught_up)
+        courier.close()
+        assert (told(receiver), outbox.waiting["webhook"]) == (expected, left)
 
 
 def test_a_retry_keeps_to_what_was_decided(receiver):
