@@ -24,7 +24,6 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
-from monitor.backends.kafka.address import Address
 from monitor.backends.kafka.clients import NO_REBOOTSTRAP, Clients, UnavailableError
 from monitor.config.kafka import KafkaSettings
 
@@ -166,8 +165,3 @@ class Cluster(Clients):
         if failed.args[0].code() == KafkaError._TIMED_OUT:
             self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
         raise self.failure(failed.args[0], action)
-
-
-def reach(address: Address, settings: KafkaSettings) -> list[Topic]:
-    """Check that the cluster answers and has the topics, or raise one clear line."""
-    return Cluster(address.servers, settings).require(address.topics)
