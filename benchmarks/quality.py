@@ -1,6 +1,7 @@
 """Detection quality on public labelled series, through `monitor score` with default settings.
 
     python -m benchmarks.quality DATA [SCORERS] [--detectors NAME...] [--sets NAME...]
+                                 [--threshold T]
 
 DATA holds nab/, cloud/ and kpi/; SCORERS holds nab_score.py and incident_score.py. See
 docs/quality.md. The river detectors take some minutes, nearly all of it on kpi.
@@ -26,10 +27,10 @@ HEADINGS = {
 }
 
 
-def backtests(series, detector):
+def backtests(series, flags):
     """Each file's relative path, with what `monitor score` writes for it."""
     for file in sorted(series.rglob("*.csv*")):
-        scores = monitor("score", file, "--detector", detector).out.encode()
+        scores = monitor("score", file, *flags).out.encode()
         yield file.relative_to(series), pl.read_csv(scores, schema_overrides={"score": pl.Float64})
 
 
@@ -46,9 +47,9 @@ def first_figure(scorer, *arguments):
     return float(re.search(r"=(-?[\d.]+)", printed)[1])
 
 
-def nab(data, scorers, detector, folder):
+def nab(data, scorers, flags, folder):
     """The standard score of the alerts, and of every row's score at the best threshold."""
-    for name, scores in backtests(data / "series", detector):
+    for name, scores in backtests(data / "series", flags):
         write(scores["alert"].alias("score"), folder / "alerts" / name)
         write(scores["score"].fill_null(0), folder / "scores" / name)
     common = (scorers / "nab_score.py", data / "series", data / "windows.json")
@@ -58,8 +59,8 @@ def nab(data, scorers, detector, folder):
     ]
 
 
-def incidents(data, scorers, detector, folder):
-    for name, scores in backtests(data / "series", detector):
+def incidents(data, scorers, flags, folder):
+    for name, scores in backtests(data / "series", flags):
         write(scores["alert"], folder / name)
     return [first_figure(scorers / "incident_score.py", data / "series", folder)]
 
@@ -70,6 +71,7 @@ def main():
     parser.add_argument("scorers", type=Path, nargs="?", help="default: scorers/ beside DATA")
     parser.add_argument("--detectors", nargs="+", default=DETECTORS)
     parser.add_argument("--sets", nargs="+", default=list(HEADINGS), choices=HEADINGS)
+    parser.add_argument("--threshold", help="instead of the default")
     args = parser.parse_args()
     scorers = args.scorers or args.data.resolve().parent / "scorers"
     needed = [args.data / name / "series" for name in args.sets]
@@ -80,11 +82,12 @@ def main():
     headings = ["Detector", *(heading for name in args.sets for heading in HEADINGS[name])]
     print("|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
     for detector in args.detectors:
-        figures = []
+        figures, flags = [], ["--detector", detector]
+        flags += ["--threshold", args.threshold] if args.threshold else []
         for name in args.sets:
             measure = nab if name == "nab" else incidents
             with tempfile.TemporaryDirectory() as folder:
-                figures += measure(args.data / name, scorers, detector, Path(folder))
+                figures += measure(args.data / name, scorers, flags, Path(folder))
         print(f"| `{detector}` |", " | ".join(f"{each:.1f}" for each in figures), "|", flush=True)
 
 

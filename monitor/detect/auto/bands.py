@@ -15,17 +15,17 @@ WEEK_SECONDS_TO_SPEAK = 43200.0
 FLOOR_STDS = 5.5
 """No band is narrower than this in white noise, which keeps Gaussian data under α."""
 FLOOR_DOUBT = 10.0
-BAND_DOUBT = 110.0
+BAND_DOUBT = 80.0
 """After n readings, a floor or band is wider by the factor 1 + doubt / n."""
 
 USUAL_GAP = 300.0
-SHORTEST_GAP = 80.0
-LIFE_BY_GAP = -1.4
+SHORTEST_GAP = 85.0
+LIFE_BY_GAP = -1.3
 """The exponent by which a record's life follows the gap between readings."""
 MAX_SMOOTHNESS = 8.0
-HEAVY_EXCESS = 0.12
+HEAVY_EXCESS = 0.07
 """By how much σ exceeds a Gaussian's of the same mean deviation, at a heaviness of 1."""
-MAX_HEAVINESS = 4.0
+MAX_HEAVINESS = 11.0
 ROUNDING = 1e-15
 
 
@@ -60,8 +60,11 @@ def review(model: Record, readings: int) -> None:
         if view.band == 0 and not _may_speak(model, index):
             continue
         stds = kind.stds * math.exp(kind.by_gap * log_gap + kind.by_smoothness * log_smoothness)
-        band = stds * view.std * (1 if index == STEP else 1 + BAND_DOUBT / view.n)
         floor = FLOOR_STDS * min(view.std, kind.noise * noise) * (1 + FLOOR_DOUBT / view.n)
+        if index == STEP:  # Gaussian steps need no more than the floor, from the start.
+            band = floor + min(model.heaviness, 1.0) * (stds * view.std - floor)
+        else:
+            band = stds * view.std * (1 + BAND_DOUBT / view.n)
         view.band = max(band, floor, FLOOR_STDS * rounding_error(model))
         fade = math.exp(-readings / (kind.life * (record_life if kind.record else 1.0)))
         for side in range(2):

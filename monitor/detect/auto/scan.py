@@ -7,7 +7,7 @@ from monitor.detect.auto.model import LEVEL
 from monitor.detect.auto.prefetch import prefetch
 from monitor.detect.auto.scoring import score_shift, score_views, worst_view
 from monitor.detect.auto.seasons import HOUR, daily_curve, enter_hour, job_allowance, learn_hour
-from monitor.detect.auto.shifts import follow_shift, is_held, learn_anchors
+from monitor.detect.auto.shifts import READINGS_TO_HOLD, follow_shift, is_held, learn_anchors
 from monitor.detect.auto.starts import (
     WARM_UP,
     accept,
@@ -67,9 +67,9 @@ def scan(
             catch_up(model, clipped)
         measure(model, y, clipped)
 
-        ratio = 0.0
+        ratio, excused = 0.0, False
         if model.warm:
-            ratio = assess(model, row, profile, learning)
+            ratio, excused = assess(model, row, profile, learning)
             if series.anomaly.phase == CLOSED and row.score <= row.threshold:
                 model.away = 0
             else:
@@ -83,12 +83,14 @@ def scan(
         if is_held(model):
             model.lag = clipped - model.recent
             continue
-        if learning:
+        # A run of clipped readings outside any incident is a shift that the rules pass over.
+        unjudged = series.anomaly.phase == CLOSED and profile.accept_after < math.inf
+        model.ignored = model.ignored + 1 if learning and unjudged and clipped != y else 0
+        if learning and (excused or model.ignored < READINGS_TO_HOLD or not model.warm):
             learn(model, clipped, daily, ratio > 1, MEMORY_FACTOR * profile.memory)
         follow(model, clipped)
         if learning:
-            unjudged = series.anomaly.phase == CLOSED and profile.accept_after < math.inf
-            maintain(model, change, unjudged and clipped != y)
+            maintain(model, change)
 
 
 @inline
@@ -114,15 +116,15 @@ def keep_time(model: Record, row: Record, learning: bool) -> bool:
 
 
 @inline
-def assess(model: Record, row: Record, profile: Record, learning: bool) -> float:
-    """Score the row by the views, and return its ratio before any daily job is allowed for."""
+def assess(model: Record, row: Record, profile: Record, learning: bool) -> tuple[float, bool]:
+    """Score the row by the views. Return its ratio, and whether a daily job excuses it."""
     ratio, worst = worst_view(model, profile.direction)
     allowance = job_allowance(model, ratio, learning)
     score_views(model, row, ratio, worst, allowance)
-    # A job's peaks would excuse their like at any hour.
-    if learning and not (allowance > 1 and ratio <= allowance):
+    excused = allowance > 1 and ratio <= allowance
+    if learning and not excused:  # A job's peaks would excuse their like at any hour.
         note_peaks(model)
-    return ratio
+    return ratio, excused
 
 
 @inline
@@ -136,13 +138,12 @@ def learn(model: Record, clipped: float, daily: float, exceeded: bool, memory: f
 
 
 @inline
-def maintain(model: Record, change: float, ignored: bool) -> None:
+def maintain(model: Record, change: float) -> None:
     """Review the bands when that is due, and start again if the model has lost its series."""
     # The edge of a shift is no measure of resolution, unless the series swaps between two levels.
     y = model.views[LEVEL].deviation
     swapping = abs(y - model.former) < abs(y)
     finer = (swapping or not model.away) and refine_resolution(model, change)
-    model.ignored = model.ignored + 1 if ignored else 0
     if model.ignored == READINGS_TO_ACCEPT:
         accept_unannounced(model)
     if model.age % REVIEW_EVERY == 0:

@@ -9,9 +9,9 @@ from monitor.detect.auto.model import SHIFT, STEP, VIEW_COUNT
 from monitor.detect.auto.tails import reach_towards
 from monitor.detect.jit import Record, inline
 
-UNION = 4.0
+UNION = 7.0
 """Lowers small scores, since several views have several chances to exceed a low threshold."""
-SCALE = 27.4188
+SCALE = 29.5889
 """Makes a ratio of 1 score 23.93."""
 MAX_RATIO = 1e15
 JUST_OVER = 1.01

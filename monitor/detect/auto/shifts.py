@@ -7,7 +7,7 @@ from monitor.detect.auto.model import LEVEL
 from monitor.detect.jit import Record, inline, rarely
 
 HOLD_STDS = 4.5
-RELEASE_SHARE = 0.5
+RELEASE_SHARE = 0.6
 READINGS_TO_HOLD = 3
 SHIFT_MEMORY = 16
 

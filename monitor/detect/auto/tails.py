@@ -15,7 +15,7 @@ from monitor.detect.auto.kinds import KINDS
 from monitor.detect.auto.model import PEAKS, VIEW_COUNT
 from monitor.detect.jit import Record, inline, rarely
 
-PEAK_SHARE = 0.4
+PEAK_SHARE = 0.3
 """Of the band: smaller deviations are no peaks."""
 RECORD_KAPPA = 2.5
 UNRELATED = 100.0

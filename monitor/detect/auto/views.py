@@ -12,10 +12,10 @@ from monitor.detect.auto.model import DRIFT, LEVEL, STEP, SURGE, SWING, UNREST, 
 from monitor.detect.auto.seasons import slot_mean
 from monitor.detect.jit import Record, inline
 
-RECENT_RATE = 0.043
-CLIP_STDS = 7.5
-LEARN_STDS = 5.5
-STEP_CLIP_STDS = 6.5
+RECENT_RATE = 0.036
+CLIP_STDS = 9.5
+LEARN_STDS = 6.1
+STEP_CLIP_STDS = 7.75
 """Deviations are learned up to this."""
 READINGS_TO_CLIP = 32
 
