@@ -179,6 +179,20 @@ def test_piped_input_survives_a_crash_and_a_full_disk(tmp_path, pipe):
     assert (comparable(harness.alerts()), learned) == uninterrupted(RECORDS, "normal")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of a writer")
+def test_half_a_row_waits_while_its_writer_has_the_file_open(tmp_path):
+    path, state = tmp_path / "in.csv", tmp_path / "rows"
+    rows = "".join(f"{60 * minute},pump,{50 + minute % 7 / 10}\n" for minute in range(200))
+    with path.open("wb", buffering=0) as writer:
+        writer.write(f"time,series,value\n{rows}12000,pump,5".encode())
+        first = run(path, "--state", state)
+        writer.write(b"0.2\n12060,pump,50.3")
+    second = run(path, "--state", state)
+    assert first.lines == second.lines == []
+    assert "Done: 200 readings" in first.err
+    assert "Done: 2 readings" in second.err
+
+
 def test_a_closed_output_ends_the_run_as_a_broken_pipe(data, monkeypatch):
     def closed(sink, messages):
         raise BrokenPipeError

@@ -1,7 +1,10 @@
 """An open file's bytes, and what they say about which file it is."""
 
+import fcntl
 import gzip
 import os
+import signal
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,6 +16,8 @@ from monitor.errors import InputError
 from monitor.formats import is_sealed
 from monitor.formats.files import binary_as_text
 from monitor.formats.paths import GZIP_MAGIC
+
+WRITE_BUFFER = 4096
 
 Other = TypeVar("Other")
 
@@ -40,6 +45,22 @@ class Content:
 
     def stat(self) -> os.stat_result:
         return os.fstat(self._file.fileno())
+
+    def has_writer(self) -> bool:
+        """Whether a process seems to have the file open for writing."""
+        if sys.platform == "linux":
+            # A read lease is refused while one has. Its default signal would end this process.
+            try:
+                fcntl.fcntl(self._file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(self._file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(self._file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            except BlockingIOError:
+                return True
+            except OSError:
+                pass  # Only the file's owner may ask.
+            else:
+                return False
+        return self.stat().st_size % WRITE_BUFFER == 0
 
     def read(self, offset: int, length: int) -> bytes:
         if not self.packed:

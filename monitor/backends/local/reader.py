@@ -146,6 +146,9 @@ class Reader:
         return batch
 
     def last_line_is_whole(self) -> bool:
+        # Half a row of CSV can parse, and a buffered writer stops anywhere.
+        if not self.packed and self.content.has_writer():
+            return False
         trial = self._decoders.resume(self.cursor)
         return not trial.feed(b"", final=True).rejects
 
