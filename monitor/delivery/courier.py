@@ -1,6 +1,7 @@
 """Draining an outbox into sinks, beside the pipeline."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Mapping
@@ -21,6 +22,8 @@ MAX_HOLD = 60.0
 """Seconds that a page is held at a time while the input catches up."""
 LAST_TRIES = 3.0
 """Seconds for which a failing target is still tried once the courier is closing."""
+STUCK_AFTER = 30.0
+"""Seconds in one send that count as a problem. A pipe that nobody reads gives no error."""
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +72,7 @@ class Courier:
 
     @property
     def problems(self) -> list[str]:
-        return [problem for lane in self._lanes if (problem := lane.problem)]
+        return [problem for lane in self._lanes if (problem := lane.problem or lane.delay)]
 
     @property
     def refused(self) -> int:
@@ -113,6 +116,13 @@ class _Lane(threading.Thread):
         self.refused = 0
         self._keeps_pace = False
         self._unacknowledged = 0
+        self._sending_since = math.inf
+
+    @property
+    def delay(self) -> str | None:
+        if time.monotonic() - self._sending_since > STUCK_AFTER:
+            return f"messages have waited over {STUCK_AFTER:g} s for {self.sink.name} to take them"
+        return None
 
     def run(self) -> None:
         try:
@@ -163,6 +173,7 @@ class _Lane(threading.Thread):
             messages = [message._replace(cut_short=True) for message in messages]
         try:
             if messages:
+                self._sending_since = time.monotonic()
                 self.sink.send(messages)
             self._unacknowledged = len(messages)
         except PermanentError as error:
@@ -173,10 +184,11 @@ class _Lane(threading.Thread):
             self._unacknowledged = error.handled
             raise
         finally:
+            self._sending_since = math.inf
             self._acknowledge()
-        if self.problem is not None:
+        if self.problem and messages:
             log.info("delivering to %s again", self.sink.name)
-            self.problem = None
+        self.problem = None
         return bool(messages)
 
     def _acknowledge(self) -> None:

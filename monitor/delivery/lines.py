@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from io import FileIO
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -30,11 +31,11 @@ class StdoutSink:
     pages = False
 
     def __init__(self) -> None:
-        self._stream = sys.stdout.buffer
+        # A write that waits for its reader would hold the buffer's lock, and so block the exit.
+        self._stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
 
     def send(self, messages: Sequence[Message]) -> None:
-        self._stream.write(as_lines(messages))
-        self._stream.flush()
+        _write(self._stream, as_lines(messages))
 
     def close(self) -> None:
         pass
@@ -101,6 +102,6 @@ def as_lines(messages: Sequence[Message]) -> bytes:
     return b"".join([message.payload + b"\n" for message in messages])
 
 
-def _write(file: FileIO, text: bytes) -> None:
+def _write(file: BinaryIO, text: bytes) -> None:
     while text:
         text = text[file.write(text) :]

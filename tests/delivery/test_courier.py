@@ -88,6 +88,18 @@ def test_an_outbox_that_cannot_forget_causes_no_repeats(outbox, monkeypatch):
     assert (sink.got, outbox.waiting["alerts"]) == (["a", "b"], 0)
 
 
+def test_a_target_that_blocks_without_failing_is_a_problem(outbox, monkeypatch):
+    monkeypatch.setattr(courier_module, "STUCK_AFTER", 0.01)
+    sink, is_read = Recorder(), threading.Event()
+    sink.send = lambda messages: is_read.wait()
+    post(outbox, "a")
+    courier = Courier(outbox, {"alerts": sink})
+    assert "for the recorder to take them" in wait_for(lambda: courier.problems)[0]
+    is_read.set()
+    courier.close()
+    assert courier.problems == []
+
+
 def test_any_other_error_reaches_the_pipeline(outbox):
     post(outbox, "a")
     with pytest.raises(BrokenPipeError):
