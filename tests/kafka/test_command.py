@@ -6,6 +6,7 @@ import pytest
 
 from monitor.backends.kafka import backend, cluster
 from monitor.backends.kafka.address import parse_address
+from monitor.delivery import courier
 from monitor.errors import ConfigError
 from tests.kafka.scene import readings, turn
 from tests.support.command import free_port, monitor
@@ -42,6 +43,15 @@ def test_alerts_on_standard_output_come_once(scene):
     alerts = run(scene, "--alerts", "-").lines
     assert run(scene, "--alerts", "-").lines == []
     scene.assert_as_if_uninterrupted(alerts)
+
+
+def test_alerts_left_waiting_are_told_of_and_follow_a_change_of_target(scene, monkeypatch):
+    monkeypatch.setattr(courier, "LAST_TRIES", 0.05)
+    scene.send(FEED)
+    assert "messages wait in" in run(scene, "--alerts", "/dev/full").err
+    assert "messages wait in" not in run(scene).err
+    assert run(scene, "--alerts", "-").lines == []
+    scene.assert_as_if_uninterrupted()
 
 
 def test_a_poison_pill_or_a_tombstone_costs_only_itself(scene):

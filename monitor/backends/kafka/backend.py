@@ -111,6 +111,12 @@ class KafkaBackend:
     def close(self) -> None:
         try:
             self._courier.close(CLOSING_TIME)
+            if waiting := len(self._outbox):
+                cause = "; ".join(self._courier.problems) or "the targets are slow"
+                log.warning(
+                    "messages wait in %s for the next run (%s): %s",
+                    *(self._state_topic, f"{waiting:,}", cause),
+                )
         finally:
             self._disconnect()
             self._group.close()

@@ -1,7 +1,7 @@
 """Where output goes: into the transaction, or to an outbox for targets that cannot join it."""
 
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -52,6 +52,18 @@ class Routes:
         ]
         return direct, waiting
 
+    def redirected(self, waiting: Iterable[tuple[str, Record]]) -> Iterator[Record]:
+        """Move the messages that waited for an earlier target into the topic that replaced it."""
+        topics = {str(route): topic for route, topic in self.topics.items()}
+        for route, record in waiting:
+            if route in topics:
+                yield Record(topics[route], *_content(record))
+                yield record._replace(value=None)
+
+
+def _content(waiting: Record) -> tuple[str, bytes]:
+    return msgspec.msgpack.decode(waiting.value or b"", type=tuple[str, bytes])
+
 
 def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
     servers = parse_address(target).servers
@@ -97,8 +109,7 @@ class TopicOutbox:
         with self._lock:
             entries = self._peeked[route] = list(islice(self._queues[route].values(), limit))
         in_doubt = any(entry.in_doubt for entry in entries)
-        contents = (msgspec.msgpack.decode(entry.record.value or b"") for entry in entries)
-        return [Message(key, payload, in_doubt) for key, payload in contents]
+        return [Message(*_content(entry.record), in_doubt) for entry in entries]
 
     def acknowledge(self, route: Route, count: int) -> None:
         assert self._producer is not None

@@ -68,6 +68,7 @@ class Session:
         self._losses.update(restored.losses)
         for part in (*restored.folded, restored.own):
             self._outbox.add(shard.spec.name, part.outbox, in_doubt=True)
+            self._forwarded += self._routes.redirected(part.outbox)
 
     def drop(self, name: str) -> None:
         shard = self.held.pop(name)
