@@ -36,6 +36,8 @@ LISTED_ALERTS = 50
 LISTED_REJECTS = 5
 SAMPLES = 120
 HISTORY_WAIT = 1.0
+BLIND_AFTER = 100
+"""So many rejects with no reading among them say that the input is not understood."""
 
 
 class Observer(Listener):
@@ -56,6 +58,7 @@ class Observer(Listener):
         self._reloads: Counter[bool] = Counter()
         self._reload_succeeded = True
         self._heard_at = 0.0
+        self._rejects_in_a_row = 0
         self._schedule = SnapshotSchedule()
         self._cleanup = ExitStack()
         self.url = self._cleanup.enter_context(
@@ -84,6 +87,7 @@ class Observer(Listener):
             rejected=before.rejected + Counter([reject.reason for reject in rejects]),
             committed_at=time(),
         )
+        self._rejects_in_a_row = 0 if self._uncommitted else self._rejects_in_a_row + len(rejects)
         self._uncommitted.clear()
         self._schedule.has_news = True
         if self._shards and self._shards.policy.detection.every_exceedance:
@@ -118,6 +122,8 @@ class Observer(Listener):
         problems = [*snapshot.status.problems, *(self.pager.problems() if self.pager else ())]
         if not snapshot.reload_succeeded:
             problems.append("the last reload failed, so the old settings are in force")
+        if (rejected := self._rejects_in_a_row) >= BLIND_AFTER:
+            problems.append(f"the last {rejected:,} records were all rejected; the log says why")
         return self.pulse.judge(snapshot.status.ready, problems)
 
     def histories(self, names: Sequence[str]) -> list[Records] | None:

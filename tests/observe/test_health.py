@@ -1,7 +1,9 @@
 import numba
 import pytest
 
+from monitor.batch import Reject
 from monitor.observe import health, snapshot
+from tests.support.detection import batch
 
 
 @pytest.fixture
@@ -49,6 +51,16 @@ def test_what_a_restart_cannot_cure_is_shown_without_failing(observed):
     down, reload = rig.health()[1]["problems"]
     assert down == "the webhook is down" and "reload failed" in reload
     assert rig.metrics()["last_reload_successful"] == {"": 0}
+
+
+def test_input_that_is_all_rejected_is_a_problem_until_a_reading_comes(observed):
+    rig, junk = observed(), batch([])
+    junk.rejects += [Reject("syntax", "not JSON", {})] * 60
+    seen = []
+    for each in (batch([1.0]), junk, junk, batch([1.0])):
+        rig.feed(each)
+        seen.append(statuses(rig)[0])
+    assert seen == ["ok", "ok", "degraded", "ok"]
 
 
 def test_a_slow_compile_is_no_stall(observed, clock):
