@@ -50,7 +50,7 @@ class PermanentError(DeliveryError):
 
 
 class PostponedError(DeliveryError):
-    """The next message is `cut_short`. It and those after it are left for the next run."""
+    """The next message cannot be judged without later ones: send it again with them."""
 
 
 class Sink(Protocol):

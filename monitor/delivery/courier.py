@@ -148,8 +148,9 @@ class _Lane(threading.Thread):
                     return True
                 backoff, patience = FIRST_BACKOFF, LAST_TRIES
             except PostponedError as error:
-                self.problem = f"kept from {self.sink.name}: {error}"
-                break
+                if self.cut_short and not error.handled:
+                    self.problem = f"kept from {self.sink.name}: {error}"
+                    break
             except RetryableError as error:
                 if self.problem is None:
                     log.warning("cannot deliver to %s: %s; will keep trying", self.sink.name, error)

@@ -46,6 +46,7 @@ class WebhookSink:
                 error.handled = index
                 raise
         if due < len(messages):
+            self._skips = {payload: skip for payload, skip in self._skips.items() if skip}
             raise PostponedError("the unread input may show that the incidents are over", due)
         if skipped := sum(self._skips.values()):
             log.info("Kept %d alerts from the webhook: their incidents are long over", skipped)
@@ -56,9 +57,15 @@ class WebhookSink:
 
     def _count_due(self, messages: Sequence[Message]) -> int:
         """How many come before the first old incident that is open only for want of reading on."""
-        alerts = [_decode(message.payload) for message in messages if message.cut_short]
+        if messages[0].cut_short:
+            start = 0
+        elif len(messages) == self.batch_size and not messages[0].live:
+            start = self.batch_size // 2  # The next batch may have the ends of the later half.
+        else:
+            return len(messages)
+        alerts = [_decode(message.payload) for message in messages[start:]]
         ended, now = {alert.id for alert in alerts if alert.status == "resolved"}, time.time()
-        for index, alert in enumerate(alerts):
+        for index, alert in enumerate(alerts, start):
             is_open = alert.id not in ended and not is_exceedance(alert, self._every_exceedance)
             if is_open and is_history(event_time(alert), self._stale_after, now, None):
                 return index

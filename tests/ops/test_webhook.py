@@ -94,6 +94,19 @@ def test_stopping_in_a_backlog_pages_for_no_old_incident(receiver, caught_up, ex
         assert (told(receiver), outbox.waiting["webhook"]) == (expected, left)
 
 
+def test_an_old_incident_that_spans_two_batches_does_not_page(receiver, monkeypatch):
+    monkeypatch.setattr(WebhookSink, "batch_size", 8)
+    starts, ends = zip(*(incident(LONG_AGO, f"old-{n}") for n in range(20)), strict=True)
+    overlapping = [alert for pair in zip(starts[1:], ends, strict=False) for alert in pair]
+    alerts = [starts[0], *overlapping, ends[-1], firing(LONG_AGO, "open")]
+    with closing(Store(None)) as outbox:
+        outbox.commit({"webhook": messages(*alerts)}, Progress(), None)
+        courier = Courier(outbox, {"webhook": sink(receiver.url)})
+        courier.set_caught_up(True)
+        courier.close()
+    assert told(receiver) == ["open firing"]
+
+
 def test_a_retry_keeps_to_what_was_decided(receiver):
     (old, old_end), hook = incident(LONG_AGO, "old"), sink(receiver.url)
     batch = messages(old, blocked := firing(LONG_AGO, "open"), old_end)
