@@ -245,6 +245,13 @@ def test_a_damaged_fit_is_refused(change):
         engine(model, detector="auto").process(batch([1.0]))
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("count", [16, 30, 47, 48])
+def test_a_short_fit_needs_no_warm_up(count, frozen):
+    running = engine(fitted(noise(count)), detector="auto", frozen=frozen)
+    assert fired(running.process(batch([50, 500], every=300, first=count))) == [1]
+
+
 def test_a_fit_saved_in_version_1_still_knows_its_series():
     model, later = load_model(Path(__file__).with_name("auto-v1.json")), 9 * 288
     values = daily_cycle(10)[later:]

@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.detect.auto.model import DRIFT, LEVEL, MODEL, STEP, SURGE, SWING, UNREST, VERSION, WEEK
 from monitor.detect.auto.scan import scan
-from monitor.detect.auto.starts import WARM_UP, seed_from_moments
+from monitor.detect.auto.starts import seed_from_moments
 from monitor.detect.jit import Record
 from monitor.detect.scorer import Cause, Scorer, Work
 from monitor.detect.table import as_bytes
@@ -38,7 +38,9 @@ class Auto(Scorer):
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         if fit.detector == "auto" and fit.state:
             as_bytes(self.table.records)[place] = np.frombuffer(_unpack(fit.state), np.uint8)
-        elif fit.mean is not None and fit.std is not None and fit.n >= (1 if frozen else WARM_UP):
+            if self.table.records[place]["warm"]:
+                return
+        if fit.mean is not None and fit.std is not None and fit.n >= (1 if frozen else WINDOW):
             seed_from_moments(self.table.records, place, fit.n, fit.mean, fit.std, fit.step or 0.0)
 
     def export(self, place: int) -> dict[str, Any]:

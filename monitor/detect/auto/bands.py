@@ -6,6 +6,7 @@ from monitor.detect.auto.kinds import KINDS
 from monitor.detect.auto.model import LEVEL, STEP, VIEW_COUNT, WEEK
 from monitor.detect.auto.tails import age_tail, tolerance
 from monitor.detect.jit import Record, inline, rarely
+from monitor.detect.normal import ROUNDING
 
 REVIEW_EVERY = 16
 READINGS_TO_SPEAK = 64
@@ -26,7 +27,6 @@ MAX_SMOOTHNESS = 8.0
 HEAVY_EXCESS = 0.07
 """By how much σ exceeds a Gaussian's of the same mean deviation, at a heaviness of 1."""
 MAX_HEAVINESS = 11.0
-ROUNDING = 1e-15
 
 
 @inline

@@ -2,10 +2,11 @@
 
 import math
 
-from monitor.detect.auto.bands import READINGS_TO_SPEAK, ROUNDING, review
+from monitor.detect.auto.bands import READINGS_TO_SPEAK, review
 from monitor.detect.auto.model import LEVEL, PEAKS, STEP, VIEW_COUNT
 from monitor.detect.auto.views import refine_resolution, welford_update
 from monitor.detect.jit import Record, Records, inline, kernel, rarely
+from monitor.detect.normal import ROUNDING
 from monitor.detect.window import OUTLIER_MADS, WINDOW, median_and_mad
 
 WARM_UP = 48
