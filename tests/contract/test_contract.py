@@ -131,9 +131,7 @@ def test_alerts_wait_for_a_target_that_is_down(harness, detector):
 
 
 @pytest.mark.parametrize("checkpoint", [True, False])
-def test_a_restart_neither_resolves_nor_repeats_an_incident(
-    harness, detector, checkpoint
-):
+def test_a_restart_neither_resolves_nor_repeats_an_incident(harness, detector, checkpoint):
     read_and_commit(harness, detector, minutes(RECORDS, 0, 800), checkpoint=True)
     read_and_commit(harness, detector, minutes(RECORDS, 800, 852), checkpoint)
     assert harness.alerts()[-1]["status"] == "firing"

@@ -1,6 +1,7 @@
 """A topic with a planted feed, workers on it, and what an uninterrupted run would have sent."""
 
 import json
+import signal
 import subprocess
 import time
 import zlib
@@ -88,6 +89,15 @@ class Scene(ExitStack):
             assert worker.commit(checkpoint)
             worker.held = len(worker.shards.engines)
         return worker
+
+    def stop_broker_under(self, processes, how):
+        """Transactions may be open, but none half-committed, since Kafka 4.4.0 would tear it."""
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        self.broker.stop(how)
+        for process in processes:
+            process.send_signal(signal.SIGCONT)
 
     def members(self):
         group = self.broker.admin.describe_groups([self.group])[self.group]

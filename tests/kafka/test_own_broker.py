@@ -104,7 +104,7 @@ def test_a_broker_restart_under_load(scene):
         worker = scene.process()
         scene.wait_until_committed()
         scene.send(FEED[1500:2500])
-        scene.broker.stop(signal.SIGKILL)
+        scene.stop_broker_under([worker], signal.SIGKILL)
         turn([watcher], lambda: watcher.status.problems)
         assert not watcher.status.caught_up
         scene.broker.start()

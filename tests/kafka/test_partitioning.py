@@ -66,7 +66,7 @@ def test_added_partitions_move_series_without_losing_their_models(scene, caplog)
     caplog.set_level("INFO")
     scene.send(FEED[:HALF])
     workers = [scene.worker(), scene.worker()]
-    turn(workers, lambda: all(worker.read for worker in workers), commit=True)
+    turn(workers, lambda: all(worker.shards.engines for worker in workers), commit=True)
     turn(workers, lambda: scene.committed() == HALF, commit=True)
     scene.broker.admin.create_partitions({scene.topic: 5})
     scene.broker.disconnect()

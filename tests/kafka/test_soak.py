@@ -48,7 +48,8 @@ def test_no_alert_is_lost_or_doubled(own_broker, tmp_path, keyed, partitioning):
                 # A worker that is still starting gives up on a broker that is down.
                 wait_for(lambda: scene.members() == 3)
                 flow(5)
-                own_broker.restart()
+                scene.stop_broker_under(workers, signal.SIGTERM)
+                own_broker.start()
         scene.wait_until_committed()
         wait_for(lambda: scene.members() == 3)
         for worker in workers:

@@ -13,6 +13,7 @@ from monitor.backends.kafka.cluster import Partition
 from monitor.backends.kafka.records import Layout, Place, Progress
 from monitor.backends.kafka.rekey import decode_blocks
 from monitor.backends.kafka.stored import StoredGroup
+from monitor.backends.kafka.transactions import OFFSET_NOTE
 from monitor.config import load_settings
 from monitor.errors import ConfigError, MonitorError, StateError
 from tests.kafka.scene import readings, turn
@@ -209,3 +210,12 @@ def test_formats_of_version_1_are_still_read():
     assert (batch.series.to_list(), batch.value.tolist()) == (["pump-7"], [21.5])
     assert batch.locate(0) == {"topic": "pumps", "partition": 2, "offset": 10}
     assert batch.identify(0).entity == "pump-7"
+
+
+def test_our_own_offset_ahead_of_the_state_is_counted_as_a_torn_transaction(single):
+    single.send(FEED[:HALF])
+    single.run()
+    single.send(FEED[HALF:])
+    ahead = {TopicPartition(single.topic, 0): OffsetAndMetadata(HALF + 50, OFFSET_NOTE, -1)}
+    single.broker.admin.alter_group_offsets(single.group, ahead)
+    assert finish(single).status.losses == {"torn_transaction": 1}

@@ -156,7 +156,7 @@ def test_a_fault_is_one_notification_with_graphs_behind_it(tmp_path, broker, rec
         "severity": "critical",
         "team": "plant",
     }
-    summary = rf"{FAULTY} 8[\d.]+, expected [\d.]+ to [\d.]+, high since \d\d:\d\d UTC"
+    summary = rf"{FAULTY} 8[\d.]+, expected [\d.]+ to [\d.]+, (suddenly )?high since \d\d:\d\d UTC"
     assert re.fullmatch(summary, page["annotations"]["summary"])
     assert page["generatorURL"].endswith(f"/d/monitor-data?var-series={FAULTY}")
 

@@ -108,7 +108,15 @@ class _Input:
             losses.append("truncation")
             cuts = [min(cut, end) for cut in place.cuts]
             return Place(partition, topic_id, min(place.position, end), end, cuts)
-        if committed and committed.offset != place.mark:
+        if committed and committed.offset > place.mark and committed.metadata == OFFSET_NOTE:
+            # Which parts were kept cannot be known, and a repeat is better than a lost alert.
+            log.error(
+                "The broker kept only part of a transaction; reading %s again from %d, not %d, "
+                "so some alerts may come twice, with the same ids",
+                *(partition, place.mark, committed.offset),
+            )
+            losses.append("torn_transaction")
+        elif committed and committed.offset != place.mark:
             log.warning(
                 "The group's offset in %s was moved to %d, but its models go on from %d; "
                 "to start elsewhere, use a new --group",
