@@ -77,6 +77,10 @@ def is_value_name(name: str) -> bool:
     return keyword(name) in _VALUE_NAMES
 
 
+def is_id_name(name: str) -> bool:
+    return bool(_ID.search(name.strip()))
+
+
 def find(wanted: str, names: Sequence[str], flag: str) -> int:
     """The column that a setting names: as written, or else apart from case, unit or path."""
     tests = (
@@ -117,7 +121,7 @@ def choose_roles(names: Sequence[str], leaves: Sequence[str], settings: ReadSett
     values = [
         index
         for index, key in free.items()
-        if index not in taken and key not in _NEVER_VALUES and not _ID.search(leaves[index].strip())
+        if index not in taken and key not in _NEVER_VALUES and not is_id_name(leaves[index])
     ]
     usual = [index for index in values if free[index] in _VALUE_NAMES]
     if series and len(usual) == 1:

@@ -123,11 +123,10 @@ class StreamDecoder:
     def _read(self, lines: bytes, final: bool, out: Collector) -> None:
         state = self._state
         if self._scanner is None:
-            preview = cache(partial(read_start, self.source, state.cut.encoding or "utf-8"))
             reader = LineReader(
                 self.settings,
                 state.habits,
-                preview,
+                cache(self._preview),
                 self._tell,
                 self._name,
                 str(state.format),
@@ -212,7 +211,10 @@ class StreamDecoder:
         ):
             return old
         state.habits = Habits.given(self.settings)
-        return lay_out(opening, self.settings, state.habits)
+        return lay_out(opening, self.settings, state.habits, self._preview)
+
+    def _preview(self) -> str:
+        return read_start(self.source, self._state.cut.encoding or "utf-8")
 
 
 def _evident_format(line: bytes) -> str | None:

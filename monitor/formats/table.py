@@ -11,11 +11,20 @@ import msgspec
 from monitor.config.reading import ReadSettings
 from monitor.formats import limits
 from monitor.formats.dialect import Opening, find_cells, split, trimmed
-from monitor.formats.habits import AmbiguityError, Habits
+from monitor.formats.habits import AmbiguityError, Habits, Preview
 from monitor.formats.kernels import tables
 from monitor.formats.limits import RecordError, quoted
-from monitor.formats.roles import Roles, choose_roles, describe, is_value_name, keyword, listed
+from monitor.formats.roles import (
+    Roles,
+    choose_roles,
+    describe,
+    is_id_name,
+    is_value_name,
+    keyword,
+    listed,
+)
 from monitor.formats.rows import Row, name_text
+from monitor.formats.series_column import find_series_column
 from monitor.formats.templates import Hole, Marked
 from monitor.formats.times import is_date, is_recent_epoch, is_time_of_day, refuse_day_counts
 from monitor.formats.values import is_missing, is_numeric
@@ -43,14 +52,18 @@ class Layout(msgspec.Struct):
     """Value columns that hold text, with the count of numbers since the last of it."""
 
 
-def lay_out(opening: Opening, settings: ReadSettings, habits: Habits) -> Layout:
-    """Choose the columns from the header and the first row, so that a tail never has to wait."""
+def lay_out(
+    opening: Opening, settings: ReadSettings, habits: Habits, preview: Preview = str
+) -> Layout:
+    """Choose the columns from what has been written so far, so that a tail never has to wait."""
     first = [cell.strip() for cell in opening.first_row or ()]
     names = header_names(opening.header) if opening.header else _invented_names(first, settings)
     first = (first + [""] * len(names))[: len(names)]
     roles = choose_roles(names, names, settings)
     if settings.time is None:
         _find_time(roles, names, first)
+    if roles.time and not (roles.series or settings.series):
+        _find_series(roles, names, first, opening.delimiter, preview, settings)
     if not roles.values and len(roles.series) == 1 and _is_number(first[roles.series[0]]):
         roles.series, roles.values, roles.certain = [], roles.series, True  # as in `time,sensor`
     if not roles.values:
@@ -109,6 +122,25 @@ def _find_time(roles: Roles, names: Sequence[str], first: Sequence[str]) -> None
         roles.time = clocks[:1]
     roles.values = [i for i in roles.values if i not in (*roles.time, *dates, *clocks)]
     roles.certain = roles.certain or len(roles.values) == 1
+
+
+def _find_series(
+    roles: Roles,
+    names: Sequence[str],
+    first: Sequence[str],
+    delimiter: str,
+    preview: Preview,
+    settings: ReadSettings,
+) -> None:
+    """Use the rows at hand to find a series column under an unusual name, such as `pump`."""
+    taken = {*roles.time, roles.label, *(roles.values if settings.value else ())}
+    free = [index for index in range(len(names)) if index not in taken]
+    candidates = [index for index in free if _is_text(first[index]) or is_id_name(names[index])]
+    if not candidates:
+        return
+    found = find_series_column(preview(), delimiter, len(names), roles, candidates)
+    if found is not None:
+        roles.series, roles.values = [found], [index for index in roles.values if index != found]
 
 
 def _settle_time_format(cell: str, name: str, habits: Habits) -> None:

@@ -61,9 +61,9 @@ def test_a_joint_fit_lacks_no_channel(tmp_path):
 
 @pytest.mark.parametrize("command", ["fit", "score", "run"])
 def test_sensors_that_are_read_as_one_are_pointed_out(tmp_path, command):
-    data = tmp_path / "data.csv"
-    rows = (f"{START + index // 2},{index % 2},{index}\n" for index in range(40))
-    data.write_text("time,id,value\n" + "".join(rows))
+    data = tmp_path / "data.jsonl"
+    rows = (f'{{"time":{START + at // 2},"id":{at % 2},"value":{at}}}\n' for at in range(40))
+    data.write_text("".join(rows))
     assert "several readings at each time" in monitor(command, data).err
     assert "warning" not in monitor(command, data, "--series", "id").err
 
