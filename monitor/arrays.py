@@ -37,7 +37,7 @@ def to_batch(values: Any, times: Any = None, series: Any = None) -> Batch:
         names = pl.Series(columns).gather(np.tile(np.arange(width), records))
         names = names if series is None else entities.gather(record) + "." + names
     return Batch(
-        series=names,
+        names=names,
         time=np.repeat(seconds, width),
         value=np.where(np.isfinite(table), table, np.nan).ravel(),
         record=record,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -37,12 +38,12 @@ class Reject(msgspec.Struct, gc=False):
     """The record as text, cut short if it is long."""
 
 
-@dataclass(slots=True)
+@dataclass
 class Batch:
     """Readings in input order. The readings of one record are adjacent and never split up."""
 
-    series: pl.Series
-    """Names, never null."""
+    names: pl.Series
+    """Never null. One for each reading, unless there is a `code`."""
     time: Floats
     """Seconds since the epoch, or NaN where the input has no times."""
     value: Floats
@@ -56,6 +57,13 @@ class Batch:
     rejects: list[Reject] = field(default_factory=list)
     label: NDArray[np.int8] | None = None
     """1 for anomalous, 0 for normal and -1 for unlabelled, where labels were asked for."""
+    code: NDArray[np.uint32] | None = None
+    """Each reading's index into `names`, which later batches may share."""
+
+    @cached_property
+    def series(self) -> pl.Series:
+        """The name of each reading."""
+        return self.names if self.code is None else self.names[pl.Series(self.code)]
 
     def __len__(self) -> int:
         return len(self.value)
@@ -70,7 +78,7 @@ class Batch:
             else pl.Series(series, dtype=pl.String)
         )
         return cls(
-            series=names,
+            names=names,
             time=np.full(count, np.nan) if time is None else time,
             value=np.where(np.isfinite(value), value, np.nan),
             record=np.arange(count),

@@ -3,18 +3,17 @@
 import numpy as np
 
 from monitor.batch import Batch, Integers, Reject
-from monitor.detect.names import Slots, first_unknown
+from monitor.detect.names import Slots
 from monitor.detect.roster import Roster
 
 
 def find_slots(roster: Roster, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
     """Return the admitted readings' slots, their indices unless all were, and the rest."""
-    hashes = roster.index.hash(batch.series)
-    slots, unknown = roster.index.find(hashes)
-    if unknown:
-        _admit(roster, batch, first_unknown(hashes, slots))
-        slots, unknown = roster.index.find(hashes)
-    if not unknown:
+    slots = roster.index.find_readings(batch)
+    if (slots < 0).any():
+        _admit(roster, batch, roster.index.first_strangers(batch, slots))
+        slots = roster.index.find_readings(batch)
+    if (slots >= 0).all():
         return slots, None, []
     admitted, refused = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
     detail = f"a new series past the limit of {roster.policy.detection.max_series:,} (max_series)"

@@ -144,7 +144,7 @@ class Announcer:
 
 
 def _measures(row: Record) -> dict[str, Any]:
-    return {name: _finite(row[name]) for name in _MEASURES}
+    return {name: row[name] if math.isfinite(row[name]) else None for name in _MEASURES}
 
 
 def _finite(number: float) -> float | None:

@@ -1,7 +1,9 @@
 """The engine: batches in; scores, alerts and state out. Every command runs this one."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, starmap
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,10 @@ from monitor.detect.announcer import Announcer, Event
 from monitor.detect.calendar import local_times
 from monitor.detect.explain import explain
 from monitor.detect.faults import find_faults
+from monitor.detect.identities import Identities
 from monitor.detect.jit import Records, kernel_input
 from monitor.detect.layout import EVENT, EVENTS_PER_ROW, ROW, STREAM
-from monitor.detect.names import Slots
+from monitor.detect.names import Names, Slots
 from monitor.detect.policy import Policy
 from monitor.detect.prepare import prepare
 from monitor.detect.roster import Roster
@@ -55,7 +58,7 @@ class Engine:
         self._stored_policy: str | None = None
 
     @property
-    def names(self) -> list[str]:
+    def names(self) -> Names:
         return self.roster.names
 
     def __len__(self) -> int:
@@ -103,7 +106,7 @@ class Engine:
         prepare(slots, times, local, values, source, rows, *shared)
         for scorer in roster.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
-        find_faults(rows, series, profiles, events)
+        find_faults(rows, series, roster.limits.records, profiles, events)
         return rows
 
     def sweep(self, idle: float) -> list[Alert]:
@@ -174,18 +177,23 @@ class Engine:
 
     def take_pages(self) -> dict[int, bytes]:
         """Return the header, and the pages that changed since the last call."""
+        return dict(self.stream_pages())
+
+    def stream_pages(self) -> Iterator[tuple[int, bytes]]:
+        """`take_pages`, without a copy of them all in memory. Use it up before the next batch."""
         roster = self.roster
         header = pages.Header(
             detector=roster.policy.detector,
             policy=self._stored_policy or roster.policy.fingerprint,
             profiles=roster.profiles,
+            recipes=roster.identities.recipes,
             slots=roster.table.size,
             stream=self._stream.tobytes(),
             usual_pause=self.usual_pause,
         )
         changed = pages.write_pages(self._changed.take(), roster, self._announcer)
         self.must_checkpoint = False
-        return {pages.HEADER: pages.seal(header), **changed}
+        return chain([(pages.HEADER, pages.seal(header))], changed)
 
     @classmethod
     @pages.refusing_misfits()
@@ -206,6 +214,7 @@ class Engine:
             )
         roster = engine.roster
         roster.load_profiles(header.profiles)
+        roster.identities = Identities(header.recipes)
         roster.table.extend_to(header.slots)
         for number in range(pages.page_count(header.slots)):
             page = pages.unseal(number, stored.get(number), pages.Page)
@@ -228,7 +237,7 @@ class Engine:
             return []
         logged = self._events[1 : count + 1]
         self._touch(logged["slot"])
-        return sorted((Event(*fields) for fields in logged.tolist()), key=lambda event: event.row)
+        return sorted(starmap(Event, logged.tolist()), key=attrgetter("row"))
 
     def _announce(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
         alerts = []

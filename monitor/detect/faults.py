@@ -16,7 +16,9 @@ SPARSE_RUN = 100
 
 
 @kernel
-def find_faults(rows: Records, table: Records, profiles: Records, events: Records) -> None:
+def find_faults(
+    rows: Records, table: Records, limits: Records, profiles: Records, events: Records
+) -> None:
     for index in range(len(rows)):
         row = rows[index]
         if math.isnan(row.x):
@@ -25,11 +27,11 @@ def find_faults(rows: Records, table: Records, profiles: Records, events: Record
         profile = profiles[series.profile]
 
         excess = max(profile.min - row.value, row.value - profile.max)
-        if excess > 0 or series.limit.phase != CLOSED:
-            change = track(series.limit, row, excess, excess > 0, profile.hold)
+        if len(limits) and (excess > 0 or limits[row.slot].phase != CLOSED):
+            change = track(limits[row.slot], row, excess, excess > 0, profile.hold)
             if change != UNCHANGED:
                 row.alert |= change == FIRED
-                log_incident(events, index, row.slot, LIMIT, change, series.limit)
+                log_incident(events, index, row.slot, LIMIT, change, limits[row.slot])
 
         change = _freeze(series, row, profile) if row.unchanged else _move(series)
         if change != UNCHANGED:

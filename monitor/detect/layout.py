@@ -1,4 +1,4 @@
-"""The records that kernels share. `SERIES` and `STREAM` are stored: see `pages.VERSION`."""
+"""Records that kernels share. `SERIES`, `INCIDENT` and `STREAM` are stored: see `pages.VERSION`."""
 
 import numpy as np
 
@@ -23,6 +23,7 @@ SERIES = np.dtype(
         ("threshold", "f8"),
         ("profile", "i4"),
         ("model", "i4"),  # its place in the detector's own table
+        ("recipe", "u2"),  # see `identities`
         ("count", "i8"),
         ("latest", "f8"),  # event time
         ("seen", "f8"),  # the stream's clock at the last reading
@@ -43,7 +44,6 @@ SERIES = np.dtype(
         ("in_use", "?"),
         ("score", "f4"),
         ("anomaly", INCIDENT),
-        ("limit", INCIDENT),
     ]
 )
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from monitor.batch import Identity, Integers
 from monitor.detect.announcer import Announcer, Opened
+from monitor.detect.identities import Recipe
 from monitor.detect.names import Slots
 from monitor.detect.policy import Profile
 from monitor.detect.roster import Roster
@@ -35,6 +36,7 @@ class Header(msgspec.Struct):
     policy: str
     """The fingerprint of the policy that `profiles` and the thresholds came from."""
     profiles: list[Profile]
+    recipes: list[Recipe]
     slots: int
     stream: bytes
     usual_pause: float
@@ -44,6 +46,7 @@ class Page(msgspec.Struct):
     names: list[str]
     identities: dict[int, Identity]
     series: bytes
+    limits: bytes
     models: dict[str, bytes]
     incidents: list[Opened]
 
@@ -107,11 +110,13 @@ class Changes:
         return numbers
 
 
-def write_pages(numbers: Iterable[int], roster: Roster, announcer: Announcer) -> dict[int, bytes]:
+def write_pages(
+    numbers: Iterable[int], roster: Roster, announcer: Announcer
+) -> Iterator[tuple[int, bytes]]:
     incidents = defaultdict(list)
     for key in sorted(announcer.open):
         incidents[key[0] >> SLOT_BITS].append(announcer.open[key])
-    return {number: seal(_page(number, roster, incidents[number])) for number in numbers}
+    return ((number, seal(_page(number, roster, incidents[number]))) for number in numbers)
 
 
 def _page(number: int, roster: Roster, incidents: list[Opened]) -> Page:
@@ -119,13 +124,14 @@ def _page(number: int, roster: Roster, incidents: list[Opened]) -> Page:
     stop = min(start + (1 << SLOT_BITS), roster.table.size)
     series = roster.series[start:stop]
     slots = start + np.flatnonzero(series["in_use"])
-    described = roster.identities
+    described = roster.identities.spelt_out
     return Page(
         names=roster.names[start:stop],
         identities={at: described[at] for at in range(start, stop) if at in described}
         if described
         else {},
         series=as_bytes(series).tobytes(),
+        limits=roster.limits.dump(roster.with_limits(np.arange(start, stop))),
         models={
             scorer.name: scorer.dump(roster.series["model"][own].astype(np.int64))
             for scorer, own in roster.by_scorer(slots)
@@ -137,9 +143,12 @@ def _page(number: int, roster: Roster, incidents: list[Opened]) -> Page:
 def read_page(page: Page, roster: Roster, announcer: Announcer) -> None:
     """Add the next page to a roster that has its profiles and all earlier pages."""
     slots = len(roster.names) + np.arange(len(page.names))
-    roster.names.extend(page.names)
-    roster.identities |= page.identities
+    roster.names.put(slots, page.names)
+    roster.identities.spelt_out |= page.identities
     roster.table.load(slots, page.series)
+    if page.limits:
+        roster.limits.extend_to(roster.table.size)
+        roster.limits.load(slots, page.limits)
     for scorer, own in roster.by_scorer(slots[roster.series["in_use"][slots]]):
         roster.series["model"][own] = scorer.load(len(own), page.models[scorer.name])
     announcer.open |= {(opened.slot, opened.kind): opened for opened in page.incidents}

@@ -125,6 +125,8 @@ class Policy:
 
     def matching(self, name: str, labels: dict[str, str]) -> tuple[int, ...]:
         """The indices of the rules that apply to a series."""
+        if not self._matchers:
+            return ()
         return tuple([at for at, rule in enumerate(self._matchers) if rule.fits(name, labels)])
 
     def alert_labels(self, name: str, labels: dict[str, str]) -> dict[str, str]:
@@ -135,7 +137,7 @@ class Policy:
 
     def choose(self, name: str, labels: dict[str, str], timed: bool) -> Choice:
         fit = self.fit(name)
-        matched = self.matching(name, labels) if self._matchers else ()
+        matched = self.matching(name, labels)
         key = (matched, timed, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules = [self.detection.rules[index] for index in matched]

@@ -8,9 +8,10 @@ import polars as pl
 
 from monitor.batch import Identity, Integers
 from monitor.detect.calendar import WINDOW, window_records
+from monitor.detect.identities import Identities
 from monitor.detect.jit import Records
-from monitor.detect.layout import PROFILE, SERIES
-from monitor.detect.names import NameIndex
+from monitor.detect.layout import INCIDENT, PROFILE, SERIES
+from monitor.detect.names import NameIndex, Names
 from monitor.detect.policy import Choice, Policy, Profile
 from monitor.detect.scorer import Scorer, scorer_class
 from monitor.detect.table import Table
@@ -19,6 +20,7 @@ from monitor.model import SeriesFit
 JOINT = ""
 """The channel of a series that stands for a whole record. Its entity is its first channel."""
 
+_NAMES_AT_ONCE = 1 << 15
 _DIRECTIONS = {"low": -1, "both": 0, "high": 1}
 _TRANSFORMS = ("none", "log", "log1p")
 
@@ -29,12 +31,13 @@ class Roster:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.table = Table(SERIES)
+        self.limits = Table(INCIDENT)
+        """Each slot's incident of crossing a limit. Empty until some series has a limit."""
         self.index = NameIndex()
-        self.names: list[str] = []
+        self.names = Names()
         self.added = 0
         """Rises with every new series."""
-        self.identities: dict[int, Identity] = {}
-        """Kept only where the name does not say it all."""
+        self.identities = Identities()
         self.scorers: dict[str, Scorer] = {}
         self.profiles: list[Profile] = []
         self.profile_records: Records = np.zeros(0, PROFILE)
@@ -52,14 +55,14 @@ class Roster:
         return np.flatnonzero(self.series["in_use"])
 
     def find(self, name: str) -> int | None:
-        slots, unknown = self.index.find(self.index.hash(pl.Series([name])))
-        return None if unknown else int(slots[0])
+        slot = int(self.index.find(pl.Series([name]))[0])
+        return None if slot < 0 else slot
 
     def identity(self, slot: int) -> Identity:
-        return self.identities.get(slot) or Identity({}, self.names[slot], "value")
+        return self.identities.get(slot, self.names[slot], self.series["recipe"].item(slot))
 
     def profile(self, slot: int) -> Profile:
-        return self.profiles[int(self.series["profile"][slot])]
+        return self.profiles[int(self.series["profile"].item(slot))]
 
     def scorer(self, detector: str) -> Scorer:
         if detector not in self.scorers:
@@ -81,11 +84,9 @@ class Roster:
     ) -> Integers:
         """Give slots alone to new series."""
         slots = self.table.allocate(len(names))
-        self.names.extend([""] * (self.table.size - len(self.names)))
-        for slot, name, identity in zip(slots.tolist(), names, identities, strict=True):
-            self.names[slot] = name
-            if identity != ({}, name, "value"):
-                self.identities[slot] = identity
+        self.names.put(slots, names)
+        recipes = map(self.identities.add, slots.tolist(), names, identities)
+        self.series["recipe"][slots] = list(recipes)
         self.index.add(names, slots)
         self.added += len(names)
         self.series["in_use"][slots], self.series["timed"][slots] = True, timed
@@ -96,10 +97,14 @@ class Roster:
     def absorb(self, other: "Roster", theirs: Integers) -> Integers:
         """Copy series from another roster, as they are, and return their slots here."""
         listed, stored = theirs.tolist(), other.series[theirs]
-        names, identities = [other.names[at] for at in listed], list(map(other.identity, listed))
+        names, identities = other.names[theirs], list(map(other.identity, listed))
         slots = self.place(names, identities, stored["timed"].tolist())
+        stored["recipe"] = self.series["recipe"][slots]
         self.series[slots] = stored
         self.assign(slots, list(map(Choice, map(other.profile, listed), stored["threshold"])))
+        if other.limits.size:
+            self.limits.extend_to(self.table.size)
+            self.limits.load(slots, other.limits.dump(theirs))
         for scorer, own in self.by_scorer(slots):
             models = other.scorers[scorer.name].dump(self.series["model"][own].astype(np.int64))
             self.series["model"][own] = scorer.load(len(own), models)
@@ -141,9 +146,10 @@ class Roster:
     def remove(self, slots: Integers) -> None:
         self._release_models(slots)
         self.table.release(slots)
+        self.limits.records[self.with_limits(slots)] = 0
+        self.names.put(slots, "")
         for slot in slots.tolist():
-            self.names[slot] = ""
-            self.identities.pop(slot, None)
+            self.identities.spelt_out.pop(slot, None)
         self.reindex()
 
     def reindex(self) -> None:
@@ -151,7 +157,9 @@ class Roster:
         self.table.free = np.flatnonzero(~in_use)[::-1].tolist()
         slots = self.slots()
         self.index = NameIndex()
-        self.index.add([self.names[slot] for slot in slots.tolist()], slots)
+        for start in range(0, len(slots), _NAMES_AT_ONCE):
+            part = slots[start : start + _NAMES_AT_ONCE]
+            self.index.add(self.names[part], part)
 
     def by_scorer(self, slots: Integers) -> Iterator[tuple[Scorer, Integers]]:
         codes = self.profile_records["detector"][self.series["profile"][slots]]
@@ -168,6 +176,13 @@ class Roster:
     def assign(self, slots: Integers, choices: Sequence[Choice]) -> None:
         self.series["profile"][slots] = [self._number(choice.profile) for choice in choices]
         self.series["threshold"][slots] = [choice.threshold for choice in choices]
+        edges = self.profile_records["min"], self.profile_records["max"]
+        if self.limits.size or np.isfinite(edges).any():
+            self.limits.extend_to(self.table.size)
+
+    def with_limits(self, slots: Integers) -> Integers:
+        """Those that have a place in `limits`."""
+        return slots[slots < self.limits.size]
 
     def _enrol(self, slots: Integers) -> None:
         for scorer, own in self.by_scorer(slots):

@@ -25,7 +25,7 @@ class Table:
         self.size = max(size, self.size)
         if self.size > len(self.records):
             # In place, since a copy would need twice the memory for a moment.
-            self.records.resize(self.size + self.size // 16, refcheck=False)
+            self.records.resize(self.size + self.size // 256, refcheck=False)
 
     def release(self, places: Integers) -> None:
         as_bytes(self.records)[places] = 0

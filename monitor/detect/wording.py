@@ -2,10 +2,12 @@
 
 import math
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@lru_cache(256)  # Alerts come in bursts, with the same few times.
 def rfc3339(time: float) -> str | None:
     """
     >>> rfc3339(1767225600.25)
@@ -16,6 +18,7 @@ def rfc3339(time: float) -> str | None:
     return (_EPOCH + timedelta(seconds=time)).isoformat()[:-6] + "Z"
 
 
+@lru_cache(256)
 def since(began: float, zone: tzinfo) -> str:
     if math.isnan(began):
         return ""
@@ -52,10 +55,10 @@ def against_band(value: float, low: float, high: float) -> str:
     finest = min(width or math.inf, abs(value - low) + abs(value - high)) or 1.0
     needed = math.log10(max(size, 1e-300)) - math.log10(min(finest, 1e300)) + 2
     digits = min(max(3, int(needed)), 15)
-    shown = [number(each, digits) for each in (value, low, high)]
+    shown = number(value, digits)
     if not width:
-        return f"{shown[0]}, expected {number((low + high) / 2, max(digits, 6))}"
-    return "{}, expected {} to {}".format(*shown)
+        return f"{shown}, expected {number((low + high) / 2, max(digits, 6))}"
+    return f"{shown}, expected {number(low, digits)} to {number(high, digits)}"
 
 
 def number(value: float, digits: int) -> str:

@@ -94,7 +94,8 @@ class Collector:
             return naming(index).identity(names[index])
 
         return Batch(
-            series=names[pl.Series(code)],
+            names=names,
+            code=code,
             time=time,
             value=value,
             record=record,

@@ -46,7 +46,7 @@ class ScoresWriter:
         self._names = pl.Series(dtype=pl.String)
         self._header = f"{HEADER}\n".encode()
 
-    def write(self, rows: Records, names: list[str]) -> None:
+    def write(self, rows: Records, names: Sequence[str]) -> None:
         if added := names[len(self._names) :]:
             self._names = pl.concat([self._names, as_text(pl.Series(added))], rechunk=True)
         columns = {

@@ -44,7 +44,7 @@ class FolderPlace:
                 store.commit(
                     {route: messages_for(route, alerts, []) for route in routes},
                     Progress(),
-                    Checkpoint(engine.take_pages(), saved.setup),
+                    Checkpoint(engine.stream_pages(), saved.setup),
                 )
         return alerts
 

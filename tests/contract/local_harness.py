@@ -37,7 +37,7 @@ class LocalHarness:
 
     def overwrite_pages(self, pages):
         with closing(Store(self.state)) as store:
-            store.commit({}, Progress(), Checkpoint(pages, b""))
+            store.commit({}, Progress(), Checkpoint(pages.items(), b""))
 
     def stored(self):
         return {path.name: path.read_bytes() for path in self.state.iterdir()}

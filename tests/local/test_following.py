@@ -86,7 +86,7 @@ def test_a_line_split_inside_a_character_survives_a_restart(scene):
     scene.stop()
     scene.append(line[2:])
     scene.read()
-    assert (scene.values, scene.rejects, scene.run.engine.names) == ([7, 7], [], ["pümp"])
+    assert (scene.values, scene.rejects, scene.run.engine.names[:]) == ([7, 7], [], ["pümp"])
 
 
 def test_an_oversized_line_costs_only_itself_even_across_a_restart(scene):

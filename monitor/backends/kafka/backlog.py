@@ -140,7 +140,7 @@ def interleave(backlogs: Sequence[Backlog], counts: Sequence[int]) -> Batch:
         return part.batch.identify(readings.start + row - firsts[index])
 
     return Batch(
-        series=pl.concat([part.batch.series[at] for part, at in parts]).gather(rows),
+        names=pl.concat([part.batch.series[at] for part, at in parts]).gather(rows),
         time=np.concatenate([part.batch.time[at] for part, at in parts])[rows],
         value=np.concatenate([part.batch.value[at] for part, at in parts])[rows],
         record=record[rows],

@@ -99,7 +99,7 @@ def decode_blocks(messages: Sequence[Message]) -> Batch:
 
     names = pl.Series([name for block in blocks for name in block.names], dtype=pl.String)
     return Batch(
-        series=names.gather(name),
+        names=names.gather(name),
         time=readings["time"],
         value=readings["value"],
         record=np.cumsum(begins) - 1,

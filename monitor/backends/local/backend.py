@@ -13,7 +13,7 @@ from monitor.backends.local.folder import (
     Saved,
     StorageError,
     absolute,
-    read_saved,
+    open_saved,
     refusal,
     state_folder,
 )
@@ -168,11 +168,11 @@ class LocalBackend:
         if not self._folder:
             self.shards.open(SHARD, {})
             return Saved()
-        saved = read_saved(self._folder, locked=True)
-        try:
-            self.shards.open(SHARD, saved.pages)
-        except StateError as error:
-            raise refusal(self._folder, str(error)) from error
+        with open_saved(self._folder, locked=True) as saved:
+            try:
+                self.shards.open(SHARD, saved.pages)
+            except StateError as error:
+                raise refusal(self._folder, str(error)) from error
         self._has_checkpoint = bool(saved.pages)
         return saved
 
@@ -189,7 +189,6 @@ class LocalBackend:
         return OnePass(read_batches(reading, paths))
 
     def _begin_replay(self, saved: Saved) -> None:
-        saved.pages = {}
         if saved.spans:
             self._replay = replay(
                 saved, self._settings.reading, self._losses, self._source.relocate

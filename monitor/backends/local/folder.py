@@ -6,8 +6,9 @@ import os
 import re
 import sqlite3
 import zlib
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
@@ -35,7 +36,7 @@ class StorageError(RetryableError):
 
 @dataclass
 class Saved:
-    pages: dict[int, bytes] = field(default_factory=dict)
+    pages: Mapping[int, bytes] = field(default_factory=dict)
     """The models at the last checkpoint."""
     setup: bytes = b""
     spans: list[Span] = field(default_factory=list)
@@ -102,9 +103,17 @@ def is_in_use(folder: Path) -> bool:
 
 def read_saved(folder: Path, locked: bool = False) -> Saved:
     """Return the last commit. This changes nothing, and is safe beside a running monitor."""
+    with open_saved(folder, locked) as saved:
+        return replace(saved, pages=dict(saved.pages))
+
+
+@contextmanager
+def open_saved(folder: Path, locked: bool) -> Iterator[Saved]:
+    """As `read_saved`, but pages are read one at a time, and only inside the block."""
     path = folder.absolute() / DATABASE
     if not path.exists():
-        return Saved()
+        yield Saved()
+        return
     # Even a reader creates SQLite's side files, unless it is told that nobody can be writing.
     at_rest = locked and not path.with_name(f"{DATABASE}-wal").exists()
     address = f"{path.as_uri()}?{'immutable=1' if at_rest else 'mode=ro'}"
@@ -112,7 +121,7 @@ def read_saved(folder: Path, locked: bool = False) -> Saved:
         with closing(sqlite3.connect(address, uri=True, isolation_level=None)) as database:
             database.execute("BEGIN")
             _check_version(database, folder)
-            return _read(database)
+            yield _read(database)
     except (sqlite3.Error, ValueError, TypeError) as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _OUT_OF_REACH:
             raise StorageError(
@@ -143,12 +152,28 @@ def _read(database: sqlite3.Connection) -> Saved:
 
     decode = msgspec.msgpack.decode
     return Saved(
-        pages=dict(database.execute("SELECT id, CAST(body AS BLOB) FROM pages")),
+        pages=_Pages(database),
         setup=rows("setup").get(0, b""),
         spans=[decode(body, type=Span) for body in rows("journal").values()],
         cursors=[decode(body, type=Cursor) for body in rows("cursors").values()],
         horizons=dict(database.execute("SELECT input, modified_ns FROM horizons")),
     )
+
+
+class _Pages(Mapping[int, bytes]):
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._numbers = [number for (number,) in database.execute("SELECT id FROM pages")]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, number: int) -> bytes:
+        query = "SELECT id, CAST(body AS BLOB) FROM pages WHERE id = ?"
+        return dict[int, bytes](self._database.execute(query, (number,)))[number]
 
 
 def _checked(body: bytes, checksum: int) -> bytes:

@@ -31,8 +31,7 @@ class JournalBudget:
         return self._used > self._room or (self._has_gaps and source.caught_up)
 
     def note(self, checkpoint: Checkpoint) -> None:
-        size = sum(map(len, checkpoint.pages.values()))
-        self._room = max(LEAST_ROOM, ROOM_PER_CHECKPOINT_BYTE * size)
+        self._room = max(LEAST_ROOM, ROOM_PER_CHECKPOINT_BYTE * checkpoint.size)
         self._used, self._has_gaps = 0, False
 
     def _is_behind(self, source: Source) -> bool:

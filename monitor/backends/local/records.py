@@ -1,8 +1,8 @@
 """What is stored besides models and messages. Changing these changes the state's format."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -91,9 +91,18 @@ class Setup(msgspec.Struct):
     webhook: bool
 
 
-class Checkpoint(NamedTuple):
-    pages: dict[int, bytes]
+@dataclass
+class Checkpoint:
+    pages: Iterable[tuple[int, bytes]]
+    """Made as they are stored, since all at once would double the memory that models take."""
     setup: bytes
+    size: int = 0
+    """The bytes that `rows` has given."""
+
+    def rows(self) -> Iterator[tuple[int, bytes]]:
+        for number, page in self.pages:
+            self.size += len(page)
+            yield number, page
 
     @classmethod
     def of(cls, engine: Engine) -> "Checkpoint":
@@ -105,7 +114,7 @@ class Checkpoint(NamedTuple):
             settings.overrides,
             bool(settings.paging.webhook),
         )
-        return cls(engine.take_pages(), msgspec.msgpack.encode(setup, enc_hook=float))
+        return cls(engine.stream_pages(), msgspec.msgpack.encode(setup, enc_hook=float))
 
 
 @dataclass

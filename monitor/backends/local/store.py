@@ -73,7 +73,7 @@ class Store:
                     self._put("journal", ((None, encode(span)) for span in progress.spans))
                 else:
                     self._database.execute("DELETE FROM journal")
-                    self._put("pages", checkpoint.pages.items())
+                    self._put("pages", checkpoint.rows())
                     self._put("setup", [(0, checkpoint.setup)])
             self.waiting.update({route: len(batch) for route, batch in messages.items()})
 

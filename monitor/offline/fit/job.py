@@ -14,6 +14,7 @@ from monitor.batch import Batch, Identity
 from monitor.config import Settings
 from monitor.detect.engine import Engine, Outcome
 from monitor.detect.jit import Records
+from monitor.detect.names import Names
 from monitor.detect.policy import Policy
 from monitor.detect.roster import Roster
 from monitor.errors import InputError
@@ -37,7 +38,7 @@ class Fit:
     """Readings that were not labelled normal."""
 
     @property
-    def names(self) -> list[str]:
+    def names(self) -> Names:
         return self.roster.names
 
     def set_aside(self) -> dict[str, int]:
@@ -110,12 +111,12 @@ def _add_aliases(model: Model, roster: Roster) -> None:
 
 
 def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator[Batch]:
-    names = pl.Series(roster.names, dtype=pl.String)
+    names = pl.Series(roster.names[:], dtype=pl.String)
     for part in copy.as_added():
         slots = part["slot"].copy()
         gross = (part["x"] < moments["min"][slots]) | (part["x"] > moments["max"][slots])
         yield Batch(
-            series=names.gather(slots),
+            names=names.gather(slots),
             time=part["time"].copy(),
             value=np.where(gross, np.nan, part["value"]),
             record=part["record"].copy(),
@@ -137,7 +138,7 @@ def _learning_policy(settings: Settings, **changes: str) -> Policy:
     return policy
 
 
-def _model(engine: Engine, names: list[str], moments: Records) -> Model:
+def _model(engine: Engine, names: Names, moments: Records) -> Model:
     policy = engine.roster.policy
     if engine.roster.scorers.keys() <= {"normal"}:
         series = {name: SeriesFit(detector="normal") for name in names}

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from monitor.batch import Batch, Floats, Identity
-from monitor.detect.names import NameIndex, first_unknown
+from monitor.detect.names import NameIndex
 from monitor.offline.cells import rfc3339
 
 _READ_AS_SECONDS = 1e11
@@ -42,10 +42,9 @@ class Recorder:
         return frame.with_columns(record=pl.struct("record", occurrence).rle_id())
 
     def _slots(self, batch: Batch) -> pl.Series:
-        hashes = self._index.hash(batch.series)
-        slots, unknown = self._index.find(hashes)
-        if unknown:
-            firsts = first_unknown(hashes, slots)
+        slots = self._index.find_readings(batch)
+        if (slots < 0).any():
+            firsts = self._index.first_strangers(batch, slots)
             names = batch.series.gather(firsts).to_list()
             self._index.add(names, np.arange(len(names)) + len(self._series))
             identities = map(batch.identify, firsts.tolist())
@@ -54,7 +53,7 @@ class Recorder:
                 for name, identity in zip(names, identities, strict=True)
             ]
             self._series = self._series.vstack(pl.DataFrame(added)).rechunk()
-            slots, _ = self._index.find(hashes)
+            slots = self._index.find_readings(batch)
         return pl.Series(slots)
 
 
