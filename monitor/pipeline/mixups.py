@@ -78,8 +78,8 @@ def _warn_of_repeated_times(roster: Roster, rows: Records) -> None:
 
 def _warn_of_absent_labels(roster: Roster) -> None:
     """A limit in a rule that can match nothing would be silently out of force."""
-    labelled = any(identity.labels for identity in roster.identities.values())
-    if not labelled and any(rule.where for rule in roster.policy.detection.rules):
+    labels = (roster.identity(slot).labels for slot in roster.slots()[:SAMPLE].tolist())
+    if any(rule.where for rule in roster.policy.detection.rules) and not any(labels):
         log.warning(
             "A rule has `where`, but the series so far have no labels, as only those named by "
             "several fields do. Use `match`, with names such as %r",
