@@ -12,7 +12,6 @@ import random
 import statistics
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -20,16 +19,14 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter, Gauge
-from river.anomaly import GaussianScorer
-
+from benchmarks.peers.usual import Reading, watch
+from benchmarks.support.feed import START
 from monitor.cli import main as monitor
 
 READINGS, LOOP_READINGS, SERIES, ROUNDS = 1_000_000, 30_000, 1000, 5
 CHANNELS = "abcdefghij"
-START = 1767225600
-
-Reading = tuple[str, float, float]
+LOOP_WARM_UP = 5
+"""Short, so that the loop scores most of the few readings that it is given."""
 
 
 @cache
@@ -132,18 +129,8 @@ def spoilt(lines: list[str], decimal: str) -> list[str]:
 
 
 def usual_loop(path: Path, form: Format) -> None:
-    registry = CollectorRegistry()
-    readings = Counter("readings", "Readings", registry=registry)
-    scores = Gauge("score", "Latest score", ["series"], registry=registry)
-    scorers = defaultdict(partial(GaussianScorer, grace_period=5))
-    with path.open() as file, open(os.devnull, "w") as alerts:  # noqa: PTH123
-        for name, moment, value in islice(form.parse(file), LOOP_READINGS):
-            score = scorers[name].score_one(None, value)
-            scorers[name].learn_one(None, value)
-            readings.inc()
-            scores.labels(name).set(score)
-            if score > 1 - 1e-6:
-                print(json.dumps({"series": name, "time": moment}), file=alerts)
+    with path.open() as file:
+        watch(islice(form.parse(file), LOOP_READINGS), lambda alert: None, warm_up=LOOP_WARM_UP)
 
 
 _runs = count()

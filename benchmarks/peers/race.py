@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
-from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import numpy as np
 
 from benchmarks.peers.contenders import Peer, Product
 from benchmarks.support.feed import Feed
-from benchmarks.support.processes import Process, running
+from benchmarks.support.processes import Process, new_lines, running
 from benchmarks.support.topics import Topics
 
 LOOK_EVERY = 0.002
@@ -44,16 +43,9 @@ def on_file(contender: Product | Peer, feed: Feed, path: Path, seconds: float) -
     with tempfile.TemporaryDirectory() as scratch:
         alerts = Path(scratch, "alerts")
         with alerts.open("wb") as output, alerts.open("rb") as reader:
-            unread = b""
-
-            def arrived() -> list[bytes]:
-                nonlocal unread
-                *lines, unread = (unread + reader.read()).split(b"\n")
-                return lines
-
             options = {"stdout": output, "env": _environment(scratch)}
             process = contender.on_file(path, Path(scratch, "state"), **options)
-            return _follow(process, arrived, feed, seconds)
+            return _follow(process, partial(new_lines, reader), feed, seconds)
 
 
 def on_kafka(
@@ -90,26 +82,21 @@ def _follow(
                 spent = process.cpu_seconds(), process.wall_seconds()
                 alerts += news
                 # Before the spikes begin, alerts are too few to show progress.
-                if (reached := _index(news[-1], feed)) >= feed.calm_rounds * feed.series:
+                if (reached := feed.index(json.loads(news[-1]))) >= feed.calm_rounds * feed.series:
                     marks.append(Mark(reached, *spent))
             process.check()
             if process.wall_seconds() > PATIENCE:
                 raise SystemExit(f"{process.args} sent too few alerts in {PATIENCE:.0f} s")
     first = next(mark for mark in marks if mark.wall >= marks[0].wall + SETTLING)
     readings, cpu, wall = np.subtract(marks[-1], first)
-    spikes = _check_spikes(process, {_index(alert, feed) for alert in alerts}, feed, marks[-1])
+    spikes = _check_spikes(
+        process, {feed.index(json.loads(alert)) for alert in alerts}, feed, marks[-1]
+    )
     start_up = marks[0].wall - marks[0].reached * wall / readings
     return Lap(readings / cpu, readings / wall, start_up, spikes)
 
 
-def _index(alert: bytes, feed: Feed) -> int:
-    fields = json.loads(alert)
-    stamp = str(fields["time"])
-    seconds = datetime.fromisoformat(stamp).timestamp() if "T" in stamp else float(stamp)
-    return feed.index(fields["series"], seconds)
-
-
-def _check_spikes(process: subprocess.Popen, alerted: set[int], feed: Feed, last: Mark) -> int:
+def _check_spikes(process: Process, alerted: set[int], feed: Feed, last: Mark) -> int:
     # Bytewax sends a batch's alerts series by series, so its last batch may be incomplete.
     planted = np.flatnonzero(feed.is_spike(np.arange(last.reached - 20_000)))
     if missed := set(planted.tolist()) - alerted:

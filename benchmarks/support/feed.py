@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,11 @@ class Feed:
     def is_spike(self, index: np.ndarray) -> np.ndarray:
         return (index % self.spike_every == 0) & (index >= self.calm_rounds * self.series)
 
-    def index(self, series: str, time: float) -> int:
-        """Where a reading stands in the feed."""
-        return round((time - START) / GAP) * self.series + int(series.removeprefix("sensor-"))
+    def index(self, alert: dict) -> int:
+        """Where the reading that an alert names stands in the feed."""
+        stamp, number = str(alert["time"]), int(alert["series"].removeprefix("sensor-"))
+        time = datetime.fromisoformat(stamp).timestamp() if "T" in stamp else float(stamp)
+        return round((time - START) / GAP) * self.series + number
 
     def write(self, path: Path) -> Path:
         return write_frames(self.frames(), path)

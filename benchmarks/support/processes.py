@@ -9,13 +9,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 from urllib.request import ProxyHandler, build_opener
 
 from tests.support.command import free_port
 
 MONITOR = [sys.executable, "-m", "monitor"]
-IDLE_SECONDS = 10.0
 
 
 class Cost(NamedTuple):
@@ -42,13 +41,6 @@ class Process(subprocess.Popen):
     def megabytes(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
-
-    def idle_share(self) -> float:
-        """The share of a core that it uses from a second on, if it is given nothing to do."""
-        time.sleep(1)
-        before = self.cpu_seconds()
-        time.sleep(IDLE_SECONDS)
-        return (self.cpu_seconds() - before) / IDLE_SECONDS
 
     def finish(self) -> Cost:
         peak = 0.0  # Not from `wait4`, whose peak includes that of the process it was forked from.
@@ -93,3 +85,11 @@ def running(process: Process) -> Iterator[Any]:
             yield process
         finally:
             process.kill()
+
+
+def new_lines(reader: BinaryIO) -> list[bytes]:
+    """The whole lines that a process has added to a file."""
+    lines = reader.readlines()
+    if lines and not lines[-1].endswith(b"\n"):
+        reader.seek(-len(lines.pop()), os.SEEK_CUR)
+    return lines

@@ -11,27 +11,28 @@ from benchmarks.support.feed import Feed, json_lines
 from tests.support.broker import any_broker
 from tests.support.broker_client import Client
 
+Keyed = list[tuple[str, bytes]]
+
 
 class Topics:
     def __init__(self, broker: Client) -> None:
         self.broker = broker
         self.prefix = f"bench-{uuid.uuid4().hex[:8]}"
-        settings = {"queue.buffering.max.messages": 0, "enable.idempotence": True, "linger.ms": 5}
-        self.producer = Producer({"bootstrap.servers": broker.address, **settings})
+        self.producer = self.new_producer({"enable.idempotence": True})
+
+    def new_producer(self, settings: dict) -> Producer:
+        unbounded = {"queue.buffering.max.messages": 0}
+        return Producer({"bootstrap.servers": self.broker.address, **unbounded, **settings})
 
     def create(self, partitions: int = 1) -> str:
         return self.broker.create(f"{self.prefix}-{uuid.uuid4().hex[:8]}", partitions)
 
-    def fill(self, feed: Feed, partitions: int = 1) -> str:
-        topic = self.create(partitions)
+    def fill(self, feed: Feed) -> str:
+        topic = self.create()
         for frame in feed.frames():
-            self.send(topic, messages(frame))
+            send(self.producer, topic, messages(frame))
             self.producer.flush()
         return topic
-
-    def send(self, topic: str, keyed: list[tuple[str, bytes]]) -> None:
-        for key, value in keyed:
-            self.producer.produce(topic, value, key)
 
     def follower(self, topic: str) -> Consumer:
         """A reader of what is committed to a topic of one partition."""
@@ -41,7 +42,12 @@ class Topics:
         return consumer
 
 
-def messages(frame: pl.DataFrame) -> list[tuple[str, bytes]]:
+def send(producer: Producer, topic: str, keyed: Keyed) -> None:
+    for key, value in keyed:
+        producer.produce(topic, value, key)
+
+
+def messages(frame: pl.DataFrame) -> Keyed:
     """A JSON message for each reading, keyed by its series."""
     return list(zip(frame["series"].to_list(), json_lines(frame).splitlines(), strict=True))
 
