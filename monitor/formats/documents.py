@@ -9,7 +9,8 @@ from monitor.formats.limits import MAX_RECORD_BYTES
 _LONG_ARRAY_BYTES = 1 << 18
 _STRING = rb'"(?:[^"\\\n]++|\\[^\n])*+'
 _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|' + _STRING + rb'")*+\}')
-_TO_BRACE = re.compile(rb'(?:[^{}"]++|' + _STRING + rb'(?:"|\\?\n))*+')
+# Before Python 3.11.5, `*+` keeps what a failed last round had matched, unless it ends in `|(?!)`.
+_TO_BRACE = re.compile(rb'(?:[^{}"]++|' + _STRING + rb'(?:"|\\?\n)|(?!))*+')
 _BETWEEN = re.compile(rb"[\s,\[\]]*+")
 _STRAY = re.compile(rb"[^{\n]*+")
 _LINE_ENDS = bytes.maketrans(b"\r\n", b"  ")

@@ -17,8 +17,10 @@ _VALUE = (
     r"|(?i:true|false|null|nan|[-+]?inf|[tf])"
 )
 _LINE = re.compile(
-    rf"[ \t]*+(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY})*+) ++"
-    rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE}))*+)(?: ++(?P<time>-?\d++))?[ \t]*+"
+    # For `|(?!)`, see `documents`.
+    rf"[ \t]*+(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY}|(?!))*+) ++"
+    rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE})|(?!))*+)"
+    r"(?: ++(?P<time>-?\d++))?[ \t]*+"
 )
 _TAG = re.compile(rf"({_KEY})=({_KEY})")
 _FIELD = re.compile(rf"({_KEY})=({_VALUE})")
