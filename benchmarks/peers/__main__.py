@@ -26,7 +26,7 @@ TITLES = {"kafka": "Kafka", "jsonl": "JSON Lines", "csv": "CSV"}
 def compare(kind: str, run: Callable[..., race.Lap], rounds: int, seconds: float) -> None:
     laps = {each: [] for each in CONTENDERS if kind == "kafka" or each.reads_files}
     for product in (NORMAL, AUTO):
-        run(product, seconds=0.1)  # Compiles the kernels, if they are not cached.
+        run(product, seconds=0)  # Compiles the kernels, if they are not cached.
     for _ in range(rounds):
         for contender, own in laps.items():
             own.append(run(contender, seconds=seconds))

@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.peers.contenders import Peer, Product
-from benchmarks.support.feed import Feed
+from benchmarks.support.feed import SPIKE, Feed
 from benchmarks.support.processes import Process, new_lines, running
 from benchmarks.support.topics import Topics
+from monitor.detect.incidents import QUIET_TO_CLOSE
 
 LOOK_EVERY = 0.002
 SETTLING = 0.2
 """Seconds after the first alert that are left out, while queues fill."""
-PATIENCE = 120.0
+PATIENCE = 90.0
 
 
 class Mark(NamedTuple):
@@ -70,35 +71,43 @@ def _environment(scratch: str) -> dict[str, str]:
 def _follow(
     process: Process, arrived: Callable[[], list[bytes]], feed: Feed, seconds: float
 ) -> Lap:
-    """Stop it that long after its first alert, or before the end of the feed could slow it."""
-    alerts, marks = [], []
+    alerts: list[bytes] = []
     with running(process):
-        while not marks or (
-            marks[-1].wall - marks[0].wall < SETTLING + seconds
-            and marks[-1].reached < 0.95 * feed.readings
-        ):
-            time.sleep(LOOK_EVERY)
-            if news := arrived():
-                spent = process.cpu_seconds(), process.wall_seconds()
-                alerts += news
-                # Before the spikes begin, alerts are too few to show progress.
-                if (reached := feed.index(json.loads(news[-1]))) >= feed.calm_rounds * feed.series:
-                    marks.append(Mark(reached, *spent))
-            process.check()
-            if process.wall_seconds() > PATIENCE:
-                raise SystemExit(f"{process.args} sent too few alerts in {PATIENCE:.0f} s")
-    first = next(mark for mark in marks if mark.wall >= marks[0].wall + SETTLING)
-    readings, cpu, wall = np.subtract(marks[-1], first)
-    spikes = _check_spikes(
-        process, {feed.index(json.loads(alert)) for alert in alerts}, feed, marks[-1]
-    )
-    start_up = marks[0].wall - marks[0].reached * wall / readings
-    return Lap(readings / cpu, readings / wall, start_up, spikes)
+        marks = _marks(process, arrived, feed, alerts)
+        opening = next(marks)
+        first = next(mark for mark in marks if mark.wall >= opening.wall + SETTLING)
+        end = first.wall + seconds
+        last = next(m for m in marks if m.wall >= end or m.reached > 0.9 * feed.readings)
+    readings, cpu, wall = np.subtract(last, first)
+    start_up = opening.wall - opening.reached * wall / readings
+    return Lap(readings / cpu, readings / wall, start_up, _spikes(process, alerts, feed, last))
 
 
-def _check_spikes(process: Process, alerted: set[int], feed: Feed, last: Mark) -> int:
-    # Bytewax sends a batch's alerts series by series, so its last batch may be incomplete.
-    planted = np.flatnonzero(feed.is_spike(np.arange(last.reached - 20_000)))
-    if missed := set(planted.tolist()) - alerted:
+def _marks(
+    process: Process, arrived: Callable[[], list[bytes]], feed: Feed, alerts: list[bytes]
+) -> Iterator[Mark]:
+    while process.wall_seconds() < PATIENCE:
+        time.sleep(LOOK_EVERY)
+        if news := arrived():
+            spent = process.cpu_seconds(), process.wall_seconds()
+            alerts += news
+            # Before the spikes begin, alerts are too few to show progress.
+            if (reached := feed.index(json.loads(news[-1]))) >= feed.calm_rounds * feed.series:
+                yield Mark(reached, *spent)
+        elif process.poll() is not None:
+            break
+    process.check()
+    raise SystemExit(f"{process.args} sent too few alerts to be timed")
+
+
+def _spikes(process: Process, alerts: list[bytes], feed: Feed, last: Mark) -> int:
+    """Check that each spike so far was announced, and return how many there were."""
+    fields = [json.loads(alert) for alert in alerts]
+    found = {feed.index(alert) for alert in fields if float(alert["value"]) == SPIKE}
+    # A spike just after a false alarm joins that incident, and shows as its peak.
+    closing_after = QUIET_TO_CLOSE * feed.series
+    found |= {feed.index(alert) - closing_after for alert in fields if alert.get("peak") == SPIKE}
+    planted = np.flatnonzero(feed.is_spike(np.arange(last.reached - closing_after)))
+    if missed := set(planted.tolist()) - found:
         raise SystemExit(f"{process.args} missed {len(missed)} of {len(planted)} spikes")
     return len(planted)
