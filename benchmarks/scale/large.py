@@ -31,6 +31,16 @@ def wide(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.gather_every(COLUMNS).drop("value").with_columns(**columns)
 
 
+def tagged(frame: pl.DataFrame) -> pl.DataFrame:
+    """As collectors write it: several naming fields, ISO times, every digit of the value."""
+    return frame.select(
+        reading=pl.col("value") * 1.0000001,
+        host=pl.col("series"),
+        metric=pl.lit("cpu_load"),
+        timestamp=pl.from_epoch("time").dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
+    )
+
+
 def labelled(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(label=(pl.col("value") == SPIKE).cast(pl.Int8))
 
@@ -64,16 +74,18 @@ def offline(path: Path, words: tuple[str, ...]) -> Cost:
 
 
 def series(folder: Path) -> None:
-    report.header("Series", "Readings", "JSON Lines", "Share", "CSV", "Share", "Peak memory")
-    usual = []
-    for count, millions in ((1000, 20), (1, 20), (100_000, 20), (1_000_000, 60)):
-        feed = Feed(count, millions * 1_000_000, calm_rounds=40)
-        found = [Input(folder, feed, suffix).measure(run) for suffix in ("jsonl", "csv")]
-        usual, cells = usual or [rate for rate, _ in found], []
-        for (rate, _), whole in zip(found, usual, strict=True):
-            cells += [report.rate(rate), f"{rate / whole:.0%}"]
-        peak = max(cost.megabytes for _, cost in found)
-        report.row(f"{count:,}", f"{millions}M", *cells, f"{peak:.0f} MB")
+    report.header("Records", "Series", "Readings", "Per CPU second", "Share", "Peak memory")
+    cases = [
+        ("JSON Lines", "jsonl", long, {1000: 20, 1: 20, 100_000: 20, 1_000_000: 60}),
+        ("CSV, with labels", "csv", tagged, {1000: 10, 1_000_000: 60}),
+    ]
+    for title, suffix, shape, sizes in cases:
+        rates = {}
+        for count, millions in sizes.items():
+            feed = Feed(count, millions * 1_000_000, calm_rounds=40)
+            rates[count], cost = Input(folder, feed, suffix, shape).measure(run)
+            speed = report.rate(rates[count]), f"{rates[count] / rates[1000]:.0%}"
+            report.row(title, f"{count:,}", f"{millions}M", *speed, f"{cost.megabytes:.0f} MB")
 
 
 def detectors(folder: Path) -> None:

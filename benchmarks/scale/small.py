@@ -1,8 +1,10 @@
 """How long a person waits for a small job."""
 
 import compileall
+import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,13 +12,20 @@ from typing import Any
 import monitor
 from benchmarks.support import report
 from benchmarks.support.feed import Feed
-from benchmarks.support.processes import MONITOR, Process
+from benchmarks.support.processes import MONITOR, Process, running
 
 ROUNDS = 5
 
 
 def wait(words: list[Any], rounds: int = ROUNDS, **options: Any) -> str:
     return f"{median(Process(words, **options).finish().wall for _ in range(rounds)):.2f} s"
+
+
+def wait_for_demo(words: list[Any], **options: Any) -> str:
+    demo = Process([*words, "demo", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, **options)
+    with running(demo):
+        json.loads(demo.stdout.readline())
+        return f"{demo.wall_seconds():.1f} s"
 
 
 def read_only_install(folder: Path) -> list[str]:
@@ -42,7 +51,11 @@ def inputs(folder: Path) -> None:
         "`score`": ["score", data],
         "`fit`": ["fit", data, "-o", folder / "model.json"],
     }
-    report.header("Command", "Wall time", "From a read-only install", "Its first run")
+    report.header("Command", "Wall time", "From a read-only install", "With no cached kernels")
     for title, words in jobs.items():
+        shutil.rmtree(folder / "kernels", ignore_errors=True)
         first = wait([*installed, *words], rounds=1, **apart)
         report.row(title, wait([*MONITOR, *words]), wait([*installed, *words], **apart), first)
+    shutil.rmtree(folder / "kernels")
+    first, later = (wait_for_demo(installed, **apart) for _ in range(2))
+    report.row("`demo`, to its first alert", wait_for_demo(MONITOR), later, first)
