@@ -60,5 +60,6 @@ def scratch_topics() -> Iterator[Topics]:
         try:
             yield topics
         finally:
+            topics.producer.flush()
             names = [name for name in broker.admin.list_topics() if topics.prefix in name]
             broker.admin.delete_topics(names)
