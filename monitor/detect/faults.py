@@ -55,10 +55,13 @@ def _move(series: Record) -> int:
 @inline
 def _freeze(series: Record, row: Record, profile: Record) -> int:
     series.run += 1
+    if series.stuck or not profile.stuck or not _is_freeze(series, series.run):
+        return UNCHANGED
+    if row.anomaly or row.shifted:  # The incident is this freeze, even once it is accepted.
+        series.rest = row.value
     # An open incident has paged already. A second stop at one value is a resting place, like zero
     # at night, rather than a frozen sensor.
-    excused = row.troubled or np.float32(row.value) == series.rest
-    if series.stuck or excused or not profile.stuck or not _is_freeze(series, series.run):
+    if row.troubled or np.float32(row.value) == series.rest:
         return UNCHANGED
     series.stuck, series.rest = True, row.value
     return FIRED

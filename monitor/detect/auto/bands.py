@@ -27,6 +27,8 @@ MAX_SMOOTHNESS = 8.0
 HEAVY_EXCESS = 0.07
 """By how much σ exceeds a Gaussian's of the same mean deviation, at a heaviness of 1."""
 MAX_HEAVINESS = 11.0
+PLAIN_HEAVINESS = 1.0
+"""Below this, the noise counts as Gaussian."""
 
 
 @inline

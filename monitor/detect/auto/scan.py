@@ -3,11 +3,18 @@
 import math
 
 from monitor.detect.auto.bands import REVIEW_EVERY, review
+from monitor.detect.auto.lookalikes import dismiss_blip, is_frozen, may_end_blip
 from monitor.detect.auto.model import LEVEL
 from monitor.detect.auto.prefetch import prefetch
 from monitor.detect.auto.scoring import score_shift, score_views, worst_view
 from monitor.detect.auto.seasons import HOUR, daily_curve, enter_hour, job_allowance, learn_hour
-from monitor.detect.auto.shifts import READINGS_TO_HOLD, follow_shift, is_held, learn_anchors
+from monitor.detect.auto.shifts import (
+    READINGS_TO_HOLD,
+    follow_shift,
+    is_held,
+    is_leaving,
+    learn_anchors,
+)
 from monitor.detect.auto.starts import (
     WARM_UP,
     accept,
@@ -36,6 +43,8 @@ GAP_MEMORY = 64
 LOOK_AHEAD = 2
 BREAK_GAPS = 60.0
 """After a pause of this many usual gaps, the last readings say nothing about the next."""
+LONGEST_JOB = 72000.0
+"""Seconds. A longer shift would meet its own hours again, and make a job of each."""
 WILD_STDS = 1e7
 """A reading this far out is an error code rather than a measurement, and is never learned."""
 
@@ -60,6 +69,8 @@ def scan(
                 restart(model)
             continue
 
+        if learning and may_end_blip(model, change):
+            dismiss_blip(model, row.local, series.anomaly.phase != CLOSED)
         daily = daily_curve(model, enter_hour(model, row.local, learning))
         y = row.x - model.origin
         clipped = clip_to_level(model, y)
@@ -67,20 +78,21 @@ def scan(
             catch_up(model, clipped)
         measure(model, y, clipped)
 
-        ratio, excused = 0.0, False
+        ratio, excused, steady = 0.0, False, False
         if model.warm:
-            ratio, excused = assess(model, row, profile, learning)
+            ratio, excused = assess(model, row, series, profile, learning)
             if series.anomaly.phase == CLOSED and row.score <= row.threshold:
                 model.away = 0
             else:
-                anchor, band = follow_shift(model, y, daily)
-                if is_held(model):
+                anchor, band, steady = follow_shift(model, y, daily)
+                if is_held(model) and series.anomaly.phase != CLOSED:
                     score_shift(row, model.origin + anchor, band)
             if judge(index, row, series, profile, events, is_held(model)):
                 accept(model, model.shift if is_held(model) else 0.0)
                 continue
 
-        if is_held(model):
+        leaving = steady and is_leaving(model)
+        if is_held(model) or leaving or (clipped == y and is_frozen(model, change)):
             model.lag = clipped - model.recent
             continue
         # A run of clipped readings outside any incident is a shift that the rules pass over.
@@ -116,10 +128,13 @@ def keep_time(model: Record, row: Record, learning: bool) -> bool:
 
 
 @inline
-def assess(model: Record, row: Record, profile: Record, learning: bool) -> tuple[float, bool]:
+def assess(
+    model: Record, row: Record, series: Record, profile: Record, learning: bool
+) -> tuple[float, bool]:
     """Score the row by the views. Return its ratio, and whether a daily job excuses it."""
     ratio, worst = worst_view(model, profile.direction)
-    allowance = job_allowance(model, ratio, learning)
+    outlasting = is_held(model) and series.anomaly.lasted > LONGEST_JOB
+    allowance = job_allowance(model, 0.0 if outlasting else ratio, learning)
     score_views(model, row, ratio, worst, allowance)
     excused = allowance > 1 and ratio <= allowance
     if learning and not excused:  # A job's peaks would excuse their like at any hour.

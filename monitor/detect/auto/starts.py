@@ -4,7 +4,7 @@ import math
 
 from monitor.detect.auto.bands import READINGS_TO_SPEAK, review
 from monitor.detect.auto.model import LEVEL, PEAKS, STEP, VIEW_COUNT
-from monitor.detect.auto.views import refine_resolution, welford_update
+from monitor.detect.auto.views import reading_before, refine_resolution, welford_update
 from monitor.detect.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.normal import ROUNDING
 from monitor.detect.window import OUTLIER_MADS, WINDOW, median_and_mad
@@ -112,8 +112,7 @@ def _has_collapsed(model: Record) -> bool:
 def _mean_change(model: Record) -> float:
     total = 0.0
     for back in range(WINDOW - 1):
-        at = (model.newest + WINDOW - back) % WINDOW
-        total += abs(model.window[at] - model.window[at - 1])
+        total += abs(reading_before(model, back) - reading_before(model, back + 1))
     return total / (WINDOW - 1)
 
 

@@ -11,6 +11,7 @@ from monitor.detect.auto.kinds import KINDS
 from monitor.detect.auto.model import DRIFT, LEVEL, STEP, SURGE, SWING, UNREST, VIEW_COUNT, WEEK
 from monitor.detect.auto.seasons import slot_mean
 from monitor.detect.jit import Record, inline
+from monitor.detect.window import WINDOW
 
 RECENT_RATE = 0.036
 CLIP_STDS = 9.5
@@ -18,6 +19,20 @@ LEARN_STDS = 6.1
 STEP_CLIP_STDS = 7.75
 """Deviations are learned up to this."""
 READINGS_TO_CLIP = 32
+
+
+@inline
+def reading_before(model: Record, back: int) -> float:
+    return float(model.window[(model.newest + WINDOW - back) % WINDOW])
+
+
+@inline
+def count_repeats(model: Record) -> int:
+    """How many readings in the window equal the one before."""
+    repeats = 0
+    for back in range(WINDOW - 1):
+        repeats += reading_before(model, back) == reading_before(model, back + 1)
+    return repeats
 
 
 @inline
