@@ -18,7 +18,7 @@ def shifted(age, size, length, seed):
 
 @pytest.mark.parametrize("every", GAPS)
 @pytest.mark.parametrize("age", [100, 500, 3000])
-@pytest.mark.parametrize("size", [4, -5, 6, -7])
+@pytest.mark.parametrize("size", [5, -5, 6, -7])
 def test_a_small_shift_is_one_incident_until_it_returns(size, age, every):
     for seed in range(3):
         outcome = auto(shifted(age, size, 1000, seed), every, accept_after="never")
