@@ -148,13 +148,22 @@ def score_and_learn(model: Record, x: float, previous: float, memory: float) -> 
 
     clipped = score > CLIP_SCORE
     count_clipped(model, clipped)
-    if not is_held(model):
+    if not is_held(model) and (moved or not _is_frozen_sensor(model)):
         if clipped:
             deviation = math.copysign(scale * score_to_t(CLIP_SCORE, freedom), deviation)
         elif moved and (model.step == 0 or change < model.step):
             model.step = change
         welford_update(model, deviation, memory)
     return score, scale, freedom
+
+
+@rarely
+def _is_frozen_sensor(model: Record) -> bool:
+    """Learning its repeats would shrink the variance, and the thaw would then alert."""
+    repeats = 0
+    for x in model.window:
+        repeats += x == model.window[0]
+    return bool(repeats == WINDOW and model.step**2 < model.variance)
 
 
 @inline

@@ -105,3 +105,11 @@ def test_without_times_a_shift_is_accepted_after_100_readings():
     outcome = run(values, every=None, detector="auto")
     assert timeline(outcome) == [(300, "firing"), (399, "new_normal")]
     assert outcome.alerts[0].time is None
+
+
+@pytest.mark.parametrize("level", [50.0, 55.0])
+def test_a_long_freeze_leaves_the_model_as_it_was(level):
+    values = noise(7000)
+    values[1000:6000] = level
+    outcome = run(values)
+    assert (fired(outcome), fired(outcome, "stuck")) == ([], [1030])
