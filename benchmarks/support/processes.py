@@ -89,7 +89,6 @@ def running(process: Process) -> Iterator[Any]:
 
 def new_lines(reader: BinaryIO) -> list[bytes]:
     """The whole lines that a process has added to a file."""
-    lines = reader.readlines()
-    if lines and not lines[-1].endswith(b"\n"):
-        reader.seek(-len(lines.pop()), os.SEEK_CUR)
+    *lines, unfinished = reader.read().split(b"\n")
+    reader.seek(-len(unfinished), os.SEEK_CUR)
     return lines

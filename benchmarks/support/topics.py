@@ -21,8 +21,8 @@ class Topics:
         self.producer = self.new_producer({"enable.idempotence": True})
 
     def new_producer(self, settings: dict) -> Producer:
-        unbounded = {"queue.buffering.max.messages": 0}
-        return Producer({"bootstrap.servers": self.broker.address, **unbounded, **settings})
+        usual = {"queue.buffering.max.messages": 0, "log_level": 0}
+        return Producer({"bootstrap.servers": self.broker.address, **usual, **settings})
 
     def create(self, partitions: int = 1) -> str:
         return self.broker.create(f"{self.prefix}-{uuid.uuid4().hex[:8]}", partitions)
