@@ -109,3 +109,12 @@ def test_sigstop_past_the_session_timeout_then_sigkill_under_load(scene):
     stalled.terminate()
     assert stalled.wait() == 0
     scene.assert_as_if_uninterrupted()
+
+
+def test_workers_that_stop_together_all_exit(scene):
+    scene.send(FEED)
+    workers = [scene.process() for _ in range(3)]
+    wait_for(lambda: scene.members() == 3)
+    for worker in workers:
+        worker.terminate()
+    assert [worker.wait(60) for worker in workers] == [0, 0, 0]

@@ -1,13 +1,17 @@
 """Membership of the consumer group. A partition that it assigns is a lease on a shard."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
+from time import monotonic
 from typing import Any
 
-from confluent_kafka import OFFSET_END, Consumer, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
 
 from monitor.backends.kafka.clients import UnavailableError
 from monitor.backends.kafka.cluster import Cluster, Partition
+
+LEAVING_TIME = 2.0
 
 
 class Group:
@@ -47,6 +51,12 @@ class Group:
         return metadata
 
     def close(self) -> None:
+        # librdkafka can hang for good if a rebalance is pending at close, so leave the group first.
+        deadline = monotonic() + LEAVING_TIME
+        with suppress(KafkaException):
+            self._consumer.unsubscribe()
+            while (self._consumer.memberid() or self.leases) and monotonic() < deadline:
+                self._consumer.poll(0.01)
         self._consumer.close()
 
     def _gain(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
