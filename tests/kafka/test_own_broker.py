@@ -2,11 +2,13 @@
 
 import json
 import signal
+import time
 from urllib.request import urlopen
 
 import pytest
 from kafka import admin
 
+from monitor.backends.kafka import transactions
 from tests.kafka.scene import Scene, readings, turn
 from tests.support.broker import PASSWORD, USER
 from tests.support.command import free_port, monitor
@@ -114,4 +116,21 @@ def test_a_broker_restart_under_load(scene):
     scene.wait_until_committed()
     worker.terminate()
     assert worker.wait() == 0
+    scene.assert_as_if_uninterrupted()
+
+
+def test_a_commit_gives_up_while_the_broker_is_down(scene, monkeypatch):
+    scene.send(FEED[:100])
+    with scene.worker() as worker:
+        worker.catch_up()
+        assert worker.commit()
+        scene.send(FEED[100:1500])
+        worker.take(1500)
+        time.sleep(1)  # Lets the broker finish the commit above; see `stop_broker_under`.
+        scene.broker.stop(signal.SIGKILL)
+        with monkeypatch.context() as patch:
+            patch.setattr(transactions, "COMMIT_PATIENCE", 1.0)
+            assert not worker.commit()
+        scene.broker.start()
+    scene.run()
     scene.assert_as_if_uninterrupted()

@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ from monitor.backends.base import Output, Polled, Status
 from monitor.backends.kafka.address import parse_address
 from monitor.backends.kafka.clients import UnavailableError
 from monitor.backends.kafka.cluster import Cluster
+from monitor.backends.kafka.errand import start_errand
 from monitor.backends.kafka.group import Group
 from monitor.backends.kafka.outbox import Routes, TopicOutbox
 from monitor.backends.kafka.plan import Mode
@@ -231,13 +231,4 @@ class KafkaBackend:
 
     def _send(self, errand: Callable[[], Any], then: Callable[[Any], None]) -> None:
         """Wait for the cluster on another thread, so that the shards held meanwhile are served."""
-        outcome: Future[Any] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(errand())
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, name="kafka-errand", daemon=True).start()
-        self._errand = outcome, then
+        self._errand = start_errand(errand), then

@@ -7,6 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from monitor.backends.kafka.clients import NO_REBOOTSTRAP, UnavailableError
 from monitor.backends.kafka.cluster import PATIENCE, Cluster, Partition
+from monitor.backends.kafka.errand import start_errand
 from monitor.backends.kafka.plan import Plan
 from monitor.backends.kafka.records import Record
 
@@ -52,7 +53,15 @@ class Writer:
             self._send(record)
         if offsets:
             marks = [TopicPartition(*at, offset, OFFSET_NOTE) for at, offset in offsets.items()]
-            self._producer.send_offsets_to_transaction(marks, credentials, COMMIT_PATIENCE)
+            self._send_offsets(marks, credentials)
+
+    def _send_offsets(self, marks: list[TopicPartition], credentials: Any) -> None:
+        # With no broker to be had, librdkafka can wait here far past its own timeout.
+        send = self._producer.send_offsets_to_transaction
+        try:
+            start_errand(lambda: send(marks, credentials, COMMIT_PATIENCE)).result(COMMIT_PATIENCE)
+        except TimeoutError:
+            raise UnavailableError(f"Kafka at {self._cluster.servers} does not answer") from None
 
     def _send(self, record: Record) -> None:
         while True:
