@@ -11,8 +11,8 @@ import time
 
 import numpy as np
 
-from monitor.batch import Batch
-from monitor.detect.layout import SERIES
+from monitor.core.batch import Batch
+from monitor.detect.records import SERIES
 from tests.support.detection import START, engine
 
 BATCH = 20_000
@@ -48,7 +48,7 @@ def measure(detector, series):
         if not aged:
             running.process(batch, False)
             continue
-        scorer = running.roster.scorers[detector]
+        scorer = running.catalog.scorers[detector]
         if not own:
             scorer.scan = timed(scorer.scan, own)
         timed(running.process, whole)(batch, False)

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.model import Model, SeriesFit, load_model
-from monitor.offline.calibrate.bench import Bench
+from monitor.config.policy import Policy
+from monitor.core.model import Model, SeriesFit, load_model
+from monitor.offline.calibrate.evaluator import Evaluator
 from monitor.offline.calibrate.job import calibrate
 
 SETS = ("cloud", "kpi")
@@ -67,7 +67,7 @@ def merged(alone: dict[str, Model], default: Model) -> Model:
 def measure(folder: Path) -> dict[str, str]:
     files = sorted(folder.resolve().rglob("*.csv*"))
     settings = load_settings(READING)
-    whole = Bench(settings, [str(file) for file in files], Model(detector="auto"))
+    whole = Evaluator(settings, [str(file) for file in files], Model(detector="auto"))
     bounds = whole.truth.bounds
     second_half = np.arange(bounds[-1]) >= ((bounds[:-1] + bounds[1:]) // 2)[whole.truth.series]
     cells = {}

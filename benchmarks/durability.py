@@ -16,11 +16,11 @@ os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 
 from benchmarks.support.feed import Feed
-from monitor.backends.local import LocalBackend
+from monitor.cli.wiring import assemble
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.detect.shards import Shards
-from monitor.pipeline.assemble import assemble
+from monitor.config.policy import Policy
+from monitor.state.shards import Shards
+from monitor.state.sqlite.backend import SqliteBackend
 
 READINGS = {1_000: 8_000_000, 100_000: 8_000_000}
 ROUNDS = 3
@@ -42,7 +42,7 @@ def timed_run(feed: Path, detector: str, state: Path | None) -> tuple[float, flo
 
 def restore_seconds(feed: Path, detector: str, state: Path, series: int) -> float:
     policy, began = policy_for(feed, detector, state), time.perf_counter()
-    backend = LocalBackend(policy.settings, Shards(policy))
+    backend = SqliteBackend(policy.settings, Shards(policy))
     seconds = time.perf_counter() - began
     assert backend.status().ready
     assert len(backend.shards.engines[0]) == series

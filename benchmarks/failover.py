@@ -12,10 +12,10 @@ from benchmarks.support import report
 from benchmarks.support.feed import Feed
 from benchmarks.support.live import LiveTopic, spiked, wait_until_shared
 from benchmarks.support.topics import Topics, messages, scratch_topics
-from monitor.backends.kafka.backend import KafkaBackend
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.detect.shards import Shards
+from monitor.config.policy import Policy
+from monitor.state.kafka.backend import KafkaBackend
+from monitor.state.shards import Shards
 
 SERIES, MANY_SERIES, CALM_ROUNDS = 1000, 100_000, 200
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from benchmarks.support.feed import Feed, json_lines
 from benchmarks.support.processes import Monitor, running
-from monitor.backends.base import Status
-from monitor.batch import Batch
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.detect.shards import Shards
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch
 from monitor.observe.observer import Observer
+from monitor.state.backend import Status
+from monitor.state.shards import Shards
 
 ROUNDS = 20
 ROUND_SECONDS = 0.9

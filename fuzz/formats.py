@@ -17,8 +17,8 @@ import atheris
 import numba
 import numpy as np
 
-from monitor.errors import MonitorError
-from monitor.formats.kernels import tables
+from monitor.core.errors import MonitorError
+from monitor.formats.fast.kernels import tables
 from tests.formats.reading import read_messages, read_text
 
 SETTINGS = [
@@ -64,7 +64,7 @@ def check(data: bytes) -> None:
 
 def instrument() -> None:
     """Trace the readers' branches. Compiled functions are not Python functions, so they stay."""
-    import_module("monitor.formats.matcher")
+    import_module("monitor.formats.fast.matcher")
     for name, module in list(sys.modules.items()):
         if name.startswith("monitor.formats."):
             own = [

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from river import base
 
-from monitor.alert import Alert
-from monitor.arrays import ONLY_SERIES, to_batch, to_seconds
-from monitor.batch import Batch, Floats
 from monitor.config import load_settings
-from monitor.detect.admission import find_slots
+from monitor.config.policy import Policy
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch, Floats
+from monitor.core.errors import InputError
+from monitor.core.model import Model, save_model
+from monitor.detect.dry_run import DryRun
 from monitor.detect.engine import Engine
-from monitor.detect.policy import Policy
-from monitor.detect.trial import Trial
-from monitor.errors import InputError
-from monitor.model import Model, save_model
-from monitor.pipeline.mixups import warn_of_missing_fits
+from monitor.detect.series.admission import find_slots
+from monitor.offline.arrays import ONLY_SERIES, to_batch, to_seconds
+from monitor.pipeline.input_warnings import warn_of_missing_fits
 
 _NO_TIME = np.array([np.nan])
 
@@ -62,7 +62,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._settings = load_settings(
             {key: _plain(value) for key, value in given.items() if value is not None}, environ={}
         )
-        self._trials: dict[tuple[Any, ...], Trial]
+        self._dry_runs: dict[tuple[Any, ...], DryRun]
         self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None
         self._tried_score = 0.0
         self._start(Policy.load(self._settings))
@@ -107,7 +107,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def export(self) -> Model:
         self._withdraw()
-        model, started = self._engine.export(), self._engine.roster.policy.model
+        model, started = self._engine.export(), self._engine.catalog.policy.model
         model.series = (started.series if started else {}) | model.series
         return model
 
@@ -117,18 +117,18 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def _start(self, policy: Policy) -> None:
         self._engine = Engine(policy)
-        self._trials, self._tried = {}, None
+        self._dry_runs, self._tried = {}, None
 
     def _meet(self, batch: Batch, named: bool) -> None:
         """At first use, a lone column takes a fit that was made on bare values."""
-        model = self._engine.roster.policy.model
+        model = self._engine.catalog.policy.model
         if len(self._engine) or not model:
             return
         if not named and list(model.series) == [ONLY_SERIES] and batch.series.n_unique() == 1:
             series = {ONLY_SERIES: replace(model.series[ONLY_SERIES], alias=batch.series[0])}
             self._start(Policy(self._settings, replace(model, series=series)))
-        find_slots(self._engine.roster, batch)
-        warn_of_missing_fits(self._engine.roster)
+        find_slots(self._engine.catalog, batch)
+        warn_of_missing_fits(self._engine.catalog)
 
     def _try(self, x: Any, time: Any) -> None:
         """Run a reading through the engine, once, so that `learn_one` has only to keep it."""
@@ -141,17 +141,17 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         if not names:
             return
         times = _NO_TIME if time is None else to_seconds([time])
-        if names not in self._trials:
+        if names not in self._dry_runs:
             sample = to_batch(dict.fromkeys(names, (0.0,)), times)
             self._meet(sample, named=False)
-            self._trials[names] = Trial(self._engine, sample)
-        scores = self._trials[names].run(times.item(), values)
+            self._dry_runs[names] = DryRun(self._engine, sample)
+        scores = self._dry_runs[names].run(times.item(), values)
         self._tried_score = max((score for score in scores if score == score), default=0.0)
         self._tried = names, values, time
 
     def _withdraw(self) -> None:
         if self._tried:
-            self._trials[self._tried[0]].undo()
+            self._dry_runs[self._tried[0]].undo()
             self._tried = None
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.broker", "tests.support.browser"]
+pytest_plugins = ["tests.support.broker", "tests.support.browser", "tests.support.services"]
 
 settings.register_profile(
     "seeded",

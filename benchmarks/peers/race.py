@@ -16,7 +16,7 @@ from benchmarks.peers.contenders import Peer, Product
 from benchmarks.support.feed import SPIKE, Feed
 from benchmarks.support.processes import Process, new_lines, running
 from benchmarks.support.topics import Topics
-from monitor.detect.incidents import QUIET_TO_CLOSE
+from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
 
 LOOK_EVERY = 0.002
 SETTLING = 0.2

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from monitor import __version__
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 COMMANDS = {
     "demo": "watch simulated sensors, with nothing else installed",

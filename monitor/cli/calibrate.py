@@ -6,7 +6,7 @@ from pathlib import Path
 
 from monitor.cli import options
 from monitor.cli.reading_options import add_reading
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ def main(args: Namespace) -> int:
     if "-" in (str(args.output), str(args.report)):
         raise ConfigError("-o and --report need a file, as the summary goes to standard output")
 
+    from monitor.core.text_table import text_table
     from monitor.offline.calibrate.job import calibrate
     from monitor.offline.calibrate.tables import comparison_table, headline, series_table
     from monitor.offline.outputs import check_outputs
-    from monitor.tables import text_table
 
     sources = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
     check_outputs([args.output, args.report], sources)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from monitor.cli import options
 from monitor.cli.reading_options import add_reading
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -34,14 +34,14 @@ def main(args: Namespace) -> int:
 
     import msgspec
 
-    from monitor.model import save_model
+    from monitor.core.model import save_model
+    from monitor.core.text_table import text_table
     from monitor.offline.fit import summary
     from monitor.offline.fit.job import fit_batches
     from monitor.offline.fit.moments import READING
     from monitor.offline.outputs import check_outputs
     from monitor.offline.spool import Spool
     from monitor.offline.stream import read
-    from monitor.tables import text_table
 
     check_outputs([args.output, args.report], [*args.data, options.config_path(args)])
     with Spool(READING) as readings:
@@ -58,8 +58,8 @@ def main(args: Namespace) -> int:
         sys.stdout.buffer.write(msgspec.json.encode(summary.as_json(fitted)) + b"\n")
     else:
         print(text_table(summary.as_table(fitted, SERIES_SHOWN)), flush=True)
-    for caution in summary.cautions(fitted):
-        log.warning("%s", caution)
+    for warning in summary.warnings(fitted):
+        log.warning("%s", warning)
     saved = f"Saved {args.output}" if args.output else "Give -o FILE to save the model"
     log.info("%s. %s", summary.headline(fitted), saved)
     return 0

@@ -28,12 +28,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.start(args)
 
+    from monitor.core.text import counted
     from monitor.offline.outputs import check_outputs
     from monitor.offline.replay.pace import Pace
     from monitor.offline.replay.targets import open_target
     from monitor.offline.stream import read
     from monitor.pipeline.tally import Tally
-    from monitor.text import counted
 
     file = None if "://" in args.target else args.target
     check_outputs([file], [*args.data, options.config_path(args)])

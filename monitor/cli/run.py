@@ -7,8 +7,8 @@ from argparse import ArgumentParser, Namespace
 
 from monitor.cli import options
 from monitor.cli.reading_options import add_reading
-from monitor.errors import ConfigError
-from monitor.signals import handling
+from monitor.core.errors import ConfigError
+from monitor.core.signals import handling
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +52,8 @@ def _run(args: Namespace) -> None:
     if not settings.running.input:
         raise ConfigError("name an INPUT, or set `input` in the config")
 
-    from monitor.detect.policy import Policy
-    from monitor.pipeline.assemble import assemble, run_with_signals
+    from monitor.cli.wiring import assemble, run_with_signals
+    from monitor.config.policy import Policy
     from monitor.pipeline.reload import Reloader
     from monitor.pipeline.tally import Tally
 

@@ -28,8 +28,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.start(args)
 
+    from monitor.config.policy import Policy
     from monitor.detect.engine import Engine
-    from monitor.detect.policy import Policy
     from monitor.offline.backtest import write_scores
     from monitor.offline.outputs import check_outputs
     from monitor.pipeline.tally import Tally
@@ -41,14 +41,14 @@ def main(args: Namespace) -> int:
     if args.report:
         from monitor.offline.calibrate.ranges import LabelRanges
         from monitor.offline.report.backtest import write_score_report
-        from monitor.offline.report.trail import POINT, Trail
+        from monitor.offline.report.backtest_log import POINT, BacktestLog
         from monitor.offline.spool import Spool
 
         ranges = LabelRanges.read(labels, settings.reading) if labels else None
         with Spool(POINT) as points:
-            trail = Trail(points, settings.reading.timezone)
-            fired = write_scores(engine, args.data, args.output, tally, trail.add)
-            write_score_report(trail, fired, engine, tally, ranges, args.data, args.report)
+            kept = BacktestLog(points, settings.reading.timezone)
+            fired = write_scores(engine, args.data, args.output, tally, kept.add)
+            write_score_report(kept, fired, engine, tally, ranges, args.data, args.report)
     else:
         fired = write_scores(engine, args.data, args.output, tally)
     log.info("Scored %s", tally.summary())

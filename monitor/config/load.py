@@ -22,7 +22,7 @@ from monitor.config.reading import ReadSettings
 from monitor.config.running import RunSettings
 from monitor.config.section import Section
 from monitor.config.yaml_file import read_config
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _THRESHOLD_KEYS = {"alpha", "threshold"}

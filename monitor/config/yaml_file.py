@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 MAX_BYTES = 4 << 20
 MAX_NODES = 200_000

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
-from monitor.alert import Alert
-from monitor.batch import Reject
-from monitor.errors import MonitorError
+from monitor.core.alert import Alert
+from monitor.core.batch import Reject
+from monitor.core.errors import MonitorError
 
 Route = Literal["alerts", "rejects", "webhook"]
 """The setting that names a sink. Each route has a queue of its own, so none holds up another."""

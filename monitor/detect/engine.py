@@ -8,25 +8,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.alert import Alert
-from monitor.batch import Batch, Floats, Integers, Reject
-from monitor.detect import clocks, pages
-from monitor.detect.admission import find_slots
-from monitor.detect.announcer import Announcer, Event
-from monitor.detect.calendar import local_times
+from monitor.config.policy import Policy
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch, Floats, Integers, Reject
+from monitor.core.errors import StateError
+from monitor.core.jit import Records, kernel_input
+from monitor.core.model import Model
+from monitor.core.names import Names, Slots
+from monitor.core.table import as_bytes
 from monitor.detect.explain import explain
-from monitor.detect.faults import find_faults
-from monitor.detect.identities import Identities
-from monitor.detect.jit import Records, kernel_input
-from monitor.detect.layout import EVENT, EVENTS_PER_ROW, ROW, STREAM
-from monitor.detect.names import Names, Slots
-from monitor.detect.policy import Policy
+from monitor.detect.incidents import clocks
+from monitor.detect.incidents.alerts import AlertBuilder, Event
+from monitor.detect.incidents.faults import find_faults
 from monitor.detect.prepare import prepare
-from monitor.detect.roster import Roster
+from monitor.detect.records import EVENT, EVENTS_PER_ROW, ROW, STREAM
 from monitor.detect.scorer import Work
-from monitor.detect.table import as_bytes
-from monitor.errors import StateError
-from monitor.model import Model
+from monitor.detect.series.admission import find_slots
+from monitor.detect.series.calendar import local_times
+from monitor.detect.series.catalog import Catalog
+from monitor.detect.series.identities import Identities
+from monitor.state import pages
 
 _SILENCES_PER_SWEEP = 20_000
 
@@ -46,12 +47,12 @@ class Outcome(NamedTuple):
 
 class Engine:
     def __init__(self, policy: Policy) -> None:
-        self.roster = Roster(policy)
+        self.catalog = Catalog(policy)
         self.must_checkpoint = False
         """Set by changes that reading the input again would not repeat."""
         self.usual_pause = 0.0
         """How long the feed tends to stay away between deliveries, in wall-clock seconds."""
-        self._announcer = Announcer(self.roster)
+        self._alert_builder = AlertBuilder(self.catalog)
         self._stream = np.zeros(1, STREAM)
         self._events = np.empty(1, EVENT)
         self._changed = pages.Changes()
@@ -59,24 +60,24 @@ class Engine:
 
     @property
     def names(self) -> Names:
-        return self.roster.names
+        return self.catalog.names
 
     def __len__(self) -> int:
-        return len(self.roster)
+        return len(self.catalog)
 
     def open_alerts(self) -> list[Alert]:
         """The firing alert of each incident that is open."""
-        return [opened.alert for opened in self._announcer.open.values()]
+        return [opened.alert for opened in self._alert_builder.open.values()]
 
     def open_slots(self) -> list[int]:
         """The slot of each incident that is open."""
-        return [slot for slot, _ in self._announcer.open]
+        return [slot for slot, _ in self._alert_builder.open]
 
-    def process(self, batch: Batch, announce: bool = True) -> Outcome:
-        """Score and learn a batch. Callers that want only rows save time without `announce`."""
+    def process(self, batch: Batch, with_alerts: bool = True) -> Outcome:
+        """Score and learn a batch. Callers that want only rows save time without `with_alerts`."""
         if not len(self) and len(batch):
             self.must_checkpoint = True  # A replay needs the settings on record.
-        slots, readings, refused = find_slots(self.roster, batch)
+        slots, readings, refused = find_slots(self.catalog, batch)
         if not len(slots):
             return Outcome(np.empty(0, ROW), readings, [], batch.rejects + refused)
         admitted = slice(None) if readings is None else readings
@@ -84,8 +85,8 @@ class Engine:
         source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
         rows = self.scan(slots, times, values, record, source)
         self._touch(slots)
-        alerts = self._announce(rows, batch, record) if announce else []
-        if "hotelling" in self.roster.scorers:
+        alerts = self._alerts(rows, batch, record) if with_alerts else []
+        if "hotelling" in self.catalog.scorers:
             rows, shown = _fold(rows)
             readings = shown if readings is None else readings[shown]
             self._touch(rows["subject"])
@@ -95,38 +96,38 @@ class Engine:
         self, slots: Slots, times: Floats, values: Floats, record: Integers, source: int = 0
     ) -> Records:
         """The kernels alone: a row for each reading, with no alerts and no note of what changed."""
-        roster, rows = self.roster, np.empty(len(slots), ROW)
-        for scorer in list(roster.scorers.values()):
+        catalog, rows = self.catalog, np.empty(len(slots), ROW)
+        for scorer in list(catalog.scorers.values()):
             scorer.ready()
-        series, profiles = roster.series, roster.profile_records
+        series, profiles = catalog.series, catalog.profile_records
         events = self._blank_events(EVENTS_PER_ROW * len(rows))
         times, values = kernel_input(times), kernel_input(values)
-        local = kernel_input(local_times(times, roster.policy.timezone))
-        shared = (series, profiles, self._stream, roster.windows, events)
+        local = kernel_input(local_times(times, catalog.policy.timezone))
+        shared = (series, profiles, self._stream, catalog.windows, events)
         prepare(slots, times, local, values, source, rows, *shared)
-        for scorer in roster.scorers.values():
+        for scorer in catalog.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
-        find_faults(rows, series, roster.limits.records, profiles, events)
+        find_faults(rows, series, catalog.limits.records, profiles, events)
         return rows
 
     def sweep(self, idle: float) -> list[Alert]:
         """Look for silent series, given that all input is read and none came for `idle` seconds."""
-        roster = self.roster
-        local = local_times(self._stream["now"] + idle, roster.policy.timezone)[0]
+        catalog = self.catalog
+        local = local_times(self._stream["now"] + idle, catalog.policy.timezone)[0]
         events = self._blank_events(_SILENCES_PER_SWEEP)
-        shared = (roster.series, roster.profile_records, self._stream, roster.windows, events)
+        shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows, events)
         clocks.sweep(*shared, idle, local)
-        alerts = [self._announcer.announce(event, None, {}) for event in self._logged_events()]
+        alerts = [self._alert_builder.build(event, None, {}) for event in self._logged_events()]
         self.must_checkpoint |= bool(alerts)
         return [alert for alert in alerts if alert]
 
     def expire(self, elapsed: float) -> list[Alert]:
         """Forget series long idle. Series without times age by the `elapsed` wall-clock seconds."""
-        series, stream = self.roster.series, self._stream[0]
+        series, stream = self.catalog.series, self._stream[0]
         untimed = series["in_use"] & ~series["timed"]
         series["seen"][untimed] -= elapsed
         idle = np.fmin(stream["clock"] - series["seen"], stream["now"] - series["latest"])
-        limit = self.roster.policy.detection.expire_after
+        limit = self.catalog.policy.detection.expire_after
         return self._remove(np.flatnonzero(series["in_use"] & (idle > limit)))
 
     def forget(self, name: str) -> list[Alert]:
@@ -135,26 +136,26 @@ class Engine:
 
     def adopt(self, policy: Policy) -> None:
         """Put a policy in force, if it is not. Models and open incidents are kept."""
-        current = self.roster.policy
+        current = self.catalog.policy
         if policy is current and self._stored_policy is None:
             return
         if policy.fingerprint != (self._stored_policy or current.fingerprint):
-            self.roster.adopt(policy)
-            self._touch(np.arange(self.roster.table.size))
+            self.catalog.adopt(policy)
+            self._touch(np.arange(self.catalog.table.size))
             self.must_checkpoint = True
-        self.roster.policy, self._stored_policy = policy, None
+        self.catalog.policy, self._stored_policy = policy, None
 
     def absorb(self, other: "Engine") -> None:
         """Take over the series of another engine, none of whose names this one has."""
-        theirs = other.roster.slots()
-        slots = self.roster.absorb(other.roster, theirs)
+        theirs = other.catalog.slots()
+        slots = self.catalog.absorb(other.catalog, theirs)
         stream, their_stream = self._stream[0], other._stream[0]
-        self.roster.series["seen"][slots] += stream["clock"] - their_stream["clock"]
-        stream["known"] = self.roster.table.size
+        self.catalog.series["seen"][slots] += stream["clock"] - their_stream["clock"]
+        stream["known"] = self.catalog.table.size
         moved = dict(zip(theirs.tolist(), slots.tolist(), strict=True))
-        for opened in other._announcer.open.values():
+        for opened in other._alert_builder.open.values():
             opened.slot = moved[opened.slot]
-            self._announcer.open[opened.slot, opened.kind] = opened
+            self._alert_builder.open[opened.slot, opened.kind] = opened
         self._touch(slots)
         self._stored_policy = self._stored_policy or other._stored_policy
         self.must_checkpoint = True
@@ -162,17 +163,17 @@ class Engine:
     def explain(self, name: str) -> dict[str, Any]:
         """A series' model and settings, and why its last reading did or did not alert."""
         slot = self._slot(name)
-        incidents = [each.alert for key, each in self._announcer.open.items() if key[0] == slot]
-        return explain(self.roster, slot, self.roster.export(slot), incidents)
+        incidents = [each.alert for key, each in self._alert_builder.open.items() if key[0] == slot]
+        return explain(self.catalog, slot, self.catalog.export(slot), incidents)
 
     def export(self) -> Model:
         """What has been learned, with the thresholds of the model file that it started from."""
-        policy, slots = self.roster.policy, self.roster.slots().tolist()
+        policy, slots = self.catalog.policy, self.catalog.slots().tolist()
         return Model(
             detector=policy.detector,
             alpha=policy.model.alpha if policy.model else None,
             threshold=policy.model.threshold if policy.model else None,
-            series={self.names[slot]: self.roster.export(slot) for slot in slots},
+            series={self.names[slot]: self.catalog.export(slot) for slot in slots},
         )
 
     def take_pages(self) -> dict[int, bytes]:
@@ -181,17 +182,17 @@ class Engine:
 
     def stream_pages(self) -> Iterator[tuple[int, bytes]]:
         """`take_pages`, without a copy of them all in memory. Use it up before the next batch."""
-        roster = self.roster
+        catalog = self.catalog
         header = pages.Header(
-            detector=roster.policy.detector,
-            policy=self._stored_policy or roster.policy.fingerprint,
-            profiles=roster.profiles,
-            recipes=roster.identities.recipes,
-            slots=roster.table.size,
+            detector=catalog.policy.detector,
+            policy=self._stored_policy or catalog.policy.fingerprint,
+            profiles=catalog.profiles,
+            recipes=catalog.identities.recipes,
+            slots=catalog.table.size,
             stream=self._stream.tobytes(),
             usual_pause=self.usual_pause,
         )
-        changed = pages.write_pages(self._changed.take(), roster, self._announcer)
+        changed = pages.write_pages(self._changed.take(), catalog, self._alert_builder)
         self.must_checkpoint = False
         return chain([(pages.HEADER, pages.seal(header))], changed)
 
@@ -212,14 +213,14 @@ class Engine:
                 f"the state was learned by the detector {header.detector}, not {policy.detector}: "
                 f"run with --detector {header.detector}"
             )
-        roster = engine.roster
-        roster.load_profiles(header.profiles)
-        roster.identities = Identities(header.recipes)
-        roster.table.extend_to(header.slots)
+        catalog = engine.catalog
+        catalog.load_profiles(header.profiles)
+        catalog.identities = Identities(header.recipes)
+        catalog.table.extend_to(header.slots)
         for number in range(pages.page_count(header.slots)):
             page = pages.unseal(number, stored.get(number), pages.Page)
-            pages.read_page(page, roster, engine._announcer)
-        roster.reindex()
+            pages.read_page(page, catalog, engine._alert_builder)
+        catalog.reindex()
         as_bytes(engine._stream)[:] = np.frombuffer(header.stream, np.uint8)
         engine._changed = pages.Changes(header.slots)
         engine.usual_pause, engine._stored_policy = header.usual_pause, header.policy
@@ -239,27 +240,27 @@ class Engine:
         self._touch(logged["slot"])
         return sorted(starmap(Event, logged.tolist()), key=attrgetter("row"))
 
-    def _announce(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
+    def _alerts(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
         alerts = []
         for event in self._logged_events():
             row = dict(zip(ROW.names or (), rows.item(event.row), strict=True))
-            if alert := self._announcer.announce(event, row, batch.locate(record.item(event.row))):
+            if alert := self._alert_builder.build(event, row, batch.locate(record.item(event.row))):
                 alerts.append(alert)
         return alerts
 
     def _touch(self, slots: Slots | Integers) -> None:
-        self._changed.note(slots, self.roster.table.size)
+        self._changed.note(slots, self.catalog.table.size)
 
     def _remove(self, slots: Integers) -> list[Alert]:
         if not len(slots):
             return []
         self._touch(slots)
         self.must_checkpoint = True
-        self.roster.remove(slots)
-        return self._announcer.abandon(set(slots.tolist()))
+        self.catalog.remove(slots)
+        return self._alert_builder.abandon(set(slots.tolist()))
 
     def _slot(self, name: str) -> int:
-        slot = self.roster.find(name)
+        slot = self.catalog.find(name)
         if slot is None:
             raise KeyError(name)
         return slot

@@ -5,21 +5,21 @@ from typing import Any
 
 import msgspec
 
-from monitor.alert import Alert
-from monitor.detect.incidents import QUIET_TO_CLOSE
-from monitor.detect.jit import Record
-from monitor.detect.layout import CLOSED, PENDING
-from monitor.detect.policy import Profile
-from monitor.detect.roster import Roster
-from monitor.detect.wording import rfc3339, span
-from monitor.model import SeriesFit
+from monitor.config.policy import Profile
+from monitor.core.alert import Alert
+from monitor.core.jit import Record
+from monitor.core.model import SeriesFit
+from monitor.core.wording import rfc3339, span
+from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
+from monitor.detect.records import CLOSED, PENDING
+from monitor.detect.series.catalog import Catalog
 
 
-def explain(roster: Roster, slot: int, fit: SeriesFit, incidents: list[Alert]) -> dict[str, Any]:
-    series, profile = roster.series[slot], roster.profile(slot)
+def explain(catalog: Catalog, slot: int, fit: SeriesFit, incidents: list[Alert]) -> dict[str, Any]:
+    series, profile = catalog.series[slot], catalog.profile(slot)
     return {
-        "series": roster.names[slot],
-        "labels": roster.identity(slot).labels,
+        "series": catalog.names[slot],
+        "labels": catalog.identity(slot).labels,
         "detector": profile.detector,
         "readings": int(series["count"]),
         "model": {"n": fit.n, "mean": fit.mean, "std": fit.std},

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Floats
-from monitor.detect.calendar import in_maintenance
-from monitor.detect.clocks import advance_series, end_silence, fall_silent, is_overdue
-from monitor.detect.jit import Record, Records, inline, kernel
-from monitor.detect.layout import LOG, LOG1P, MAX_MAGNITUDE
+from monitor.core.batch import Floats
+from monitor.core.jit import Record, Records, inline, kernel
+from monitor.detect.incidents.clocks import advance_series, end_silence, fall_silent, is_overdue
+from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE
+from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
 

@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from monitor.batch import Integers
-from monitor.detect.jit import Record, Records
-from monitor.detect.table import Table
-from monitor.model import SeriesFit
+from monitor.core.batch import Integers
+from monitor.core.jit import Record, Records
+from monitor.core.model import SeriesFit
+from monitor.core.table import Table
 
 if TYPE_CHECKING:
-    from monitor.detect.roster import Roster
+    from monitor.detect.series.catalog import Catalog
 
 SCORERS = {
-    "normal": "monitor.detect.normal:Normal",
-    "score": "monitor.detect.given_score:GivenScore",
-    "auto": "monitor.detect.auto:Auto",
-    "hotelling": "monitor.detect.hotelling:Hotelling",
-    "river": "monitor.detect.river_scorer:River",
+    "normal": "monitor.detect.detectors.normal:Normal",
+    "score": "monitor.detect.detectors.score:GivenScore",
+    "auto": "monitor.detect.detectors.auto:Auto",
+    "hotelling": "monitor.detect.detectors.hotelling:Hotelling",
+    "river": "monitor.detect.detectors.river:River",
 }
 """Imported on first use, so that only the kernels in use are loaded."""
 
@@ -48,10 +48,10 @@ class Scorer:
 
     dtype: ClassVar[np.dtype[np.void]]
 
-    def __init__(self, name: str, code: int, roster: "Roster") -> None:
+    def __init__(self, name: str, code: int, catalog: "Catalog") -> None:
         self.name = name
         self.code = code
-        self.roster = roster
+        self.catalog = catalog
         self.table = Table(self.dtype)
 
     @classmethod

@@ -1,10 +1,10 @@
 """Bytes to batches: every format, from every kind of input."""
 
+from monitor.formats.cells.times import parse_times
+from monitor.formats.decoders.messages import Message, MessageDecoder
+from monitor.formats.decoders.stream import StreamDecoder
 from monitor.formats.files import Table, read_batches, read_table
-from monitor.formats.messages import Message, MessageDecoder
 from monitor.formats.paths import expand, is_sealed
-from monitor.formats.stream import StreamDecoder
-from monitor.formats.times import parse_times
 
 __all__ = [
     "Message",

@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import msgspec
 
+from monitor.clients.http import Endpoint
 from monitor.config.paging import url_fault
+from monitor.core.errors import ConfigError, InputError
 from monitor.delivery.base import RetryableError
-from monitor.delivery.http import Endpoint
-from monitor.errors import ConfigError, InputError
 from monitor.formats.limits import RecordError
 
 try:

@@ -12,15 +12,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from monitor.batch import Batch
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError
+from monitor.core.batch import Batch
+from monitor.core.errors import InputError
 from monitor.formats import limits
-from monitor.formats.dialect import HeaderSearch, Opening, OpenQuoteError, split, trimmed
-from monitor.formats.habits import AmbiguityError
+from monitor.formats.cells.conventions import AmbiguityError
+from monitor.formats.decoders.lines import Cut, LineCutter
+from monitor.formats.decoders.stream import StreamDecoder
 from monitor.formats.limits import RecordError
-from monitor.formats.lines import Cut, LineCutter
-from monitor.formats.parquet import parquet_as_csv
 from monitor.formats.paths import (
     AVRO_MAGIC,
     GZIP_MAGIC,
@@ -30,9 +29,10 @@ from monitor.formats.paths import (
     format_of,
     series_name,
 )
-from monitor.formats.roles import ChoiceLog
-from monitor.formats.rows import name_text
-from monitor.formats.stream import StreamDecoder
+from monitor.formats.records.roles import ChoiceLog
+from monitor.formats.records.rows import name_text
+from monitor.formats.tables.dialect import HeaderSearch, Opening, OpenQuoteError, split, trimmed
+from monitor.formats.tables.parquet import parquet_as_csv
 
 CHUNK_BYTES = 1 << 20
 MAX_TABLE_BYTES = 16 << 20

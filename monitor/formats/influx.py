@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 
 from monitor.formats import limits
-from monitor.formats.json_records import Fields, ObjectReader, checked
-from monitor.formats.kernels.tables import FREE, JSON, WHOLE
+from monitor.formats.cells.values import Cell
+from monitor.formats.fast.kernels.tables import FREE, JSON, WHOLE
+from monitor.formats.fast.templates import Hole, Marked
+from monitor.formats.json.objects import Fields, ObjectReader, checked
 from monitor.formats.limits import RecordError
-from monitor.formats.rows import Row
-from monitor.formats.templates import Hole, Marked
-from monitor.formats.values import Cell
+from monitor.formats.records.rows import Row
 
 _KEY = r"(?:[^\\ ,=]++|\\.)++"
 _VALUE = (

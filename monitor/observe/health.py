@@ -30,7 +30,7 @@ class Verdict(NamedTuple):
         return self.status in ("ok", "degraded")
 
 
-class Pulse:
+class Liveness:
     def __init__(self, stall_after: float) -> None:
         self.has_turned = False
         self._stall_after = stall_after
@@ -69,11 +69,11 @@ class Pulse:
 
 
 class _Compiles(event.Listener):  # type: ignore[misc]
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def __init__(self, liveness: Liveness) -> None:
+        self._liveness = liveness
 
     def on_start(self, _: object) -> None:
-        self._pulse.compiling(+1)
+        self._liveness.compiling(+1)
 
     def on_end(self, _: object) -> None:
-        self._pulse.compiling(-1)
+        self._liveness.compiling(-1)

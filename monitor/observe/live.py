@@ -4,12 +4,12 @@ from time import time
 from typing import TYPE_CHECKING, Any
 
 from monitor import __version__
-from monitor.alert import Alert
-from monitor.detect.jit import Records
+from monitor.core.alert import Alert
+from monitor.core.jit import Records
+from monitor.core.text import printable
 from monitor.observe import scan
 from monitor.observe.watchlist import Exported
 from monitor.pipeline.tally import describe
-from monitor.text import printable
 
 if TYPE_CHECKING:
     from monitor.observe.observer import Observer

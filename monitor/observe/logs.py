@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from monitor.config.observing import ObserveSettings
-from monitor.text import printable
+from monitor.core.text import printable
 
 LINES_PER_WINDOW = 30
 """The most that one statement in the code may write in a window."""

@@ -24,15 +24,15 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from monitor import __version__
-from monitor.backends.kafka.address import is_kafka
+from monitor.clients.kafka.address import is_kafka
 from monitor.config import Settings
-from monitor.detect.layout import KINDS
+from monitor.detect.records import KINDS
 from monitor.observe import scan
 from monitor.observe.snapshot import Snapshot, Totals
 from monitor.observe.watchlist import CAPACITY, Exported
 
 if TYPE_CHECKING:
-    from monitor.delivery.alertmanager import AlertmanagerPager
+    from monitor.delivery.sinks.alertmanager import AlertmanagerPager
     from monitor.observe.observer import Observer
 
 _USUAL_REASONS = (
@@ -90,7 +90,7 @@ class Metrics(Collector):
         yield _gauge("problems", "How many problems /healthz lists.", len(verdict.problems))
         for name, event, moment in (
             ("start", "the monitor started", self._started),
-            ("last_loop", "the loop last went round", self._observer.pulse.last_beat()),
+            ("last_loop", "the loop last went round", self._observer.liveness.last_beat()),
             ("last_reading", "a reading last arrived", snapshot.heard_at),
             ("last_commit", "a commit last succeeded", totals.committed_at),
         ):

@@ -11,24 +11,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitor.alert import Alert
-from monitor.backends.base import Status
-from monitor.batch import Batch, Floats, Reject
 from monitor.config import Settings
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch, Floats, Reject
+from monitor.core.jit import Records
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.jit import Records
-from monitor.detect.shards import Shards
 from monitor.observe import scan
-from monitor.observe.health import Pulse, Verdict
+from monitor.observe.health import Liveness, Verdict
 from monitor.observe.metrics import Metrics
 from monitor.observe.routes import respond
 from monitor.observe.server import serving
 from monitor.observe.snapshot import Sample, Snapshot, SnapshotSchedule, Totals
 from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
+from monitor.state.backend import Status
+from monitor.state.shards import Shards
 
 if TYPE_CHECKING:
-    from monitor.delivery.alertmanager import AlertmanagerPager
+    from monitor.delivery.sinks.alertmanager import AlertmanagerPager
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Observer(Listener):
     def __init__(self, settings: Settings, pager: "AlertmanagerPager | None" = None) -> None:
         self.pager = pager
         self.totals, self.snapshot = Totals(), Snapshot()
-        self.pulse = Pulse(settings.observing.stall_after)
+        self.liveness = Liveness(settings.observing.stall_after)
         self.metrics = Metrics(self, settings)
         self._watchlist = Watchlist()
         self._shards: Shards | None = None
@@ -65,13 +65,13 @@ class Observer(Listener):
             serving(settings.observing, lambda path, query: respond(self, path, query))
         )
         if self.url:
-            self._cleanup.enter_context(self.pulse.excusing_compiles())
+            self._cleanup.enter_context(self.liveness.excusing_compiles())
 
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)
         if len(rows := outcome.rows):
-            roster, self._heard_at = engine.roster, time()
-            scan.count(rows, roster.series, roster.profile_records, self._uncommitted[engine])
+            catalog, self._heard_at = engine.catalog, time()
+            scan.count(rows, catalog.series, catalog.profile_records, self._uncommitted[engine])
             self._watchlist.record(engine, rows)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
@@ -96,12 +96,12 @@ class Observer(Listener):
         self._rejects.extend(rejects[-LISTED_REJECTS:])
 
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
-        self._shards, is_first = shards, not self.pulse.has_turned
+        self._shards, is_first = shards, not self.liveness.has_turned
         shown = self.snapshot.status
         self._schedule.has_news |= status.caught_up != shown.caught_up
         if is_first or status.ready != shown.ready or (settled and self._schedule.is_due()):
             self._publish(shards, status)
-        self.pulse.turn()
+        self.liveness.turn()
         if is_first and self.url:
             # Not sooner, so that an input that cannot be opened is the only thing said.
             log.info("Live page at %s, with /metrics, /healthz and /readyz", self.url)
@@ -124,7 +124,7 @@ class Observer(Listener):
             problems.append("the last reload failed, so the old settings are in force")
         if (rejected := self._rejects_in_a_row) >= BLIND_AFTER:
             problems.append(f"the last {rejected:,} records were all rejected; the log says why")
-        return self.pulse.judge(snapshot.status.ready, problems)
+        return self.liveness.judge(snapshot.status.ready, problems)
 
     def histories(self, names: Sequence[str]) -> list[Records] | None:
         """Have the loop copy these series' recent points. Return None if it is too busy."""

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from monitor.core.text import printable
 from monitor.observe.live import live_view
 from monitor.observe.server import Response
-from monitor.text import printable
 
 if TYPE_CHECKING:
     from monitor.observe.observer import Observer
@@ -34,7 +34,7 @@ def respond(observer: "Observer", path: str, query: dict[str, str]) -> Response:
         return _json(live_view(observer, query.get("search", ""), query.get("series")))
     if path in _ASSETS:
         name, kind = _ASSETS[path]
-        asset = files("monitor.observe") / "page" / name
+        asset = files("monitor.observe") / "web" / name
         return Response(asset.read_bytes(), f"{kind}; charset=utf-8")
     return Response(b"Try /, /metrics, /healthz or /readyz\n", status=HTTPStatus.NOT_FOUND)
 

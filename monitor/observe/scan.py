@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.detect.jit import Record, Records, inline, kernel
+from monitor.core.jit import Record, Records, inline, kernel
 
 SCORE_EDGES = (0.25, 1.0, 2.0, 4.0, 9.0, 16.0, 25.0, 36.0, 64.0, 100.0, 1000.0, 10000.0)
 _EDGES = np.array(SCORE_EDGES)

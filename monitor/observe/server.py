@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from monitor.config.observing import ObserveSettings
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
 
 log = logging.getLogger(__name__)
 

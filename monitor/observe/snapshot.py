@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alert import Alert
-from monitor.backends.base import Status
-from monitor.batch import Floats, Reject
+from monitor.core.alert import Alert
+from monitor.core.batch import Floats, Reject
 from monitor.observe.scan import COUNTS, LATEST
 from monitor.observe.watchlist import Exported
+from monitor.state.backend import Status
 
 SNAPSHOT_EVERY = 1.0
 LONGEST_WAIT = 5.0

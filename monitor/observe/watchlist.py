@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.jit import Records
 from monitor.detect.engine import Engine
-from monitor.detect.jit import Records
 from monitor.observe.scan import HISTORY, LATEST, MEASURES, POINT, UNWATCHED, trace
 
 CAPACITY = 1000
@@ -66,8 +66,8 @@ class Watchlist:
             self._admit_known(engine, slots, len(self._free) + len(self._calm))
         for engine in engines:
             if self._free:
-                restored = np.flatnonzero(~np.isnan(engine.roster.series["score"]))
-                in_use = engine.roster.series["in_use"][restored]
+                restored = np.flatnonzero(~np.isnan(engine.catalog.series["score"]))
+                in_use = engine.catalog.series["in_use"][restored]
                 self._admit_known(engine, restored[in_use], len(self._free))
         self._rank(opened)
         self._turn_peaks()
@@ -84,7 +84,7 @@ class Watchlist:
     def _places_of(self, engine: Engine) -> Records:
         """The place of each of an engine's slots."""
         places = self._places.get(engine, np.zeros(0, np.int16))
-        if (missing := len(engine.roster.series) - len(places)) > 0:
+        if (missing := len(engine.catalog.series) - len(places)) > 0:
             places = self._places[engine] = np.pad(places, (0, missing), constant_values=UNWATCHED)
         return places
 
@@ -99,11 +99,11 @@ class Watchlist:
 
     def _admit_known(self, engine: Engine, slots: Records, room: int) -> None:
         """Take in series whose last reading was not traced, with what the engine kept of it."""
-        places, roster = self._places[engine], engine.roster
+        places, catalog = self._places[engine], engine.catalog
         for slot in dict.fromkeys(slots[places[slots] == UNWATCHED][:room].tolist()):
-            last, series = self._latest[self._admit(engine, slot)], roster.series[slot]
+            last, series = self._latest[self._admit(engine, slot)], catalog.series[slot]
             last["time"], last["score"] = series["latest"], series["score"]
-            last["value"] = math.nan if roster.profile(slot).counter else series["raw"]
+            last["value"] = math.nan if catalog.profile(slot).counter else series["raw"]
 
     def _release(self, place: int) -> None:
         engine, slot, _ = self._watched.pop(place)
@@ -134,7 +134,7 @@ class Watchlist:
                 incidents.setdefault(alerts[index].series, []).append(alerts[index].kind)
             own = _with_own_threshold(engine, np.flatnonzero(places != UNWATCHED))
             # From the engine, so that a reload shows before the next reading does.
-            latest["threshold"][places[own]] = engine.roster.series["threshold"][own]
+            latest["threshold"][places[own]] = engine.catalog.series["threshold"][own]
         peaks = (latest["peak_score"], latest["earlier_peak"], latest["score"])
         latest["peak_score"] = np.fmax.reduce(peaks)
         # A series that is not keyed to one partition is in several engines. The freshest speaks.
@@ -146,6 +146,6 @@ class Watchlist:
 
 def _with_own_threshold(engine: Engine, slots: Records) -> Records:
     """Leave out `hotelling` series with an α, whose threshold depends on each record's width."""
-    roster = engine.roster
-    varies = [each.detector == "hotelling" and each.alpha is not None for each in roster.profiles]
-    return slots[~np.array(varies, bool)[roster.series["profile"][slots]]]
+    catalog = engine.catalog
+    varies = [each.detector == "hotelling" and each.alpha is not None for each in catalog.profiles]
+    return slots[~np.array(varies, bool)[catalog.series["profile"][slots]]]

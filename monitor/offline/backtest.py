@@ -7,9 +7,9 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from monitor.batch import Batch
+from monitor.core.batch import Batch
+from monitor.core.jit import Records
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.jit import Records
 from monitor.offline.cells import as_text, rfc3339
 from monitor.offline.outputs import writing
 from monitor.offline.stream import detect

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from monitor.batch import Floats
+from monitor.core.batch import Floats
 
 _MINUTES = pl.Series([f"T{minute // 60:02}:{minute % 60:02}:" for minute in range(1440)])
 _SECONDS = pl.Series([f"{second:02}" for second in range(60)])

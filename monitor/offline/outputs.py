@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from monitor.errors import ConfigError
-from monitor.files import replacing
+from monitor.core.errors import ConfigError
+from monitor.core.files import replacing
 from monitor.formats import expand
 
 

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from monitor.detect.jit import Records
-from monitor.errors import MonitorError
+from monitor.core.errors import MonitorError
+from monitor.core.jit import Records
 
 IN_MEMORY = 32 << 20
 CHUNK = 1 << 18

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from monitor.batch import Batch
 from monitor.config.reading import ReadSettings
+from monitor.core.batch import Batch
 from monitor.detect.engine import Engine, Outcome
 from monitor.formats import expand, read_batches
 from monitor.offline.progress import progress_bar
@@ -25,11 +25,11 @@ def read(reading: ReadSettings, inputs: Sequence[str], title: str) -> Iterator[B
 
 
 def detect(
-    engine: Engine, inputs: Sequence[str], tally: Tally, title: str, announce: bool = True
+    engine: Engine, inputs: Sequence[str], tally: Tally, title: str, with_alerts: bool = True
 ) -> Iterator[tuple[Batch, Outcome]]:
     """Run the inputs through the engine. Fail at their end if they held no reading."""
-    for batch in read(engine.roster.policy.settings.reading, inputs, title):
-        outcome = engine.process(batch, announce)
+    for batch in read(engine.catalog.policy.settings.reading, inputs, title):
+        outcome = engine.process(batch, with_alerts)
         tally.scored(engine, batch, outcome, 0.0)
         tally.committed(outcome.alerts, outcome.rejects, 0.0)
         if len(outcome.rows):

@@ -14,7 +14,7 @@ LET_GO_WITHIN = 10.0
 """Seconds after which no listener still holds an engine that was dropped."""
 
 
-class Garbage:
+class GarbageCollection:
     def __init__(self) -> None:
         self._young_due, self._all_due = monotonic() + YOUNG_EVERY, monotonic() + ALL_EVERY
 

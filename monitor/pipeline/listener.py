@@ -1,10 +1,10 @@
 """How metrics, pagers and summaries follow the loop."""
 
-from monitor.alert import Alert
-from monitor.backends.base import Status
-from monitor.batch import Batch, Reject
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch, Reject
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.shards import Shards
+from monitor.state.backend import Status
+from monitor.state.shards import Shards
 
 
 class Listener:

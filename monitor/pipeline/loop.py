@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from time import monotonic
 
-from monitor.backends.base import Backend, Output, Polled, Status
 from monitor.detect.engine import Engine
-from monitor.pipeline.garbage import Garbage
+from monitor.pipeline.garbage import GarbageCollection
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.reload import Reloader
 from monitor.pipeline.schedule import LIVE_SPACING, Schedule
-from monitor.pipeline.upkeep import Upkeep
+from monitor.pipeline.timers import Timers
+from monitor.state.backend import Backend, Output, Polled, Status
 
 POLL_TIMEOUT = 0.2
 UNREACHABLE_GRACE = 30.0
@@ -23,7 +23,7 @@ class _Held:
 
     def __init__(self, shard: int, engine: Engine) -> None:
         self.engine = engine
-        self.upkeep = Upkeep(engine)
+        self.timers = Timers(engine)
         self.output = Output(shard, [], [])
 
 
@@ -41,7 +41,7 @@ class Pipeline:
         self._reloader = reloader
         self._until_idle = math.inf if until_idle is None else until_idle
         self._held: dict[int, _Held] = {}
-        self._schedule, self._garbage = Schedule(), Garbage()
+        self._schedule, self._garbage = Schedule(), GarbageCollection()
         self._uncommitted = self._unsaved = self._stopping = False
         self._active = monotonic()
 
@@ -111,7 +111,7 @@ class Pipeline:
         self._active = monotonic()
         if part.replay:
             return
-        held.upkeep.heard(part.batch)
+        held.timers.heard(part.batch)
         held.output.alerts.extend(outcome.alerts)
         held.output.rejects.extend(outcome.rejects)
         for listener in self._listeners:
@@ -122,7 +122,7 @@ class Pipeline:
         for held in self._held.values():
             if current:
                 held.engine.adopt(self._shards.policy)
-            held.output.alerts.extend(held.upkeep.turn(current))
+            held.output.alerts.extend(held.timers.turn(current))
 
     def _commit(self, checkpoint: bool) -> None:
         output, started = [held.output for held in self._held.values()], monotonic()

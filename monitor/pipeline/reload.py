@@ -7,8 +7,8 @@ from pathlib import Path
 from time import monotonic
 
 from monitor.config import Settings
-from monitor.detect.policy import Policy
-from monitor.errors import ConfigError
+from monitor.config.policy import Policy
+from monitor.core.errors import ConfigError
 
 log = logging.getLogger(__name__)
 

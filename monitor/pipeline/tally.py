@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from monitor.alert import Alert
-from monitor.batch import Batch, Integers, Position, Reject
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch, Integers, Position, Reject
+from monitor.core.errors import InputError
+from monitor.core.text import counted, quoted_if_escaped
 from monitor.detect.engine import Engine, Outcome
-from monitor.errors import InputError
+from monitor.pipeline.input_warnings import InputWarnings
 from monitor.pipeline.listener import Listener
-from monitor.pipeline.mixups import Mixups
-from monitor.text import counted, quoted_if_escaped
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ class Tally(Listener):
         self.rejected: Counter[str] = Counter()
         self._first_reject: Reject | None = None
         self._logged: dict[str, float] = {}
-        self._mixups = Mixups()
+        self._input_warnings = InputWarnings()
         self._uncommitted: WeakKeyDictionary[Engine, Integers] = WeakKeyDictionary()
 
     def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
@@ -37,7 +37,7 @@ class Tally(Listener):
         counts = np.array([len(rows), np.count_nonzero(rows["anomaly"]), unscored])
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
-        self._mixups.inspect(engine.roster, batch, rows)
+        self._input_warnings.inspect(engine.catalog, batch, rows)
 
     def discarded(self, engine: Engine) -> None:
         if engine in self._uncommitted:

@@ -6,7 +6,7 @@ import pytest
 
 from monitor.config import load_settings
 from monitor.config.load import KEYS
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 from tests.support.command import monitor
 
 ROOT = Path(__file__).parents[2]

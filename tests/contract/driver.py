@@ -6,12 +6,12 @@ import time
 import msgspec
 import numpy as np
 
-from monitor.backends.base import Output
+from monitor.cli.wiring import open_backend
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.detect.shards import Shards
+from monitor.config.policy import Policy
 from monitor.formats import StreamDecoder
-from monitor.pipeline.assemble import open_backend
+from monitor.state.backend import Output
+from monitor.state.shards import Shards
 
 START = 1_767_225_600
 SERIES = ("pump-é", "fan", "valve")

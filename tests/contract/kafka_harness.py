@@ -1,15 +1,15 @@
 from contextlib import closing, contextmanager
 
-from monitor.backends.kafka.stored import StoredGroup
-from monitor.backends.kafka.transactions import _take_over
 from monitor.config import load_settings
+from monitor.state.kafka.stored import StoredGroup
+from monitor.state.kafka.transactions import _take_over
 from tests.contract.local_harness import LocalHarness
 
 
 class KafkaHarness:
-    commit_method = "monitor.backends.kafka.backend:KafkaBackend.commit"
-    inside_commit = "monitor.backends.kafka.transactions:Writer._stage"
-    delivered = "monitor.backends.kafka.transactions:Writer.commit"
+    commit_method = "monitor.state.kafka.backend:KafkaBackend.commit"
+    inside_commit = "monitor.state.kafka.transactions:Writer._stage"
+    delivered = "monitor.state.kafka.transactions:Writer.commit"
 
     def __init__(self, broker):
         self.broker, self.topic = broker, broker.create()
@@ -45,7 +45,7 @@ class KafkaHarness:
     @contextmanager
     def storage_failing(self, backend):
         """The broker fences the worker's producer, as when another has taken over."""
-        _take_over(backend._cluster, backend._session.site.plan, backend._worker)
+        _take_over(backend._cluster, backend._session.topology.plan, backend._worker)
         yield
 
 

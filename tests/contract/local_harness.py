@@ -1,15 +1,15 @@
 import json
 from contextlib import closing, contextmanager
 
-from monitor.backends.local.folder import read_saved
-from monitor.backends.local.records import Checkpoint, Progress
-from monitor.backends.local.store import Store
+from monitor.sources.files.records import Checkpoint, Progress
+from monitor.state.sqlite.database import Store
+from monitor.state.sqlite.folder import read_saved
 
 
 class LocalHarness:
-    commit_method = "monitor.backends.local.backend:LocalBackend.commit"
-    inside_commit = "monitor.backends.local.store:Store._enqueue"
-    delivered = "monitor.delivery.lines:FileSink.send"
+    commit_method = "monitor.state.sqlite.backend:SqliteBackend.commit"
+    inside_commit = "monitor.state.sqlite.database:Store._enqueue"
+    delivered = "monitor.delivery.sinks.lines:FileSink.send"
 
     def __init__(self, folder):
         self.input, self.state, self.out = folder / "feed.jsonl", folder / "state", folder / "out"

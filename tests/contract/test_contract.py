@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from monitor.detect.pages import HEADER
-from monitor.errors import StateError
+from monitor.core.errors import StateError
+from monitor.state.pages import HEADER
 from tests.contract.driver import Run, comparable, feed, minutes, uninterrupted
 from tests.support.command import wait_for
 

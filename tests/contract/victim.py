@@ -10,11 +10,11 @@ import signal
 import sys
 import threading
 
+from monitor.cli.wiring import open_backend
 from monitor.config import load_settings
-from monitor.detect.policy import Policy
-from monitor.detect.shards import Shards
-from monitor.pipeline.assemble import open_backend
+from monitor.config.policy import Policy
 from monitor.pipeline.loop import Pipeline
+from monitor.state.shards import Shards
 
 
 def wrap(target, before=None, after=None):

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.batch import Reject
-from monitor.delivery import lines
+from monitor.core.batch import Reject
 from monitor.delivery.base import Message, RetryableError
-from monitor.delivery.lines import FileSink
+from monitor.delivery.sinks import lines
+from monitor.delivery.sinks.lines import FileSink
 
 EARLIER = b'{"id":"earlier"}\n'
 PAYLOADS = [b'{"id":"%d"}' % number for number in range(4)]

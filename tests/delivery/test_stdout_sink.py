@@ -4,7 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 from monitor.delivery.base import Message
-from monitor.delivery.lines import StdoutSink
+from monitor.delivery.sinks.lines import StdoutSink
 
 
 class Sipping(io.BytesIO):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from monitor.batch import Batch
-from monitor.detect import pages
+from monitor.core.batch import Batch
+from monitor.core.errors import StateError
+from monitor.core.model import Model, SeriesFit
 from monitor.detect.engine import Engine
-from monitor.errors import StateError
-from monitor.model import Model, SeriesFit
+from monitor.state import pages
 from tests.support.detection import batch, engine, fired, noise, policy, timeline
 
 

@@ -7,7 +7,7 @@ import pytest
 from river import anomaly, compose, preprocessing
 
 from monitor import Detector
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 from tests.support.command import monitor
 from tests.support.detection import START, noise
 

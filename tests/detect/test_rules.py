@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.detect.calendar import local_times
-from monitor.errors import ConfigError
-from monitor.model import Model, SeriesFit
+from monitor.core.errors import ConfigError
+from monitor.core.model import Model, SeriesFit
+from monitor.detect.series.calendar import local_times
 from tests.support.detection import START, batch, engine, fired, noise, policy, run, timeline
 
 both = pytest.mark.parametrize("detector", ["normal", "auto"])

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.batch import Batch
+from monitor.core.batch import Batch
 from tests.support.detection import START, batch, engine, fired, noise, run, timeline
 
 

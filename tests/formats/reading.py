@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import MonitorError
-from monitor.formats import MessageDecoder, StreamDecoder, read_batches, scanner
+from monitor.core.errors import MonitorError
+from monitor.formats import MessageDecoder, StreamDecoder, read_batches
+from monitor.formats.fast import scanner
 
 
 @dataclass

@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import MonitorError, StateError
-from monitor.formats import StreamDecoder, line_reader, matcher
+from monitor.core.errors import MonitorError, StateError
+from monitor.formats import StreamDecoder
+from monitor.formats.decoders import line_reader
+from monitor.formats.fast import matcher
 from tests.formats.reading import Read, kernel, read_messages, read_text
 
 LINES = {

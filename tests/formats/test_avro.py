@@ -10,7 +10,7 @@ import fastavro
 import pytest
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import ConfigError, InputError
+from monitor.core.errors import ConfigError, InputError
 from monitor.formats import MessageDecoder, avro
 from tests.formats.reading import Message, Read, read_files, read_messages
 

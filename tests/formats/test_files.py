@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 from monitor.formats import expand, is_sealed, read_batches, read_table
 from tests.formats.reading import read_files
 

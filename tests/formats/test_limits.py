@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 from monitor.formats import StreamDecoder, limits
 from tests.formats.reading import Read, kernel, read_messages, read_text
 

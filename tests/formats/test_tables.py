@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from monitor.errors import ConfigError, InputError
+from monitor.core.errors import ConfigError, InputError
 from tests.formats.reading import read_text
 
 CLEAN = "time,sensor,value\n2026-01-13 00:00:00,pump é,1234.5\n2026-01-13 00:01:00,fan,-2\n"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 from monitor.formats import parse_times
 from tests.formats.reading import read_text
 

@@ -1,7 +1,7 @@
 import numba
 import pytest
 
-from monitor.batch import Reject
+from monitor.core.batch import Reject
 from monitor.observe import health, snapshot
 from tests.support.detection import batch
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from monitor.delivery.alertmanager_peer import PeerHealth
+from monitor.delivery.sinks.alertmanager.peer import PeerHealth
 from monitor.observe import watchlist
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, batch, noise, policy, wide

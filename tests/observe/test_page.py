@@ -5,7 +5,7 @@ from threading import Event, Thread
 
 import pytest
 
-from monitor.batch import Reject
+from monitor.core.batch import Reject
 from tests.support.detection import batch, noise
 from tests.support.observing import Client
 
@@ -13,7 +13,7 @@ MARKUP = '<script>document.title="run"</script><img src=x>'
 DEMO_WITH_MARKUP = f"""
 import sys
 from monitor.cli import main
-from monitor.demo import plant
+from monitor.cli.demo import plant
 plant.SENSORS += (plant.Sensor("<script>", 5, 0.1), plant.Sensor({MARKUP!r}, 5, 0.1))
 plant.FAULTS += (plant.Fault("shift", {MARKUP!r}, 0, 170, size=20),)
 sys.exit(main(["demo", "--duration", "forever", "--listen", "127.0.0.1:0"]))

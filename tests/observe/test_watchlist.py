@@ -98,7 +98,7 @@ def test_what_is_exported_follows_the_engines(steps):
         shard = number % 2
         if step == "restore":
             stored[shard] |= engines[shard].take_pages()
-            engines[shard] = Engine.restore(engines[shard].roster.policy, stored[shard])
+            engines[shard] = Engine.restore(engines[shard].catalog.policy, stored[shard])
         elif step != "forget":
             feed(number, {"read": [50.5], "spike": [500.0], "calm": noise(20)}[step])
         elif f"s{number}" in engines[shard].names:
@@ -110,5 +110,5 @@ def test_what_is_exported_follows_the_engines(steps):
         assert len(exported.incidents) == min(len(troubled), 3)
         assert exported.incidents.keys() <= troubled & set(exported.names)
         for name, value in zip(exported.names, exported.latest["value"], strict=True):
-            roster = engines[int(name[1]) % 2].roster
-            assert value == roster.series["raw"][roster.find(name)]
+            catalog = engines[int(name[1]) % 2].catalog
+            assert value == catalog.series["raw"][catalog.find(name)]

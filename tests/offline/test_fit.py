@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
-from monitor.detect.wording import rfc3339
-from monitor.model import load_model
+from monitor.core.model import load_model
+from monitor.core.wording import rfc3339
 from monitor.offline import spool
 from monitor.offline.fit.moments import READING, measure
 from tests.support.command import COMMAND, monitor

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.detect import wording
+from monitor.core import wording
 from monitor.offline import progress
 from monitor.offline.cells import rfc3339
 from tests.support.command import monitor

@@ -1,9 +1,9 @@
 import weakref
 
-from monitor.backends.base import Polled, Status
-from monitor.detect.shards import Shards
 from monitor.pipeline import garbage
 from monitor.pipeline.loop import Pipeline
+from monitor.state.backend import Polled, Status
+from monitor.state.shards import Shards
 from tests.support.detection import batch, noise, policy
 
 
@@ -34,7 +34,7 @@ class Scripted:
 
 def test_the_models_of_a_shard_that_was_dropped_are_freed(monkeypatch):
     def script(shards):
-        models = weakref.ref(shards.open(0, {}).roster)
+        models = weakref.ref(shards.open(0, {}).catalog)
         for minute in range(20):
             yield [Polled(0, batch(noise(1), first=minute))]
         shards.drop(0)

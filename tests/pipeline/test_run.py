@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from monitor.backends.local.folder import StorageError
-from monitor.backends.local.store import Store
+from monitor.state.sqlite.database import Store
+from monitor.state.sqlite.folder import StorageError
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, noise
 

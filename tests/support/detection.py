@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from monitor.batch import Batch, Identity
 from monitor.config import load_settings
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch, Identity
 from monitor.detect.engine import Engine
-from monitor.detect.policy import Policy
 
 START = 1_767_225_600.0  # Thursday 2026-01-01 00:00 UTC
 

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.backends.base import Status
-from monitor.detect.shards import Shards
 from monitor.observe.observer import Observer
+from monitor.state.backend import Status
+from monitor.state.shards import Shards
 from tests.support.command import wait_for
 from tests.support.detection import policy
 

@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from monitor.offline.calibrate.cautious import cautious_threshold
 from monitor.offline.calibrate.curve import Curve
 from monitor.offline.calibrate.evidence import incident_evidence, row_evidence
 from monitor.offline.calibrate.recording import Recording, Trial
+from monitor.offline.calibrate.shrinkage import shrunk_threshold
 from monitor.offline.calibrate.truth import Flags
 
 By = Literal["row", "incident"]
@@ -42,7 +42,7 @@ class Chooser:
         curve, default = self._curve(pool), float(np.median(self._defaults[pool]))
         threshold, f1 = curve.best()
         if self._is_cautious(detector, default):
-            threshold = cautious_threshold(curve, default, f1)
+            threshold = shrunk_threshold(curve, default, f1)
         elif not f1 and detector != GIVEN_SCORES:
             threshold = max(threshold, default)
         start = 0 if detector == GIVEN_SCORES else default
@@ -60,7 +60,7 @@ class Chooser:
 
     def _own(self, detector: str, curve: Curve, pooled: float, f1: float) -> float:
         if self._is_cautious(detector, pooled):
-            return cautious_threshold(curve, pooled, f1)
+            return shrunk_threshold(curve, pooled, f1)
         if curve.targets < SUPPORT[self._by] or not len(curve.false_alarms.highs):
             return pooled
         best = curve.best()

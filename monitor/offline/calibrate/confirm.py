@@ -8,12 +8,12 @@ start, and a pick that falls short of its promise retreats towards there while t
 from collections.abc import Callable
 from typing import TypeVar
 
-from monitor.offline.calibrate.bench import Bench
-from monitor.offline.calibrate.cautious import beats_luck
 from monitor.offline.calibrate.choose import Pick
 from monitor.offline.calibrate.draft import Plan
+from monitor.offline.calibrate.evaluator import Evaluator
 from monitor.offline.calibrate.figures import Scorecard
 from monitor.offline.calibrate.recording import Trial
+from monitor.offline.calibrate.shrinkage import beats_luck
 from monitor.offline.calibrate.truth import Flags
 
 Key = TypeVar("Key")
@@ -24,7 +24,7 @@ RETREAT_SHARE = 0.25
 
 
 def confirmed(
-    bench: Bench,
+    evaluator: Evaluator,
     picks: dict[Key, Pick],
     plan: Callable[[dict[Key, float]], Plan],
     start: Trial,
@@ -35,26 +35,26 @@ def confirmed(
     moved = {key: pick for key, pick in picks.items() if 0 < pick.start != pick.threshold > 0}
     if not moved:
         return best
-    cards = dict.fromkeys(moved, bench.card(bench.run(plan(best)), part))
+    cards = dict.fromkeys(moved, evaluator.card(evaluator.run(plan(best)), part))
 
     def f1(card: Scorecard, key: Key) -> float:
-        return card.f1(picks[key].series, bench.by)
+        return card.f1(picks[key].series, evaluator.by)
 
     short = [key for key in moved if f1(cards[key], key) < picks[key].f1 - SHORTFALL]
     for _ in range(RETREATS):
         if not short:
             break
         nearer = {key: best[key] * (picks[key].start / best[key]) ** RETREAT_SHARE for key in short}
-        again = bench.card(bench.run(plan(best | nearer)), part)
+        again = evaluator.card(evaluator.run(plan(best | nearer)), part)
         short = [key for key in short if f1(again, key) > f1(cards[key], key)]
         for key in short:
             best[key], cards[key] = nearer[key], again
 
-    before = bench.card(start, part)
+    before = evaluator.card(start, part)
     return best | {
         key: pick.start
         for key, pick in moved.items()
-        if not _has_gained(pick, before, cards[key], bench.by)
+        if not _has_gained(pick, before, cards[key], evaluator.by)
     }
 
 

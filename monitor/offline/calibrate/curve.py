@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats, Integers
+from monitor.core.batch import Floats, Integers
 
 _NONE: Floats = np.empty(0)
 

@@ -7,9 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from monitor.config import Settings
-from monitor.detect.policy import Policy
-from monitor.errors import ConfigError
-from monitor.model import Model, SeriesFit, with_aliases
+from monitor.config.policy import Policy
+from monitor.core.errors import ConfigError
+from monitor.core.model import Model, SeriesFit, with_aliases
 from monitor.offline.calibrate.recording import Recording
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats, Integers
+from monitor.core.batch import Floats, Integers
 from monitor.offline.calibrate.curve import Curve, Steps
 from monitor.offline.calibrate.paging import firing_levels
 from monitor.offline.calibrate.recording import Recording, Trial

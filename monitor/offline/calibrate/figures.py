@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.detect.calendar import DAY
+from monitor.detect.series.calendar import DAY
 from monitor.offline.calibrate.recording import Recording, Trial
 from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from monitor.batch import Floats
 from monitor.config import Settings
-from monitor.detect.policy import Policy
-from monitor.detect.wording import rfc3339
-from monitor.model import Model
+from monitor.config.policy import Policy
+from monitor.core.batch import Floats
+from monitor.core.model import Model
+from monitor.core.wording import rfc3339
 from monitor.offline.calibrate.curve import Curve
 from monitor.offline.calibrate.model_files import ModelFiles
 from monitor.offline.calibrate.study import Study

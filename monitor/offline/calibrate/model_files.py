@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from monitor.config import Settings
-from monitor.detect.policy import Policy, same_scale
-from monitor.errors import ConfigError
-from monitor.files import write_atomically
-from monitor.model import Model, load_model, save_model
+from monitor.config.policy import Policy, same_scale
+from monitor.core.errors import ConfigError
+from monitor.core.files import write_atomically
+from monitor.core.model import Model, load_model, save_model
 
 log = logging.getLogger(__name__)
 

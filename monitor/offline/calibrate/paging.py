@@ -13,9 +13,9 @@ import math
 
 import numpy as np
 
-from monitor.batch import Floats, Integers
-from monitor.detect.incidents import QUIET_TO_CLOSE
-from monitor.detect.jit import allocating_kernel
+from monitor.core.batch import Floats, Integers
+from monitor.core.jit import allocating_kernel
+from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
 from monitor.offline.calibrate.truth import Flags
 
 

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.config.policy import glob
 from monitor.config.reading import ReadSettings
-from monitor.detect.policy import glob
-from monitor.errors import InputError
+from monitor.core.batch import Floats
+from monitor.core.errors import InputError
 from monitor.formats import parse_times, read_table
-from monitor.formats.habits import Habits
-from monitor.formats.labels import Labels as LabelWords
+from monitor.formats.cells.conventions import Conventions
+from monitor.formats.cells.labels import Labels as LabelWords
 from monitor.formats.limits import RecordError
-from monitor.formats.roles import keyword
+from monitor.formats.records.roles import keyword
 from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, UNKNOWN, Labels
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ class LabelRanges:
             table.lines,
             strict=True,
         )
-        words = LabelWords(None, Habits())
+        words = LabelWords(None, Conventions())
         return cls(str(path), [_range(f"{path} line {row[-1]}", words, *row) for row in cells])
 
     def label(self, names: Iterable[str], times: Floats) -> Labels:

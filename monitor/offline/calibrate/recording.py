@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Batch, Floats
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch, Floats
+from monitor.core.errors import InputError
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.policy import Policy
-from monitor.errors import InputError
 from monitor.offline.calibrate.ranges import LabelRanges
 from monitor.offline.calibrate.truth import UNKNOWN, Flags, Truth
 
@@ -48,10 +48,10 @@ class Recording:
             columns.pop(name)[self._order] for name in ("label", "time", "elapsed")
         )
 
-        slots, roster = np.flatnonzero(counts).tolist(), engine.roster
+        slots, catalog = np.flatnonzero(counts).tolist(), engine.catalog
         self.names = [engine.names[slot] for slot in slots]
-        self.identities = [roster.identity(slot) for slot in slots]
-        self.profiles = [roster.profile(slot) for slot in slots]
+        self.identities = [catalog.identity(slot) for slot in slots]
+        self.profiles = [catalog.profile(slot) for slot in slots]
 
         if ranges:
             for series, (name, identity) in enumerate(
@@ -67,7 +67,7 @@ class Recording:
 
     def run(self, policy: Policy) -> Trial:
         engine = Engine(policy)
-        outcomes = (engine.process(batch, announce=False) for batch in self._batches)
+        outcomes = (engine.process(batch, with_alerts=False) for batch in self._batches)
         return self._trial(_joined(_results(engine, outcome) for outcome in outcomes))
 
     def _trial(self, columns: Columns) -> Trial:
@@ -89,12 +89,12 @@ class Recording:
 
 
 def _results(engine: Engine, outcome: Outcome) -> Columns:
-    rows, roster = outcome.rows, engine.roster
+    rows, catalog = outcome.rows, engine.catalog
     columns = {name: rows[name].copy() for name in _RESULTS}
-    smallest = roster.profile_records["min_deviation"]
+    smallest = catalog.profile_records["min_deviation"]
     if smallest.any():
         # The engine scales such a score to stay under the threshold, whatever that is.
-        needed = smallest[roster.series["profile"][rows["subject"]]]
+        needed = smallest[catalog.series["profile"][rows["subject"]]]
         columns["score"][(needed > 0) & (np.abs(rows["value"] - rows["expected"]) <= needed)] = 0
     return columns
 

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.config import Settings
-from monitor.detect.policy import Policy
-from monitor.errors import ConfigError
-from monitor.model import Model
-from monitor.offline.calibrate.bench import Bench
+from monitor.config.policy import Policy
+from monitor.core.errors import ConfigError
+from monitor.core.model import Model
 from monitor.offline.calibrate.choose import Chooser
 from monitor.offline.calibrate.confirm import confirmed
+from monitor.offline.calibrate.detector_choice import with_better_detectors
 from monitor.offline.calibrate.draft import Plan
+from monitor.offline.calibrate.evaluator import Evaluator
 from monitor.offline.calibrate.recording import Trial
-from monitor.offline.calibrate.rival import with_better_detectors
 from monitor.offline.calibrate.truth import Flags
 
 SEARCHES_AGAIN = 2
 
 
-class Study(Bench):
+class Study(Evaluator):
     """Has four trials: `old`, `early` (chosen without the held-out part), `pooled` and `final`."""
 
     def __init__(

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from monitor.detect.wording import span
+from monitor.core.text_table import Table
+from monitor.core.wording import span
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.summary import Comparison, SeriesSummary, Summary
-from monitor.tables import Table
 
 ABSENT = "-"
 

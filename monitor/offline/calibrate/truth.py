@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.batch import Floats, Integers
+from monitor.core.batch import Floats, Integers
 
 Flags = NDArray[np.bool_]
 Labels = NDArray[np.int8]

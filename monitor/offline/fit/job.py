@@ -10,16 +10,16 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace
 
-from monitor.batch import Batch, Identity
 from monitor.config import Settings
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch, Identity
+from monitor.core.errors import InputError
+from monitor.core.jit import Records
+from monitor.core.model import Model, SeriesFit
+from monitor.core.names import Names
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.jit import Records
-from monitor.detect.names import Names
-from monitor.detect.policy import Policy
-from monitor.detect.roster import Roster
-from monitor.errors import InputError
-from monitor.formats.roles import is_value_name
-from monitor.model import Model, SeriesFit
+from monitor.detect.series.catalog import Catalog
+from monitor.formats.records.roles import is_value_name
 from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
 from monitor.pipeline.tally import Tally
@@ -30,16 +30,16 @@ COPIED = np.dtype([("time", "f8"), ("value", "f8"), ("x", "f8"), ("record", "i8"
 @dataclass
 class Fit:
     model: Model
-    roster: Roster
+    catalog: Catalog
     moments: Records
-    """A `MOMENTS` record for each slot of `roster`."""
+    """A `MOMENTS` record for each slot of `catalog`."""
     tally: Tally
     left_out: int
     """Readings that were not labelled normal."""
 
     @property
     def names(self) -> Names:
-        return self.roster.names
+        return self.catalog.names
 
     def set_aside(self) -> dict[str, int]:
         """The gross outliers of each series that had any, the most first."""
@@ -55,13 +55,13 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     other detectors then learn from a copy of the data that lacks them.
     """
     policy, tally, left_out = _learning_policy(settings), Tally(), 0
-    witness = Engine(_learning_policy(settings, detector="normal"))
+    first_pass = Engine(_learning_policy(settings, detector="normal"))
     detectors = {policy.detector, *(rule.detector for rule in policy.detection.rules)}
     needs_copy = bool(detectors - {"normal", None})
     with Spool(COPIED) as copy:
         for batch in batches:
-            outcome = witness.process(batch, announce=False)
-            tally.scored(witness, batch, outcome, 0.0)
+            outcome = first_pass.process(batch, with_alerts=False)
+            tally.scored(first_pass, batch, outcome, 0.0)
             tally.count_rejects(outcome.rejects)
             left_out += _spool_normal(batch, outcome, readings, copy if needs_copy else None)
         tally.require_readings()
@@ -69,20 +69,20 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             raise InputError(
                 "some labels are of neither class, and none is anomalous; check --anomaly-label"
             )
-        moments = measure(readings, len(witness.names))
+        moments = measure(readings, len(first_pass.names))
         engine = Engine(policy)
-        for batch in _without_outliers(copy, witness.roster, moments):
-            engine.process(batch, announce=False)
+        for batch in _without_outliers(copy, first_pass.catalog, moments):
+            engine.process(batch, with_alerts=False)
 
-    model = _model(engine, witness.names, moments)
+    model = _model(engine, first_pass.names, moments)
     if not any(each.n or each.state for each in model.series.values()):
         raise InputError(
             "no reading is labelled normal; check --label and --anomaly-label"
             if left_out == tally.readings > 0
             else "the data holds no values to fit"
         )
-    _add_aliases(model, witness.roster)
-    return Fit(model, witness.roster, moments, tally, left_out)
+    _add_aliases(model, first_pass.catalog)
+    return Fit(model, first_pass.catalog, moments, tally, left_out)
 
 
 def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool | None) -> int:
@@ -98,11 +98,11 @@ def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool |
     return int(np.count_nonzero(~normal))
 
 
-def _add_aliases(model: Model, roster: Roster) -> None:
+def _add_aliases(model: Model, catalog: Catalog) -> None:
     """A thing's only channel is in its name or not, depending on the format."""
-    identities = [roster.identity(slot) for slot in range(len(roster.names))]
+    identities = [catalog.identity(slot) for slot in range(len(catalog.names))]
     channels = Counter(identity.entity for identity in identities)
-    for name, (_, entity, channel) in zip(roster.names, identities, strict=True):
+    for name, (_, entity, channel) in zip(catalog.names, identities, strict=True):
         own = model.series.get(name)
         if not own or own.mean is None or channels[entity] > 1 or is_value_name(channel):
             continue
@@ -110,8 +110,8 @@ def _add_aliases(model: Model, roster: Roster) -> None:
         own.alias = spellings.get(name, entity)
 
 
-def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator[Batch]:
-    names = pl.Series(roster.names[:], dtype=pl.String)
+def _without_outliers(copy: Spool, catalog: Catalog, moments: Records) -> Iterator[Batch]:
+    names = pl.Series(catalog.names[:], dtype=pl.String)
     for part in copy.as_added():
         slots = part["slot"].copy()
         gross = (part["x"] < moments["min"][slots]) | (part["x"] > moments["max"][slots])
@@ -121,12 +121,12 @@ def _without_outliers(copy: Spool, roster: Roster, moments: Records) -> Iterator
             value=np.where(gross, np.nan, part["value"]),
             record=part["record"].copy(),
             locate=lambda record: {},
-            identify=partial(_identity, roster, slots),
+            identify=partial(_identity, catalog, slots),
         )
 
 
-def _identity(roster: Roster, slots: Records, reading: int) -> Identity:
-    return roster.identity(int(slots[reading]))
+def _identity(catalog: Catalog, slots: Records, reading: int) -> Identity:
+    return catalog.identity(int(slots[reading]))
 
 
 def _learning_policy(settings: Settings, **changes: str) -> Policy:
@@ -139,8 +139,8 @@ def _learning_policy(settings: Settings, **changes: str) -> Policy:
 
 
 def _model(engine: Engine, names: Names, moments: Records) -> Model:
-    policy = engine.roster.policy
-    if engine.roster.scorers.keys() <= {"normal"}:
+    policy = engine.catalog.policy
+    if engine.catalog.scorers.keys() <= {"normal"}:
         series = {name: SeriesFit(detector="normal") for name in names}
         model = Model(detector=policy.detector, series=series)
     else:

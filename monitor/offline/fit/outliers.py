@@ -7,8 +7,8 @@ long it is. What lies past a gap is gross, unless enough readings lie there to m
 
 import numpy as np
 
-from monitor.batch import Floats
-from monitor.detect.jit import Record, Records, allocating_kernel, inline, kernel, rarely
+from monitor.core.batch import Floats
+from monitor.core.jit import Record, Records, allocating_kernel, inline, kernel, rarely
 
 GAP = 10.0
 FEW = 30

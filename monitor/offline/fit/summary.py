@@ -4,10 +4,10 @@ import math
 from itertools import islice
 from typing import Any
 
-from monitor.detect.window import WINDOW
+from monitor.core.text import counted
+from monitor.core.text_table import Table
+from monitor.detect.detectors.window import WINDOW
 from monitor.offline.fit.job import Fit
-from monitor.tables import Table
-from monitor.text import counted
 
 
 def as_json(fit: Fit) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def mean_and_std(mean: float | None, std: float | None) -> tuple[str, str]:
     return f"{mean:.{min(max(int(digits), 6), 15)}g}", f"{std:.6g}"
 
 
-def cautions(fit: Fit) -> list[str]:
+def warnings(fit: Fit) -> list[str]:
     found = []
     if aside := fit.set_aside():
         name = next(iter(aside))

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.batch import Batch, Identity
 from monitor.config.reading import ReadSettings
-from monitor.errors import InputError, MonitorError
+from monitor.core.batch import Batch, Identity
+from monitor.core.errors import InputError, MonitorError
 from monitor.formats import StreamDecoder
-from monitor.formats.roles import ChoiceLog
+from monitor.formats.records.roles import ChoiceLog
 from monitor.offline.replay.records import Recorder, by_record, field_name, is_anonymous
 
 log = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from time import monotonic, sleep
 
 import numpy as np
 
-from monitor.batch import Floats
-from monitor.detect.wording import span
-from monitor.errors import ConfigError
+from monitor.core.batch import Floats
+from monitor.core.errors import ConfigError
+from monitor.core.wording import span
 
 log = logging.getLogger(__name__)
 

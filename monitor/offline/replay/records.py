@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from monitor.batch import Batch, Floats, Identity
-from monitor.detect.names import NameIndex
+from monitor.core.batch import Batch, Floats, Identity
+from monitor.core.names import NameIndex
 from monitor.offline.cells import rfc3339
 
 _READ_AS_SECONDS = 1e11
@@ -44,7 +44,7 @@ class Recorder:
     def _slots(self, batch: Batch) -> pl.Series:
         slots = self._index.find_readings(batch)
         if (slots < 0).any():
-            firsts = self._index.first_strangers(batch, slots)
+            firsts = self._index.first_unknown(batch, slots)
             names = batch.series.gather(firsts).to_list()
             self._index.add(names, np.arange(len(names)) + len(self._series))
             identities = map(batch.identify, firsts.tolist())

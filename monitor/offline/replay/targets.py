@@ -8,11 +8,11 @@ from typing import BinaryIO, Protocol
 
 import polars as pl
 
-from monitor.backends.kafka.address import is_kafka
+from monitor.clients.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.config.reading import ReadSettings
+from monitor.core.errors import ConfigError, MonitorError
 from monitor.delivery.base import Message, PermanentError, RetryableError
-from monitor.errors import ConfigError, MonitorError
 from monitor.formats.paths import format_of
 from monitor.offline.replay.encoders import CsvEncoder, JsonEncoder
 
@@ -90,7 +90,7 @@ class FileTarget:
 
 class TopicTarget:
     def __init__(self, url: str, settings: Settings) -> None:
-        from monitor.delivery.kafka import KafkaSink
+        from monitor.delivery.sinks.kafka import KafkaSink
 
         self.encoder: Encoder = JsonEncoder()
         self._sink = KafkaSink(url, settings.kafka)

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from monitor.batch import Integers
-from monitor.detect.calendar import DAY
+from monitor.core.batch import Integers
+from monitor.core.jit import Records
+from monitor.core.text import counted
+from monitor.core.text_table import Table
+from monitor.core.wording import number
 from monitor.detect.engine import Engine
-from monitor.detect.jit import Records
-from monitor.detect.wording import number
+from monitor.detect.series.calendar import DAY
 from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.offline.report.backtest_log import BacktestLog
 from monitor.offline.report.charts import AMBER, BLUE, GREY, RED, Chart, axes, bars
-from monitor.offline.report.page import TABLE_ROWS, Page
+from monitor.offline.report.document import TABLE_ROWS, Document
 from monitor.offline.report.thinning import thin
 from monitor.offline.report.timeline import timeline
-from monitor.offline.report.trail import Trail
 from monitor.pipeline.tally import Tally
-from monitor.tables import Table
-from monitor.text import counted
 
 SERIES_DRAWN = 24
 POINTS_IN_ALL = 48_000
@@ -32,7 +32,7 @@ _KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY}
 
 
 def write_score_report(
-    trail: Trail,
+    log: BacktestLog,
     fired: Counter[str],
     engine: Engine,
     tally: Tally,
@@ -40,14 +40,14 @@ def write_score_report(
     sources: Sequence[str],
     path: Path,
 ) -> None:
-    totals = trail.totals(len(engine.names))
+    totals = log.totals(len(engine.names))
     totals["alerts"] = [fired[name] for name in engine.names]
     ranked = np.lexsort((-totals["peak"], -totals["alerts"]))
     ranked = ranked[totals["rows"][ranked] > 0]
 
-    page = Page("Backtest report", sources, engine.roster.policy.detector)
-    days = (trail.last - trail.first) / DAY
-    page.tiles(
+    document = Document("Backtest report", sources, engine.catalog.policy.detector)
+    days = (log.last - log.first) / DAY
+    document.tiles(
         {
             "Series": f"{len(ranked):,}",
             "Readings": f"{tally.readings:,}",
@@ -58,16 +58,16 @@ def write_score_report(
         }
     )
     if tally.rejected:
-        page.notice(f"Not all the data could be read: {tally.rejects_summary()}.")
+        document.notice(f"Not all the data could be read: {tally.rejects_summary()}.")
     if days >= 0 and tally.firing:
-        page.section("Alerts a day", f"Times are in {trail.zone.key}.", [_alerts_a_day(trail)])
+        document.section("Alerts a day", f"Times are in {log.zone.key}.", [_alerts_a_day(log)])
     if len(ranked) > 1:
-        page.table(_series_table(engine, totals, ranked), linked=SERIES_DRAWN)
+        document.table(_series_table(engine, totals, ranked), linked=SERIES_DRAWN)
     if len(drawn := ranked[:SERIES_DRAWN]):
-        _add_timelines(page, trail, engine, ranges, totals, drawn)
-    if trail.worst_alerts:
-        page.table(_alerts_table(trail, tally.firing))
-    page.write(path)
+        _add_timelines(document, log, engine, ranges, totals, drawn)
+    if log.worst_alerts:
+        document.table(_alerts_table(log, tally.firing))
+    document.write(path)
 
 
 def _rate(alerts: float) -> str:
@@ -75,21 +75,21 @@ def _rate(alerts: float) -> str:
 
 
 def _add_timelines(
-    page: Page,
-    trail: Trail,
+    document: Document,
+    log: BacktestLog,
     engine: Engine,
     ranges: LabelRanges | None,
     totals: Records,
     drawn: Integers,
 ) -> None:
-    roster = engine.roster
-    chunks = trail.rows_of(drawn, len(totals))
+    catalog = engine.catalog
+    chunks = log.rows_of(drawn, len(totals))
     sizes = dict(zip(drawn.tolist(), totals["rows"][drawn].tolist(), strict=True))
     points = min(POINTS_IN_ALL // len(drawn), POINTS_A_SERIES)
     kept = thin(_labelled(chunks, engine, ranges) if ranges else chunks, sizes, points)
     for rank, (slot, size) in enumerate(sizes.items()):
         name, rows = engine.names[slot], kept.filter(pl.col("subject") == slot)
-        threshold, detector = float(totals["threshold"][slot]), roster.profile(slot).detector
+        threshold, detector = float(totals["threshold"][slot]), catalog.profile(slot).detector
         note = (
             f"{counted(totals['alerts'][slot], 'alert')}; {totals['anomalies'][slot]:,} of "
             f"{counted(size, 'reading')} over the threshold of {threshold:.5g} ({detector})."
@@ -98,8 +98,8 @@ def _add_timelines(
             note += f" Thinned to {len(rows):,} points, keeping the extremes."
         if not rank:
             note += " Drag to zoom, and double-click to go back."
-        chart = timeline(rows, threshold, trail.zone.key, scores_apart=detector != "score")
-        page.section(name, note, [chart], rank=rank)
+        chart = timeline(rows, threshold, log.zone.key, scores_apart=detector != "score")
+        document.section(name, note, [chart], rank=rank)
 
 
 def _labelled(
@@ -109,13 +109,16 @@ def _labelled(
         subjects, times = chunk["subject"].to_numpy(), chunk["time"].to_numpy()
         labelled = chunk["labelled"].to_numpy().copy()
         for slot in np.unique(subjects).tolist():
-            names, own = [engine.names[slot], engine.roster.identity(slot).entity], subjects == slot
+            names, own = (
+                [engine.names[slot], engine.catalog.identity(slot).entity],
+                subjects == slot,
+            )
             labelled[own] |= ranges.label(names, times[own]) == 1
         yield chunk.with_columns(labelled=labelled)
 
 
-def _alerts_a_day(trail: Trail) -> Chart:
-    busiest = sorted(trail.alerts_on.most_common(MOST_BARS))
+def _alerts_a_day(log: BacktestLog) -> Chart:
+    busiest = sorted(log.alerts_on.most_common(MOST_BARS))
     traces = []
     for kind, colour in _KINDS.items():
         if own := [(day.isoformat(), count) for (day, each), count in busiest if each == kind]:
@@ -124,14 +127,14 @@ def _alerts_a_day(trail: Trail) -> Chart:
             hover = {"hovertemplate": "%{x|%a %e %b %Y}: %{y:,}"}
             traces.append(bars(kind.capitalize(), dates, counts, colour, 0.85) | placed | hover)
     first, last = (
-        (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(trail.zone).date()
-        for time in (trail.first, trail.last)
+        (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=time)).astimezone(log.zone).date()
+        for time in (log.first, log.last)
     )
     span = {
         "type": "date",
         "range": [str(first), str(max(last + timedelta(1), first + timedelta(7)))],
     }
-    few = max(trail.alerts_on.values(), default=0) < 5
+    few = max(log.alerts_on.values(), default=0) < 5
     layout = axes("", "Alerts", span, {"dtick": 1} if few else {})
     return Chart("", "", traces, layout | {"barmode": "stack", "showlegend": True}, 190)
 
@@ -155,15 +158,15 @@ def _series_table(engine: Engine, totals: Records, ranked: Integers) -> Table:
     return Table("Series", header, rows, note)
 
 
-def _alerts_table(trail: Trail, fired: int) -> Table:
+def _alerts_table(log: BacktestLog, fired: int) -> Table:
     rows = [
         [
-            f"{trail.moment(alert.time):%Y-%m-%d %H:%M:%S}" if alert.time else "",
+            f"{log.moment(alert.time):%Y-%m-%d %H:%M:%S}" if alert.time else "",
             alert.kind,
             alert.summary,
             number(alert.score, 4) if alert.kind == "anomaly" and alert.score is not None else "",
         ]
-        for alert in sorted(trail.worst_alerts, key=lambda alert: alert.time or "")
+        for alert in sorted(log.worst_alerts, key=lambda alert: alert.time or "")
     ]
     note = f"The {len(rows):,} most severe of {fired:,}." if fired > len(rows) else ""
-    return Table("Alerts", (f"Time ({trail.zone.key})", "Kind", "Summary", "Score"), rows, note)
+    return Table("Alerts", (f"Time ({log.zone.key})", "Kind", "Summary", "Score"), rows, note)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats
+from monitor.core.batch import Floats
 from monitor.offline.report.charts import (
     AMBER,
     BLUE,
@@ -22,8 +22,8 @@ from monitor.offline.report.charts import (
     points,
     upright,
 )
+from monitor.offline.report.document import Document
 from monitor.offline.report.findings import CalibrationFindings
-from monitor.offline.report.page import Page
 
 CURVE_POINTS = 600
 BINS = 70
@@ -83,24 +83,26 @@ class Scale(NamedTuple):
 
 def write_calibration_report(findings: CalibrationFindings, path: Path) -> None:
     normal, anomalous = (np.sort(s[np.isfinite(s)]) for s in (findings.normal, findings.anomalous))
-    page = Page("Calibration report", findings.sources, findings.detector)
-    page.notice(findings.verdict, good=findings.saved)
+    document = Document("Calibration report", findings.sources, findings.detector)
+    document.notice(findings.verdict, good=findings.saved)
     if len(normal) and len(anomalous) and np.isfinite(findings.threshold):
-        _draw(page, findings, normal, anomalous)
+        _draw(document, findings, normal, anomalous)
     else:
-        page.tiles({"Normal rows": f"{len(normal):,}", "Anomalous rows": f"{len(anomalous):,}"})
+        document.tiles({"Normal rows": f"{len(normal):,}", "Anomalous rows": f"{len(anomalous):,}"})
     for table in findings.tables:
-        page.table(table)
-    page.write(Path(path))
+        document.table(table)
+    document.write(Path(path))
 
 
-def _draw(page: Page, findings: CalibrationFindings, normal: Floats, anomalous: Floats) -> None:
+def _draw(
+    document: Document, findings: CalibrationFindings, normal: Floats, anomalous: Floats
+) -> None:
     marks = [each for each in (findings.threshold, findings.old_threshold) if each is not None]
     scale = _scale(findings, normal, anomalous, marks)
     tried = np.concatenate([[-np.inf], marks, scale.edges(), _ranks(normal), _ranks(anomalous)])
     curve = Rates.at(np.unique(tried), normal, anomalous)
     chosen = Rates.at(np.array(marks), normal, anomalous)
-    page.tiles(
+    document.tiles(
         {
             "Threshold": f"{findings.threshold:.5g}",
             "Row F1": f"{chosen.f1[0]:.4f}",
@@ -117,12 +119,12 @@ def _draw(page: Page, findings: CalibrationFindings, normal: Floats, anomalous: 
             marks, [("Chosen", INK, "dash"), ("Old", GREY, "dot")], strict=False
         )
     ]
-    page.section(
+    document.section(
         "Choosing the threshold",
         f"One threshold for all series, chosen by {findings.by} F1 on the labelled data.",
         [_histograms(normal, anomalous, scale, shapes), _f1(findings, curve, scale, shapes)],
     )
-    page.section(
+    document.section(
         "What it flags, row by row",
         "One flagged row is enough to page, so a low recall here need not mean missed incidents."
         if findings.by == "incident"

@@ -1,6 +1,6 @@
 """Plotly figures as plain dictionaries, in one style.
 
-Plotly reads tags in its labels, so no text of a user's goes into a figure: the page holds it.
+Plotly reads tags in its labels, so no text of a user's goes into a figure: the document holds it.
 """
 
 from base64 import b64encode
@@ -29,7 +29,7 @@ class Chart:
     height: int = 300
 
     def encode(self) -> str:
-        """JSON for `page.js`. An array is packed once, however many traces share it."""
+        """JSON for `document.js`. An array is packed once, however many traces share it."""
         columns: dict[tuple[str, str], int] = {}
 
         def pack(item: Any) -> Any:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.batch import Floats
-from monitor.tables import Table
+from monitor.core.batch import Floats
+from monitor.core.text_table import Table
 
 
 @dataclass(frozen=True, kw_only=True)

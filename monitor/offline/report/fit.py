@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import chdtrc, chdtri, ndtri
 
-from monitor.batch import Floats, Integers
 from monitor.config.detection import DEFAULT_ALPHA
-from monitor.detect.jit import Record
+from monitor.core.batch import Floats, Integers
+from monitor.core.jit import Record
+from monitor.core.text import counted
+from monitor.core.text_table import Table
 from monitor.offline.fit import summary
 from monitor.offline.fit.job import Fit
 from monitor.offline.report.charts import (
@@ -25,7 +27,7 @@ from monitor.offline.report.charts import (
     points,
     upright,
 )
-from monitor.offline.report.page import TABLE_ROWS, Page
+from monitor.offline.report.document import TABLE_ROWS, Document
 from monitor.offline.report.shape import (
     ALPHAS,
     FINE_BINS,
@@ -35,8 +37,6 @@ from monitor.offline.report.shape import (
     measure_shapes,
 )
 from monitor.offline.spool import Spool
-from monitor.tables import Table
-from monitor.text import counted
 
 SERIES_DRAWN = 20
 QUANTILES = 120
@@ -50,8 +50,8 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
     ranked = np.concatenate([ranked, np.flatnonzero(moments["std"] == 0)])
     drawn = ranked[: min(SERIES_DRAWN, np.count_nonzero(varies))]
 
-    page = Page("Fit report", sources, fit.model.detector)
-    page.tiles(
+    document = Document("Fit report", sources, fit.model.detector)
+    document.tiles(
         {
             "Models": f"{len(fit.model.series):,}",
             "Readings fitted": f"{moments['n'].sum():,}",
@@ -60,12 +60,12 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
             "Rejected": f"{fit.tally.rejected.total():,}",
         }
     )
-    for caution in [*_advice(fit, int(np.count_nonzero(badness > 1))), *summary.cautions(fit)]:
-        page.notice(caution)
+    for warning in [*_advice(fit, int(np.count_nonzero(badness > 1))), *summary.warnings(fit)]:
+        document.notice(warning)
     if len(ranked) > 1 or len(ranked) > len(drawn):
-        page.table(_table(fit, shapes, ranked), linked=len(drawn))
+        document.table(_table(fit, shapes, ranked), linked=len(drawn))
     if any(own.mean is None for own in fit.model.series.values()):
-        page.table(summary.as_table(fit, TABLE_ROWS))
+        document.table(summary.as_table(fit, TABLE_ROWS))
     histograms, words = (
         fine_histograms(readings, moments, drawn),
         shapes.words(drawn, moments["std"]),
@@ -73,9 +73,9 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
     for rank, slot in enumerate(drawn.tolist()):
         series, fine = moments[slot], histograms[rank]
         charts = [_histogram(series, fine), _qq(series, fine), _exceedances(shapes, slot)]
-        page.section(fit.names[slot], _account(fit, slot, words[rank]), charts, rank=rank)
-    _add_threshold(page, fit)
-    page.write(path)
+        document.section(fit.names[slot], _account(fit, slot, words[rank]), charts, rank=rank)
+    _add_threshold(document, fit)
+    document.write(path)
 
 
 def _advice(fit: Fit, not_normal: int) -> list[str]:
@@ -115,7 +115,7 @@ def _table(fit: Fit, shapes: Shapes, ranked: Integers) -> Table:
 
 
 def _account(fit: Fit, slot: int, word: str) -> str:
-    series, profile = fit.moments[slot], fit.roster.profile(slot)
+    series, profile = fit.moments[slot], fit.catalog.profile(slot)
     mean, std = summary.mean_and_std(series["mean"], series["std"])
     text = f"{word}. Mean {mean} and deviation {std}, from {counted(series['n'], 'reading')}."
     if profile.counter:
@@ -190,13 +190,13 @@ def _exceedances(shapes: Shapes, slot: int) -> Chart:
     return Chart("Exceedance rate", "Above the line, more is flagged than α says.", traces, layout)
 
 
-def _add_threshold(page: Page, fit: Fit) -> None:
-    detection, own = fit.roster.policy.detection, next(iter(fit.model.series.values()))
+def _add_threshold(document: Document, fit: Fit) -> None:
+    detection, own = fit.catalog.policy.detection, next(iter(fit.model.series.values()))
     freedom = len((own.state or {}).get("channels", "")) if own.detector == "hotelling" else 1
     threshold = detection.threshold or chdtri(freedom, detection.alpha or DEFAULT_ALPHA)
     if own.detector in ("auto", "normal", "hotelling") and threshold > 0:
         about = "Scores are on the χ² scale: on normal data, the squared distance in deviations."
-        page.section("The threshold", about, [_chi2(float(threshold), freedom)])
+        document.section("The threshold", about, [_chi2(float(threshold), freedom)])
 
 
 def _chi2(threshold: float, freedom: int) -> Chart:

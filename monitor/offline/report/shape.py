@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.batch import Floats, Integers
-from monitor.detect.jit import Records
-from monitor.detect.policy import chi2_threshold
+from monitor.config.policy import chi2_threshold
+from monitor.core.batch import Floats, Integers
+from monitor.core.jit import Records
 from monitor.offline.spool import Spool
 
 ALPHAS = np.array([0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6])

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.batch import Floats
-from monitor.detect.calendar import local_times
-from monitor.detect.jit import Records
+from monitor.core.batch import Floats
+from monitor.core.jit import Records
+from monitor.detect.series.calendar import local_times
 from monitor.offline.report.charts import (
     AMBER,
     BLUE,

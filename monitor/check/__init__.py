@@ -1,1 +1,0 @@
-"""Finding out whether `monitor run` would work, without changing anything or paging anyone."""

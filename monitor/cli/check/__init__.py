@@ -1,0 +1,47 @@
+"""`monitor check`."""
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+
+from monitor.cli import options, run
+
+WIDEST_PADDING = 48
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    run.add_arguments(parser)
+    add = parser.add_argument
+    add("--sample", type=_count, default=10_000, metavar="N", help="read about this many records")
+    add("--show", type=_count, default=40, metavar="N", help="list this many series (default 40)")
+
+
+def main(args: Namespace) -> int:
+    settings = options.start(args)
+
+    from monitor.cli.check.checklist import Checklist
+    from monitor.core.text import printable
+
+    checklist, status = Checklist(settings, args.sample), 0
+    print(f"{'ok':8} {'config':13} {options.config_path(args) or 'flags and variables only'}")
+    for finding in checklist.findings():
+        print(f"{finding.verdict:8} {finding.subject:13} {printable(finding.text)}", flush=True)
+        status = max(status, finding.status)
+    tables = [checklist.sample.first_readings()]
+    if checklist.policy:
+        tables.append(checklist.sample.treatment(checklist.policy, args.show))
+    for table in filter(None, tables):
+        _print_table([list(map(printable, row)) for row in table])
+    return status
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*rows, strict=True)]
+    print()
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)

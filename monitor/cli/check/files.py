@@ -1,0 +1,92 @@
+"""Checking files and folders, without creating any."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from monitor.cli.check.findings import CheckWarning
+from monitor.cli.check.sample import Sample
+from monitor.config import Settings
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch
+from monitor.core.errors import ConfigError, InputError, MonitorError, StateError
+from monitor.core.text import counted
+from monitor.detect.engine import Engine
+from monitor.formats import expand, read_batches
+from monitor.sources.files.records import Progress
+from monitor.sources.pipe import Pipe, is_pipe
+from monitor.state.sqlite.folder import absolute, is_in_use, read_saved, refusal
+
+PIPE_WAIT = 5.0
+
+
+def check_input(settings: Settings, sample: Sample) -> str:
+    running, name = settings.running, str(settings.running.input)
+    if name == "-" and not sys.stdin.isatty():
+        sample.take(_standard_input(settings))
+        return "standard input"
+    if is_pipe(name):
+        raise CheckWarning(f"{name} was not read, since that would use up its records")
+    ours = {absolute(target) for target in (running.alerts, running.rejects) if target}
+    if absolute(name) in ours:
+        raise ConfigError(f"{name} is both the input and a target; name another file")
+    try:
+        paths = [str(path) for path in expand([name]) if absolute(str(path)) not in ours]
+    except InputError as error:
+        if running.follow:
+            raise CheckWarning(f"{error}; --follow will wait for it") from None
+        raise
+    if closed := [path for path in paths if not os.access(path, os.R_OK)]:
+        raise InputError(f"cannot read {closed[0]}: Permission denied")
+    sample.take(read_batches(settings.reading, paths))
+    return f"{name} ({counted(len(paths), 'file')})"
+
+
+def _standard_input(settings: Settings) -> Iterator[Batch]:
+    deadline = time.monotonic() + PIPE_WAIT
+    with closing(Pipe("-", settings.reading, Progress(), follow=False)) as pipe:
+        while not pipe.finished and (left := deadline - time.monotonic()) > 0:
+            if (batch := pipe.read(left)) is not None:
+                yield batch
+
+
+def check_target(target: str) -> str:
+    if target == "-":
+        return "standard output"
+    if "://" in target:
+        raise ConfigError("a target is a file, - or kafka://host:port/topic; for HTTP, set webhook")
+    path = Path(target).expanduser()
+    if path.is_dir():
+        raise MonitorError(f"{path} is a folder; name a file in it")
+    if not path.exists():
+        _require_writable_folder(path.absolute().parent)
+        return f"{path} will be created"
+    if not os.access(path, os.W_OK):
+        raise MonitorError(f"cannot write {path}: Permission denied")
+    return f"{path} will be appended to"
+
+
+def check_state(folder: Path, policy: Policy) -> str:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    _require_writable_folder(nearest)
+    if nearest != folder:
+        return f"{folder} will be created"
+    in_use = is_in_use(folder)
+    pages = read_saved(folder, locked=not in_use).pages
+    try:
+        found = f"{folder} holds {counted(len(Engine.restore(policy, pages)), 'series')}"
+    except StateError as error:
+        raise refusal(folder, str(error)) from None
+    if in_use:
+        raise CheckWarning(f"{found}, and is in use by a running monitor")
+    return found
+
+
+def _require_writable_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise MonitorError(f"there is no folder {folder}; create it, or name another place")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise MonitorError(f"cannot write in {folder}; name another place")

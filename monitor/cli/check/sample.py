@@ -1,0 +1,127 @@
+"""The first records of an input: how they are read, and what their series would be given."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from monitor.cli.check.findings import CheckWarning, Finding
+from monitor.config.detection import Rule
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch, Identity, Reject
+from monitor.core.errors import InputError
+from monitor.core.text import counted
+from monitor.core.wording import rfc3339
+from monitor.pipeline.tally import describe
+
+FIRST_READINGS = 5
+FIRST_REJECTS = 3
+
+Table = list[tuple[str, ...]]
+
+
+class _Series(NamedTuple):
+    identity: Identity
+    timed: bool
+
+
+class Sample:
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.was_read = False
+        self.rejects: list[Reject] = []
+        self._first: Table = []
+        self._series: dict[str, _Series] = {}
+        self._counts: Counter[str] = Counter()
+
+    def take(self, batches: Iterable[Batch]) -> None:
+        """Read whole batches until there are enough."""
+        for batch in batches:
+            self.add(batch)
+            if self._counts.total() + len(self.rejects) >= self.size:
+                break
+        self.was_read = True
+
+    def add(self, batch: Batch) -> None:
+        self.rejects += batch.rejects
+        names = batch.series.to_list()
+        self._counts.update(names)
+        for index in batch.series.arg_unique():
+            timed = not math.isnan(batch.time[index])
+            self._series.setdefault(names[index], _Series(batch.identify(index), timed))
+        for index, name in enumerate(names[: FIRST_READINGS - len(self._first)]):
+            value = batch.value[index]
+            shown = "missing" if math.isnan(value) else f"{value:.15g}"
+            self._first.append((rfc3339(float(batch.time[index])) or "none", name, shown))
+
+    def summary(self) -> str:
+        readings = self._counts.total()
+        found = f"{counted(readings, 'reading')} of {counted(len(self._series), 'series')}"
+        if self.rejects and not readings:
+            raise InputError(f"every record is rejected, starting with {describe(self.rejects[0])}")
+        if self.rejects:
+            examples = "; ".join(map(describe, self.rejects[:FIRST_REJECTS]))
+            raise CheckWarning(f"{found}, and {len(self.rejects):,} rejected: {examples}")
+        if not readings:
+            raise CheckWarning("the input holds no records yet")
+        return found
+
+    def mismatches(self, policy: Policy) -> Iterator[Finding]:
+        """Rules, and a model, that fit nothing in the sample."""
+        if not self._series:
+            return
+        used = {index for name in self._series for index in self._rules(policy, name)}
+        for index, rule in enumerate(policy.detection.rules):
+            if index not in used:
+                text = f"{_title(index, rule)} matches no series in the sample"
+                yield Finding("rules", text, warning=True)
+        names = (self._judged_as(policy, name) for name in self._series)
+        if policy.model and policy.model.series and not any(map(policy.fit, names)):
+            example = next(iter(policy.model.series))
+            text = f"it has none of the sample's series; its own have names such as {example}"
+            yield Finding("model", text, warning=True)
+
+    def first_readings(self) -> Table:
+        return [("time", "series", "value"), *self._first] if self._first else []
+
+    def treatment(self, policy: Policy, most: int) -> Table:
+        """What the first `most` series get, and then how many others get the same."""
+        rows = [self._treatment(policy, name) for name in self._series]
+        others = Counter(row[2:-1] for row in rows[most:])
+        rest = [(f"({count:,} more)", "", *same) for same, count in others.most_common(most)]
+        header = ("series", "readings", "rules", "detector", "threshold", "starts from", "labels")
+        return [header, *rows[:most], *((*row, "") for row in rest)] if rows else []
+
+    def _treatment(self, policy: Policy, name: str) -> tuple[str, ...]:
+        identity, timed = self._series[name]
+        judged = self._judged_as(policy, name)
+        profile, threshold = policy.choose(judged, identity.labels, timed)
+        if judged != name and profile.detector != "hotelling":
+            profile, threshold = policy.choose(name, identity.labels, timed)
+        rules = [_title(at, policy.detection.rules[at]) for at in self._rules(policy, name)]
+        fit = policy.fit(judged)
+        labels = policy.alert_labels(judged, identity.labels)
+        return (
+            name,
+            f"{self._counts[name]:,}",
+            ", ".join(rules) or "none",
+            profile.detector + (f", as {judged}" if judged != name else ""),
+            f"{threshold:.4g}" + (f" (alpha {profile.alpha:g})" if profile.alpha else ""),
+            "the model" if fit and fit.n else "warm-up",
+            " ".join(f"{label}={value}" for label, value in labels.items()),
+        )
+
+    def _rules(self, policy: Policy, name: str) -> list[int]:
+        labels, judged = self._series[name].identity.labels, self._judged_as(policy, name)
+        return sorted({*policy.matching(name, labels), *policy.matching(judged, labels)})
+
+    def _judged_as(self, policy: Policy, name: str) -> str:
+        """`hotelling` judges a record's channels together, under the name of what they measure."""
+        identity, timed = self._series[name]
+        joined = policy.choose(name, identity.labels, timed).profile.detector == "hotelling"
+        return identity.entity if joined else name
+
+
+def _title(index: int, rule: Rule) -> str:
+    conditions = [rule.match, *(f"{label}={glob}" for label, glob in rule.where.items())]
+    return f"rule {index + 1} ({', '.join(conditions)})"

@@ -1,0 +1,1 @@
+"""librdkafka's clients, configured, and with errors that name their remedy."""

@@ -1,0 +1,185 @@
+"""Configuring librdkafka's clients, and putting their errors into words."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypeVar
+
+from confluent_kafka import (
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+)
+
+from monitor.config.kafka import KafkaSettings
+from monitor.core.errors import ConfigError, MonitorError
+
+NO_REBOOTSTRAP = {"metadata.recovery.strategy": "none"}
+"""Once it has bootstrapped again, librdkafka 2.16 keeps waiting for the group coordinator that it
+threw away. Clients that ask for one are replaced when they time out instead."""
+
+_DEFAULTS = {
+    "client.id": "monitor",
+    "log_level": 0,
+    "socket.keepalive.enable": True,
+    "socket.nagle.disable": True,
+    "reconnect.backoff.ms": 20,
+    "reconnect.backoff.max.ms": 2000,
+    "enable.metrics.push": False,
+}
+_CONSUMER_DEFAULTS = {
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 10,
+    "fetch.error.backoff.ms": 100,
+    "isolation.level": "read_committed",
+    "session.timeout.ms": 6000,
+    "heartbeat.interval.ms": 500,
+}
+_PRODUCER_DEFAULTS = {
+    "partitioner": "murmur2_random",
+    "retry.backoff.ms": 10,
+    "queue.buffering.max.messages": 0,
+}
+_RESERVED = {
+    "acks",
+    "bootstrap.servers",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.protocol",
+    "isolation.level",
+    "metadata.broker.list",
+    "partition.assignment.strategy",
+    "request.required.acks",
+    "transactional.id",
+}
+_SECRET = re.compile(r"pass|secret|token|jaas|key\.pem|oauthbearer\.config|user\.info")
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+}
+_REFUSED = {
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.INVALID_GROUP_ID,
+    KafkaError.INVALID_RECORD,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INVALID_TRANSACTION_TIMEOUT,
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError._BAD_COMPRESSION,
+    KafkaError._NOT_IMPLEMENTED,
+    KafkaError._UNSUPPORTED_FEATURE,
+}
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class UnavailableError(MonitorError):
+    """It may work later, so a monitor that is already running tries again."""
+
+
+class DeniedError(MonitorError):
+    """The cluster answered, and said no."""
+
+
+class LastError:
+    """The last connection error of any client. It says why a request timed out."""
+
+    def __init__(self) -> None:
+        self.error: KafkaError | None = None
+        self.when = 0.0
+
+    def note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self.error, self.when = error, time.monotonic()
+
+
+class Clients:
+    """Safe to share between threads. No text that it raises or logs holds a secret."""
+
+    def __init__(self, servers: str, settings: KafkaSettings) -> None:
+        self.servers, self.group = servers, settings.group
+        self.given = {key: value for key, value in settings.kafka.items() if key not in _RESERVED}
+        self._secrets = [
+            str(value) for key, value in settings.kafka.items() if _SECRET.search(key) and value
+        ]
+        self.last_error = LastError()
+        for key in sorted(settings.kafka.keys() & _RESERVED):
+            log.warning("Ignoring the Kafka setting %s, which the monitor sets itself", key)
+
+    def consumer(self, group: str, fixed: Mapping[str, Any] = {}) -> Consumer:
+        manual = {"enable.auto.commit": False, "enable.auto.offset.store": False}
+        return self._client(Consumer, _CONSUMER_DEFAULTS, {"group.id": group, **manual, **fixed})
+
+    def producer(self, fixed: Mapping[str, Any] = {}) -> Producer:
+        return self._client(Producer, _PRODUCER_DEFAULTS, {"enable.idempotence": True, **fixed})
+
+    @contextmanager
+    def attempt(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            raise self.failure(error.args[0], action) from None
+
+    def check(self, event: KafkaError, action: str) -> None:
+        """Raise a consumer's error, unless librdkafka will get over it by itself."""
+        if event.fatal() or event.code() in _DENIED | _REFUSED:
+            raise DeniedError(str(self.failure(event, action)))
+
+    def failure(self, error: KafkaError, action: str) -> MonitorError:
+        """One line for the user. Only an `UnavailableError` is worth trying again."""
+        if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+            cause = self.last_error.error or error
+            return UnavailableError(
+                f"cannot reach Kafka at {self.servers} to {action}: {self.explain(cause)}; "
+                "check the address, and the security settings under kafka:"
+            )
+        problem = f"cannot {action} on Kafka at {self.servers}: {self.explain(error)}"
+        if error.code() in _DENIED:
+            return DeniedError(f"{problem}; docs/kafka.md lists the ACLs that the monitor needs")
+        if error.code() == KafkaError._AUTHENTICATION:
+            self.last_error.error = None
+            return UnavailableError(f"{problem}; check the sasl settings under kafka:")
+        if error.code() in _REFUSED:
+            return DeniedError(problem)
+        return UnavailableError(problem)
+
+    def explain(self, error: KafkaError) -> str:
+        return re.sub(r"\.?( \(after \d+ms in state .*)?$", "", _scrub(error.str(), self._secrets))
+
+    def _client(
+        self, kind: Callable[[Any], T], defaults: Mapping[str, Any], fixed: Mapping[str, Any]
+    ) -> T:
+        config = {**_DEFAULTS, **defaults, **self.given, **fixed}
+        config |= {"bootstrap.servers": self.servers, "allow.auto.create.topics": False}
+        config |= {"error_cb": self.last_error.note, "logger": _ClientLog(self._secrets)}
+        try:
+            return kind(config)
+        except KafkaException as error:
+            raise ConfigError(f"bad setting under kafka: {self.explain(error.args[0])}") from None
+        except (TypeError, ValueError) as error:
+            problem = _scrub(str(error), self._secrets)
+            raise ConfigError(f"bad setting under kafka: {problem}") from None
+
+
+class _ClientLog(NamedTuple):
+    """Takes librdkafka's own log, which is empty unless `debug` or `log_level` is set."""
+
+    secrets: list[str]
+
+    def log(self, _level: int, template: str, *values: object) -> None:
+        log.info("%s", _scrub(template % values, self.secrets))
+
+
+def _scrub(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return " ".join(text.split())

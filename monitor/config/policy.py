@@ -1,0 +1,218 @@
+"""Which settings each series gets, from rules, flags, the model file and the config."""
+
+import hashlib
+import math
+import re
+import unicodedata
+from fnmatch import translate
+from functools import cached_property
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import msgspec
+
+from monitor.config import Settings
+from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule
+from monitor.core.errors import ConfigError
+from monitor.core.model import Model, SeriesFit, load_model, with_aliases
+
+
+class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
+    """A series' settings but for its threshold. Many series share one."""
+
+    detector: str
+    alpha: float | None
+    """None where a threshold was given instead."""
+    frozen: bool = False
+    memory: float = 1000.0
+    accept_after: float = 3600.0
+    direction: str = "both"
+    min_deviation: float = 0.0
+    min: float = -math.inf
+    max: float = math.inf
+    hold: float = 0.0
+    counter: bool = False
+    transform: str = "none"
+    silent: bool = True
+    stuck: bool = True
+    maintenance: tuple[Maintenance, ...] = ()
+    every_exceedance: bool = False
+
+
+class Choice(NamedTuple):
+    profile: Profile
+    threshold: float
+
+
+def chi2_threshold(alpha: float) -> float:
+    """The 1 - α quantile of χ² with one degree of freedom.
+
+    >>> round(chi2_threshold(0.05), 4)
+    3.8415
+    """
+    return NormalDist().inv_cdf(alpha / 2) ** 2
+
+
+class Policy:
+    """For each setting: the first matching rule, then flags, then the model file, then the config.
+
+    With `fitting`, the engine is building a model from data that is taken to be normal.
+    """
+
+    def __init__(
+        self, settings: Settings, model: Model | None = None, fitting: bool = False
+    ) -> None:
+        self.settings = settings
+        self.detection = settings.detection
+        self.timezone = settings.reading.timezone
+        self.model = model
+        self._fits = with_aliases(model.series) if model else {}
+        self.fitting = fitting
+        asked = self.detection.detector
+        self._overrules_model = bool(
+            model and "detector" in settings.overrides and asked != model.detector
+        )
+        self.detector = model.detector if model and not self._overrules_model else asked or "auto"
+        self._matchers = [_Matcher(rule) for rule in self.detection.rules]
+        self._choices: dict[tuple[Any, ...], Choice] = {}
+
+    @classmethod
+    def load(cls, settings: Settings) -> "Policy":
+        """Read the model file that the settings name, and check that detection can start."""
+        path = settings.detection.model
+        policy = cls(settings, load_model(Path(path)) if path else None)
+        policy.check()
+        return policy
+
+    def check(self) -> None:
+        self.check_detectors()
+        for rules in [[], *([rule] for rule in self.detection.rules)]:
+            detector = _first(rules, "detector") or self.detector
+            if detector != "score" and (self._level(rules, detector).threshold or 0) < 0:
+                raise ConfigError(
+                    f"a threshold below 0 would flag every reading, as `{detector}` scores are "
+                    "squares; for a limit on the value, use `min` or `max`"
+                )
+            if detector == "score" and not self._has_score_threshold(rules):
+                raise ConfigError(
+                    "the `score` detector needs a threshold: "
+                    "give --threshold, or a --model from `monitor calibrate`"
+                )
+
+    def check_detectors(self) -> None:
+        """Check that the detectors can be built, whatever their thresholds."""
+        from monitor.detect.scorer import scorer_class
+
+        for detector in (self.detector, *(rule.detector for rule in self.detection.rules)):
+            if detector and detector.startswith("river:"):
+                scorer_class(detector).check(detector)
+
+    def _has_score_threshold(self, rules: list[Rule]) -> bool:
+        fits = self.model.series.values() if self.model else ()
+        return self._level(rules, "score").threshold is not None or any(
+            fit.detector == "score" and fit.threshold is not None for fit in fits
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs between policies that could treat a series differently."""
+        parts = (self.detection, sorted(self.settings.overrides), self.timezone, self.model)
+        return hashlib.sha256(msgspec.msgpack.encode(parts, enc_hook=float)).hexdigest()
+
+    def fit(self, name: str) -> SeriesFit | None:
+        return self._fits.get(name)
+
+    def matching(self, name: str, labels: dict[str, str]) -> tuple[int, ...]:
+        """The indices of the rules that apply to a series."""
+        if not self._matchers:
+            return ()
+        return tuple([at for at, rule in enumerate(self._matchers) if rule.fits(name, labels)])
+
+    def alert_labels(self, name: str, labels: dict[str, str]) -> dict[str, str]:
+        merged = (self.detection.labels or {}) | labels
+        for index in reversed(self.matching(name, labels)):
+            merged |= self.detection.rules[index].labels or {}
+        return merged
+
+    def choose(self, name: str, labels: dict[str, str], timed: bool) -> Choice:
+        fit = self.fit(name)
+        matched = self.matching(name, labels)
+        key = (matched, timed, fit and fit.detector, fit and fit.threshold)
+        if key not in self._choices:
+            rules = [self.detection.rules[index] for index in matched]
+            self._choices[key] = self._choose(rules, fit, timed)
+        return self._choices[key]
+
+    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool) -> Choice:
+        own = fit.detector if fit and not self._overrules_model else self.detector
+        asked = _first(rules, "detector") or own
+        detector = "normal" if asked == "auto" and not timed else asked
+        calibrated = fit.threshold if fit and fit.detector in (asked, detector) else None
+        level = self._level(rules, asked, calibrated)
+        given = {
+            name: value
+            for name in Profile.__struct_fields__
+            if (value := _first([*rules, self.detection], name)) is not None
+        }
+        if given.get("memory") == "all":
+            given["memory"] = math.inf
+        given |= {name: float(given[name]) for name in given.keys() & _SPANS}
+        alpha = None if level.threshold is not None else level.alpha or DEFAULT_ALPHA
+        given |= {"detector": detector, "alpha": alpha}
+        profile = Profile(**given)
+        if level.threshold is None:
+            return Choice(profile, chi2_threshold(alpha or DEFAULT_ALPHA))
+        # A low `score` is negated, so a threshold that a person wrote for the value must be too.
+        negated = detector == "score" and profile.direction == "low" and not level.from_model
+        return Choice(profile, -level.threshold if negated else level.threshold)
+
+    def _level(self, rules: list[Rule], detector: str, own: float | None = None) -> "_Level":
+        config = _Level(self.detection.alpha, self.detection.threshold)
+        levels = [_Level(rule.alpha, rule.threshold) for rule in rules]
+        if self.settings.overrides & {"alpha", "threshold"}:
+            levels.append(config)
+        levels.append(_Level(None, own, from_model=True))
+        if self.model and same_scale(detector, self.model.detector):
+            levels.append(_Level(self.model.alpha, self.model.threshold, from_model=True))
+        return next((level for level in levels if level[:2] != (None, None)), config)
+
+
+_SPANS = {"memory", "accept_after", "hold"}
+
+
+class _Level(NamedTuple):
+    alpha: float | None
+    threshold: float | None
+    from_model: bool = False
+
+
+def same_scale(one: str, other: str) -> bool:
+    return one == other or {one, other} == {"auto", "normal"}
+
+
+def _first(sources: "list[Rule] | list[Judging]", name: str) -> Any:
+    values = (getattr(source, name, None) for source in sources)
+    return next((value for value in values if value is not None), None)
+
+
+class _Matcher:
+    def __init__(self, rule: Rule) -> None:
+        self._name = glob(rule.match)
+        self._labels = {_as_read(label): glob(text) for label, text in rule.where.items()}
+
+    def fits(self, name: str, labels: dict[str, str]) -> bool:
+        return bool(self._name.match(name)) and all(
+            label in labels and pattern.match(labels[label])
+            for label, pattern in self._labels.items()
+        )
+
+
+def glob(pattern: str) -> re.Pattern[str]:
+    # A name such as `Flow [l/min]` must match itself, so brackets are plain text.
+    return re.compile(translate(_as_read(pattern).replace("[", "[[]")))
+
+
+def _as_read(text: str) -> str:
+    """Spell typed text as the formats spell names."""
+    return unicodedata.normalize("NFC", text.replace("\u00a0", " ")).strip()

@@ -1,0 +1,1 @@
+"""What every layer uses: batches, alerts, errors, and compiling kernels."""

@@ -1,0 +1,39 @@
+"""The message that announces an incident or its end."""
+
+from typing import Literal
+
+import msgspec
+
+from monitor.core.batch import Position
+
+Kind = Literal["anomaly", "limit", "stuck", "silent"]
+
+
+class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """Encode with `msgspec.json`, which writes numbers that are not finite as null."""
+
+    id: str
+    status: Literal["firing", "resolved"]
+    kind: Kind
+    series: str
+    labels: dict[str, str]
+    time: str | None
+    """RFC 3339, or None where the input has no times."""
+    value: float | None
+    expected: float | None
+    low: float | None
+    high: float | None
+    score: float | None
+    threshold: float | None
+    summary: str
+    position: Position
+    since: str | None
+    """When the incident began."""
+    reason: Literal["recovered", "new_normal", "expired"] | None = None
+    duration: float | None = None
+    """Seconds from the incident's first reading to its last."""
+    peak: float | None = None
+    """The value that scored highest."""
+    peak_score: float | None = None
+    channels: list[str] | None = None
+    """For `hotelling`, the channels that contributed most."""

@@ -1,1 +1,0 @@
-"""Simulated sensors with planted faults, for `monitor demo`."""

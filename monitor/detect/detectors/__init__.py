@@ -1,0 +1,1 @@
+"""Each is a `Scorer`, imported when a series first needs it."""

@@ -1,5 +1,0 @@
-"""The `hotelling` detector: the numeric columns of a record, scored together."""
-
-from monitor.detect.hotelling.scorer import Hotelling
-
-__all__ = ["Hotelling"]

@@ -1,0 +1,1 @@
+"""From scores, limits and clocks to incidents and their alerts."""

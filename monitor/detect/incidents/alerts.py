@@ -1,0 +1,151 @@
+"""Turning the kernels' events into alerts, and remembering the ones that are open."""
+
+import math
+from hashlib import blake2b
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from monitor.core import wording
+from monitor.core.alert import Alert
+from monitor.core.batch import Position
+from monitor.core.jit import Record
+from monitor.core.text import quoted_if_escaped
+from monitor.detect.records import ACCEPTED, ANOMALY, EXCEEDED, FIRED, KINDS, LIMIT, SILENT, STUCK
+from monitor.detect.series.catalog import Catalog
+
+_MEASURES = ("value", "expected", "low", "high", "score", "threshold")
+_NO_MEASURES: dict[str, Any] = dict.fromkeys(_MEASURES)
+
+
+class Event(msgspec.Struct, gc=False):
+    """An `EVENT` record."""
+
+    row: int
+    slot: int
+    kind: int
+    change: int
+    began: float
+    peak: float
+    peak_score: float
+
+
+class Opened(msgspec.Struct, array_like=True, gc=False):
+    slot: int
+    kind: int
+    began: float
+    alert: Alert
+
+
+class AlertBuilder:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self.open: dict[tuple[int, int], Opened] = {}
+
+    def build(self, event: Event, row: Record, position: Position) -> Alert | None:
+        """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
+        if event.kind == ANOMALY and event.slot != row["slot"]:
+            row["value"] = math.nan  # A joint series has no value of its own.
+        if event.change not in (FIRED, EXCEEDED):
+            # Nothing is open if the incident was announced exceedance by exceedance.
+            opened = self.open.pop((event.slot, event.kind), None)
+            return self._resolved(opened, event, row, position) if opened else None
+        alert = self._silent(event) if event.kind == SILENT else self._firing(event, row, position)
+        if event.change == FIRED:
+            self.open[event.slot, event.kind] = Opened(event.slot, event.kind, event.began, alert)
+        return alert
+
+    def abandon(self, slots: set[int]) -> list[Alert]:
+        """Resolve what is open on series that are being forgotten."""
+        return [
+            msgspec.structs.replace(
+                alert := self.open.pop(key).alert,
+                status="resolved",
+                reason="expired",
+                summary=f"{quoted_if_escaped(alert.series)} is no longer watched",
+            )
+            for key in sorted(key for key in self.open if key[0] in slots)
+        ]
+
+    def _firing(self, event: Event, row: Record, position: Position) -> Alert:
+        profile = self._catalog.profile(event.slot)
+        measures, channels = _measures(row), None
+        if event.kind == ANOMALY:
+            cause = self._catalog.scorers[profile.detector].describe(row, event.row)
+            band = wording.against_band(row["value"], row["low"], row["high"])
+            finding = cause.phrase if math.isnan(row["value"]) else f"{band}, {cause.phrase}"
+            channels = cause.channels
+        elif event.kind == LIMIT:
+            above = row["value"] > profile.max
+            side, edge = ("above", profile.max) if above else ("below", profile.min)
+            finding = f"{row['value']:.10g}, {side} its limit of {edge:.10g}"
+            measures |= {"low": _finite(profile.min), "high": _finite(profile.max)}
+        else:
+            finding = f"is stuck at {event.peak:.10g}"
+        return self._alert(event, row["time"], row["repeat"], finding, position, measures, channels)
+
+    def _silent(self, event: Event) -> Alert:
+        # Built from the series alone, so it is the same whichever reading or sweep noticed it.
+        gap = float(self._catalog.series["gap"][event.slot])
+        every = wording.span(gap) if gap >= 1 else f"{gap:.2g} s"
+        finding = f"reported every {every}, and has been silent"
+        return self._alert(event, event.began, 0, finding, {}, _NO_MEASURES, None)
+
+    def _alert(
+        self,
+        event: Event,
+        time: float,
+        repeat: int,
+        finding: str,
+        position: Position,
+        measures: dict[str, Any],
+        channels: list[str] | None,
+    ) -> Alert:
+        catalog, kind = self._catalog, KINDS[event.kind]
+        name = catalog.names[event.slot]
+        labels = catalog.identity(event.slot).labels
+        stamp = wording.rfc3339(time)
+        since = wording.since(event.began, ZoneInfo(catalog.policy.timezone))
+        return Alert(
+            id=blake2b(f"{kind} {stamp} {repeat} {name}".encode(), digest_size=12).hexdigest(),
+            status="firing",
+            kind=kind,
+            series=name,
+            labels=catalog.policy.alert_labels(name, labels),
+            time=stamp,
+            since=stamp if event.began == time else wording.rfc3339(event.began),
+            summary=f"{quoted_if_escaped(name)} {finding}{since}",
+            position=position,
+            channels=channels,
+            **measures,
+        )
+
+    def _resolved(self, opened: Opened, event: Event, row: Record, position: Position) -> Alert:
+        duration = _finite(max(row["time"] - opened.began, 0.0))
+        if event.change == ACCEPTED:
+            outcome = "has settled at a new normal"
+        else:
+            outcomes = {SILENT: "reports again", STUCK: "varies again"}
+            outcome = outcomes.get(event.kind, "is back to normal")
+        after = "" if duration is None else f" after {wording.span(duration)}"
+        return msgspec.structs.replace(
+            opened.alert,
+            status="resolved",
+            reason="new_normal" if event.change == ACCEPTED else "recovered",
+            time=wording.rfc3339(row["time"]),
+            summary=f"{quoted_if_escaped(opened.alert.series)} {outcome}{after}",
+            position=position,
+            duration=duration,
+            peak=opened.alert.value if event.kind == STUCK else _finite(event.peak),
+            peak_score=_finite(event.peak_score),
+            **_measures(row),
+        )
+
+
+def _measures(row: Record) -> dict[str, Any]:
+    return {name: row[name] if math.isfinite(row[name]) else None for name in _MEASURES}
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None

@@ -1,0 +1,128 @@
+"""Records that kernels share. `SERIES`, `INCIDENT` and `STREAM` are stored: see `pages.VERSION`."""
+
+import numpy as np
+
+from monitor.core.alert import Kind
+
+INCIDENT = np.dtype(
+    [
+        ("began", "f8"),
+        ("lasted", "f8"),  # trusted seconds; see `clocks.advance_series`
+        ("peak", "f8"),
+        ("peak_score", "f4"),
+        ("length", "u2"),  # readings; halved with `loud` before it overflows
+        ("loud", "u2"),
+        ("quiet", "u1"),  # readings since the last loud one
+        ("phase", "u1"),
+    ]
+)
+CLOSED, PENDING, FIRING = range(3)
+
+SERIES = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("profile", "i4"),
+        ("model", "i4"),  # its place in the detector's own table
+        ("recipe", "u2"),  # see `identities`
+        ("count", "i8"),
+        ("latest", "f8"),  # event time
+        ("seen", "f8"),  # the stream's clock at the last reading
+        ("gap", "f4"),  # the usual seconds between readings
+        ("jitter", "f4"),  # how far gaps stray from that, as a share of it
+        ("longest_gap", "f4"),  # on the stream's clock
+        ("repeats", "u4"),  # readings since event time last moved on
+        ("source", "u2"),
+        ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
+        ("silent", "?"),
+        ("raw", "f8"),  # the last value as it was read
+        ("run", "u4"),  # how often `raw` has repeated
+        ("longest_run", "u4"),
+        ("rest", "f4"),  # where it was last stuck
+        ("changes", "u1"),
+        ("stuck", "?"),
+        ("timed", "?"),
+        ("in_use", "?"),
+        ("score", "f4"),
+        ("anomaly", INCIDENT),
+    ]
+)
+
+STREAM = np.dtype(
+    [
+        ("clock", "f8"),  # seconds that living series have vouched for
+        ("now", "f8"),  # the last reading's event time
+        ("cursor", "i8"),  # the series last checked for silence
+        ("known", "i8"),  # one past the highest slot that has had a reading
+    ]
+)
+
+PROFILE = np.dtype(
+    [
+        ("alpha", "f8"),  # NaN where a threshold was given instead
+        ("memory", "f8"),
+        ("accept_after", "f8"),
+        ("hold", "f8"),
+        ("min_deviation", "f8"),
+        ("min", "f8"),
+        ("max", "f8"),
+        ("first_window", "i4"),  # its maintenance windows, as a range
+        ("last_window", "i4"),
+        ("detector", "u1"),
+        ("direction", "i1"),  # +1 high, -1 low, 0 both
+        ("transform", "u1"),
+        ("frozen", "?"),
+        ("counter", "?"),
+        ("silent", "?"),
+        ("stuck", "?"),
+        ("every_exceedance", "?"),
+    ],
+    align=True,
+)
+PLAIN, LOG, LOG1P = range(3)
+
+ROW = np.dtype(
+    [
+        ("time", "f8"),
+        ("local", "f8"),  # `time` as the clocks of the timezone show it
+        ("elapsed", "f8"),  # trusted seconds since the series' last reading
+        ("value", "f8"),  # as read, or a counter's rate
+        ("x", "f8"),  # what the detector sees; NaN if missing or muted
+        ("expected", "f8"),
+        ("low", "f8"),
+        ("high", "f8"),
+        ("score", "f8"),  # NaN if not scored
+        ("threshold", "f8"),
+        ("slot", "i4"),
+        ("subject", "i4"),  # the slot that the results describe, or -1 if folded into another row
+        ("repeat", "u4"),  # tells apart readings with one time, or with none
+        ("detector", "u1"),
+        ("cause", "u1"),  # for the detector's `describe`
+        ("anomaly", "?"),
+        ("alert", "?"),
+        ("unchanged", "?"),
+        ("shifted", "?"),  # away from its old level, if not over the threshold
+        ("troubled", "?"),  # inside an anomaly incident
+    ],
+    align=True,
+)
+
+EVENT = np.dtype(
+    [
+        ("row", "i8"),
+        ("slot", "i8"),
+        ("kind", "u1"),
+        ("change", "u1"),
+        ("began", "f8"),
+        ("peak", "f8"),
+        ("peak_score", "f8"),
+    ],
+    align=True,
+)
+KINDS: tuple[Kind, ...] = ("anomaly", "limit", "stuck", "silent")
+ANOMALY, LIMIT, STUCK, SILENT = range(4)
+UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED = range(5)
+EVENTS_PER_ROW = 5
+
+MAX_SCORE = 1e30
+MAX_MAGNITUDE = 1e150
+"""Detectors see larger values as this, so that squares stay finite."""

@@ -1,0 +1,238 @@
+"""The series that an engine knows: their names, settings, shared state and detectors."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from monitor.config.policy import Choice, Policy, Profile
+from monitor.core.batch import Identity, Integers
+from monitor.core.jit import Records
+from monitor.core.model import SeriesFit
+from monitor.core.names import NameIndex, Names
+from monitor.core.table import Table
+from monitor.detect.records import INCIDENT, PROFILE, SERIES
+from monitor.detect.scorer import Scorer, scorer_class
+from monitor.detect.series.calendar import WINDOW, window_records
+from monitor.detect.series.identities import Identities
+
+JOINT = ""
+"""The channel of a series that stands for a whole record. Its entity is its first channel."""
+
+_NAMES_AT_ONCE = 1 << 15
+_DIRECTIONS = {"low": -1, "both": 0, "high": 1}
+_TRANSFORMS = ("none", "log", "log1p")
+
+
+class Catalog:
+    """A series lives in a slot, which indexes `names` and `series`. A free slot's name is empty."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.table = Table(SERIES)
+        self.limits = Table(INCIDENT)
+        """Each slot's incident of crossing a limit. Empty until some series has a limit."""
+        self.index = NameIndex()
+        self.names = Names()
+        self.added = 0
+        """Rises with every new series."""
+        self.identities = Identities()
+        self.scorers: dict[str, Scorer] = {}
+        self.profiles: list[Profile] = []
+        self.profile_records: Records = np.zeros(0, PROFILE)
+        self.windows: Records = np.zeros(0, WINDOW)
+        self._profile_numbers: dict[Profile, int] = {}
+
+    def __len__(self) -> int:
+        return self.table.size - len(self.table.free)
+
+    @property
+    def series(self) -> Records:
+        return self.table.records
+
+    def slots(self) -> Integers:
+        return np.flatnonzero(self.series["in_use"])
+
+    def find(self, name: str) -> int | None:
+        slot = int(self.index.find(pl.Series([name]))[0])
+        return None if slot < 0 else slot
+
+    def identity(self, slot: int) -> Identity:
+        return self.identities.get(slot, self.names[slot], self.series["recipe"].item(slot))
+
+    def profile(self, slot: int) -> Profile:
+        return self.profiles[int(self.series["profile"].item(slot))]
+
+    def scorer(self, detector: str) -> Scorer:
+        if detector not in self.scorers:
+            self.scorers[detector] = scorer_class(detector)(detector, len(self.scorers), self)
+        return self.scorers[detector]
+
+    def admit(
+        self, names: list[str], identities: Sequence[Identity], timed: Sequence[bool]
+    ) -> Integers:
+        """Give slots, settings and models to new series."""
+        slots = self.place(names, identities, timed)
+        choose, triples = self.policy.choose, zip(names, identities, timed, strict=True)
+        self.assign(slots, [choose(name, known.labels, flag) for name, known, flag in triples])
+        self._enrol(slots)
+        return slots
+
+    def place(
+        self, names: list[str], identities: Sequence[Identity], timed: Sequence[bool]
+    ) -> Integers:
+        """Give slots alone to new series."""
+        slots = self.table.allocate(len(names))
+        self.names.put(slots, names)
+        recipes = map(self.identities.add, slots.tolist(), names, identities)
+        self.series["recipe"][slots] = list(recipes)
+        self.index.add(names, slots)
+        self.added += len(names)
+        self.series["in_use"][slots], self.series["timed"][slots] = True, timed
+        for unknown in ("latest", "raw", "rest", "score"):
+            self.series[unknown][slots] = math.nan
+        return slots
+
+    def absorb(self, other: "Catalog", theirs: Integers) -> Integers:
+        """Copy series from another catalog, as they are, and return their slots here."""
+        listed, stored = theirs.tolist(), other.series[theirs]
+        names, identities = other.names[theirs], list(map(other.identity, listed))
+        slots = self.place(names, identities, stored["timed"].tolist())
+        stored["recipe"] = self.series["recipe"][slots]
+        self.series[slots] = stored
+        self.assign(slots, list(map(Choice, map(other.profile, listed), stored["threshold"])))
+        if other.limits.size:
+            self.limits.extend_to(self.table.size)
+            self.limits.load(slots, other.limits.dump(theirs))
+        for scorer, own in self.by_scorer(slots):
+            models = other.scorers[scorer.name].dump(self.series["model"][own].astype(np.int64))
+            self.series["model"][own] = scorer.load(len(own), models)
+        return slots
+
+    def adopt(self, policy: Policy) -> None:
+        """Take new settings. A model is kept unless it would now describe something else."""
+        self.policy = policy
+        slots = self.slots()
+        choices = list(map(self.choose, slots.tolist(), self.series["timed"][slots].tolist()))
+        numbers = self.series["profile"][slots].tolist()
+        restarts = [
+            _modelled(self.profiles[number]) != _modelled(choice.profile)
+            for number, choice in zip(numbers, choices, strict=True)
+        ]
+        restarted = slots[np.array(restarts, bool)]
+        learned = [(slot, self.profile(slot), self.export(slot)) for slot in restarted.tolist()]
+        self._release_models(restarted)
+        self.load_profiles([])
+        self.assign(slots, choices)
+        self._enrol(restarted)
+        for slot, before, fit in learned:
+            now, offered = self.profile(slot), policy.fit(self.names[slot])
+            fitted = offered and offered.state and offered.detector == now.detector
+            if _modelled(before)[1:] == _modelled(now)[1:] and not fitted:
+                self._start_from(slot, fit)
+        # A frozen model has learned nothing that a new fit would lose.
+        self.seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
+
+    def choose(self, slot: int, timed: bool) -> Choice:
+        labels, first_channel, channel = self.identity(slot)
+        choice = self.policy.choose(self.names[slot], labels, timed)
+        if channel == JOINT and choice.profile.detector != "hotelling":
+            # The rule that joined the channels may fit their names and not the joint one.
+            known = self.find(first_channel)
+            return choice if known is None else self.choose(known, timed)
+        return choice
+
+    def remove(self, slots: Integers) -> None:
+        self._release_models(slots)
+        self.table.release(slots)
+        self.limits.records[self.with_limits(slots)] = 0
+        self.names.put(slots, "")
+        for slot in slots.tolist():
+            self.identities.spelt_out.pop(slot, None)
+        self.reindex()
+
+    def reindex(self) -> None:
+        in_use = self.series["in_use"][: self.table.size]
+        self.table.free = np.flatnonzero(~in_use)[::-1].tolist()
+        slots = self.slots()
+        self.index = NameIndex()
+        for start in range(0, len(slots), _NAMES_AT_ONCE):
+            part = slots[start : start + _NAMES_AT_ONCE]
+            self.index.add(self.names[part], part)
+
+    def by_scorer(self, slots: Integers) -> Iterator[tuple[Scorer, Integers]]:
+        codes = self.profile_records["detector"][self.series["profile"][slots]]
+        for scorer in list(self.scorers.values()):
+            if len(own := slots[codes == scorer.code]):
+                yield scorer, own
+
+    def load_profiles(self, profiles: Sequence[Profile]) -> None:
+        self.profiles, self._profile_numbers = [], {}
+        self.profile_records, self.windows = np.zeros(0, PROFILE), np.zeros(0, WINDOW)
+        for profile in profiles:
+            self._number(profile)
+
+    def assign(self, slots: Integers, choices: Sequence[Choice]) -> None:
+        self.series["profile"][slots] = [self._number(choice.profile) for choice in choices]
+        self.series["threshold"][slots] = [choice.threshold for choice in choices]
+        edges = self.profile_records["min"], self.profile_records["max"]
+        if self.limits.size or np.isfinite(edges).any():
+            self.limits.extend_to(self.table.size)
+
+    def with_limits(self, slots: Integers) -> Integers:
+        """Those that have a place in `limits`."""
+        return slots[slots < self.limits.size]
+
+    def _enrol(self, slots: Integers) -> None:
+        for scorer, own in self.by_scorer(slots):
+            places = scorer.enrol(own)
+            self.series["model"][own] = places
+        self.seed(slots)
+
+    def seed(self, slots: Integers) -> None:
+        if self.policy.model:
+            for slot in slots.tolist():
+                if fit := self.policy.fit(self.names[slot]):
+                    self._start_from(slot, fit)
+
+    def export(self, slot: int) -> SeriesFit:
+        detector, started = self.profile(slot).detector, self.policy.fit(self.names[slot])
+        learned = self.scorers[detector].export(int(self.series["model"][slot]))
+        threshold = started.threshold if started else None
+        return SeriesFit(detector=detector, threshold=threshold, **learned)
+
+    def _start_from(self, slot: int, fit: SeriesFit) -> None:
+        profile = self.profile(slot)
+        self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
+
+    def _release_models(self, slots: Integers) -> None:
+        for scorer, own in self.by_scorer(slots):
+            scorer.release(self.series["model"][own].astype(np.int64))
+
+    def _number(self, profile: Profile) -> int:
+        if profile not in self._profile_numbers:
+            self._profile_numbers[profile] = len(self.profiles)
+            self.profiles.append(profile)
+            self.profile_records = np.append(self.profile_records, self._compile(profile))
+        return self._profile_numbers[profile]
+
+    def _compile(self, profile: Profile) -> Records:
+        zone, first_window = self.policy.timezone, len(self.windows)
+        windows = [part for entry in profile.maintenance for part in window_records(entry, zone)]
+        self.windows = np.append(self.windows, np.array(windows, WINDOW))
+        coded = {
+            "alpha": profile.alpha or math.nan,
+            "detector": self.scorer(profile.detector).code,
+            "direction": _DIRECTIONS[profile.direction],
+            "transform": _TRANSFORMS.index(profile.transform),
+            "first_window": first_window,
+            "last_window": len(self.windows),
+        }
+        fields = PROFILE.names or ()
+        values = (coded[name] if name in coded else getattr(profile, name) for name in fields)
+        return np.array([tuple(values)], PROFILE)
+
+
+def _modelled(profile: Profile) -> tuple[str, bool, str]:
+    return profile.detector, profile.counter, profile.transform

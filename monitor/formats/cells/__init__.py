@@ -1,0 +1,1 @@
+"""Reading one cell: a number, a time or a label."""

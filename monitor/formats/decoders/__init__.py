@@ -1,0 +1,1 @@
+"""From a stream of bytes, or a topic's messages, to batches."""

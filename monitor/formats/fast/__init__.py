@@ -1,0 +1,1 @@
+"""The compiled path, for lines that are shaped like an earlier one."""

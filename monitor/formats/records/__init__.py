@@ -1,0 +1,1 @@
+"""What all formats share: the roles of fields, series' names, and rows."""

@@ -1,0 +1,81 @@
+"""Trying plans on labelled data, by running the real detector under the model to be saved."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.config import Settings
+from monitor.config.policy import Policy
+from monitor.core.errors import InputError
+from monitor.core.model import Model
+from monitor.detect.engine import Engine
+from monitor.offline.calibrate.choose import By
+from monitor.offline.calibrate.draft import Draft, Plan
+from monitor.offline.calibrate.figures import Scorecard
+from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.offline.calibrate.recording import Recording, Trial
+from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags, Truth
+from monitor.offline.stream import detect
+from monitor.pipeline.tally import Tally
+
+
+class Evaluator:
+    def __init__(self, settings: Settings, inputs: Sequence[str], start: Model) -> None:
+        self.settings, self.tally = settings, Tally()
+        self.draft = Draft(settings, start)
+        self.recording = _record(self.draft.uncalibrated(), inputs, self.tally)
+        truth = self.truth = self.recording.truth
+        self.by: By = settings.calibration.by or ("incident" if truth.timed else "row")
+        self.held_out, self.stratified = _held_out(truth, self.by)
+        self.detectors = {
+            series: self.recording.profiles[series].detector
+            for series in np.flatnonzero(truth.count(truth.known)).tolist()
+        }
+        """For each series that has labels."""
+        self._recent: deque[tuple[Plan, Trial]] = deque(maxlen=3)
+
+    def model_for(self, plan: Plan) -> Model:
+        return self.draft.model(self.recording, self.detectors, plan)
+
+    def run(self, plan: Plan) -> Trial:
+        for tried, trial in self._recent:
+            if tried == plan:
+                return trial
+        trial = self.recording.run(self.draft.policy(self.model_for(plan)))
+        self._recent.append((plan, trial))
+        return trial
+
+    def card(self, trial: Trial, part: Flags | None = None) -> Scorecard:
+        return Scorecard(self.recording, trial, self.truth.known if part is None else part)
+
+
+def _record(policy: Policy, inputs: Sequence[str], tally: Tally) -> Recording:
+    settings = policy.settings
+    policy.check_detectors()
+    path = settings.calibration.label_ranges
+    ranges = LabelRanges.read(path, settings.reading) if path else None
+    engine = Engine(policy)
+    recording = Recording(
+        engine, detect(engine, inputs, tally, "Scoring", with_alerts=False), ranges
+    )
+    if not recording.truth.known.any():
+        raise InputError(
+            f"none of the {recording.unscored:,} labelled rows could be scored, as a series needs "
+            "a warm-up; give more data, or a --model from `monitor fit`"
+            if recording.unscored
+            else "no row has a label; check --label or --labels"
+        )
+    return recording
+
+
+def _held_out(truth: Truth, by: By) -> tuple[Flags, bool]:
+    """The rows to verify on, and whether they are a sample of each class, not the later ones."""
+    later = truth.later_part()
+    straddles = all(
+        0 < np.count_nonzero(later[rows]) < np.count_nonzero(rows)
+        for rows in (truth.label == ANOMALOUS, truth.label == NORMAL)
+    )
+    if by == "incident" or (truth.timed and straddles):
+        return later, False
+    return truth.stratified_part(), True

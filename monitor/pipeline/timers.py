@@ -1,0 +1,44 @@
+"""What the wall clock asks of an engine: noticing a feed that has stopped, and expiry."""
+
+from time import monotonic
+
+import numpy as np
+
+from monitor.core.alert import Alert
+from monitor.core.batch import Batch
+from monitor.detect.engine import Engine
+
+SWEEP_EVERY = 5.0
+EXPIRE_EVERY = 60.0
+LONGEST_TURN = 1.0
+"""A longer turn of the loop means that we were stalled, not that the feed was."""
+PAUSE_MARGIN = 2
+PAUSE_DECAY = 0.99
+
+
+class Timers:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._idle = 0.0
+        self._turned = self._swept = self._expired = monotonic()
+
+    def heard(self, batch: Batch) -> None:
+        if self._idle and not np.isnan(batch.value).all():
+            # A file that is written once an hour is not silent in between.
+            self.engine.usual_pause = max(self._idle, self.engine.usual_pause * PAUSE_DECAY)
+            self._idle = 0.0
+
+    def turn(self, caught_up: bool) -> list[Alert]:
+        now, alerts = monotonic(), []
+        waited, self._turned = now - self._turned, now
+        if not caught_up:
+            return []
+        self._idle += min(waited, LONGEST_TURN)
+        if now - self._swept >= SWEEP_EVERY:
+            unusual = self._idle > PAUSE_MARGIN * self.engine.usual_pause
+            alerts += self.engine.sweep(self._idle if unusual else 0.0)
+            self._swept = now
+        if now - self._expired >= EXPIRE_EVERY:
+            alerts += self.engine.expire(now - self._expired)
+            self._expired = now
+        return alerts

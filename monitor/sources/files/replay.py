@@ -1,0 +1,62 @@
+"""Decoding again what was read between the last checkpoint and the last commit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+
+from monitor.config.reading import ReadSettings
+from monitor.core.batch import Batch
+from monitor.sources.base import Losses
+from monitor.sources.files.content import Content
+from monitor.sources.files.decoders import Decoders
+from monitor.sources.files.records import Cursor, Span
+from monitor.state.sqlite.folder import Saved
+
+
+def replay(
+    saved: Saved, settings: ReadSettings, losses: Losses, relocate: Callable[[], None] | None = None
+) -> Iterator[Batch]:
+    """Yield the same batches in the same order. `relocate` updates the cursors' paths."""
+    decoders, cursors = Decoders(settings), {cursor.id: cursor for cursor in saved.cursors}
+    lost: set[int | None] = set()
+    with closing(_Rereader()) as files:
+        for span in saved.spans:
+            data, cursor = span.data, cursors.get(span.cursor or 0)
+            if data is None and cursor and span.cursor not in lost:
+                data = files.read(cursor, span)
+                if data is None and relocate:
+                    relocate()  # It may have been rotated since the replay began.
+                    data = files.read(cursor, span)
+            if data is not None:
+                yield decoders.resume(span).feed(data, span.final)
+            elif span.cursor not in lost:
+                lost.add(span.cursor)
+                losses.report(
+                    "replay_gap",
+                    f"{span.name} changed or vanished after a crash: its alerts were sent, "
+                    "but the models lack some of its last readings",
+                )
+
+
+class _Rereader:
+    """Keeps the last file open, since a packed one can only be read from its start."""
+
+    def __init__(self) -> None:
+        self._open: tuple[Cursor, Content] | None = None
+
+    def read(self, cursor: Cursor, span: Span) -> bytes | None:
+        with suppress(OSError):
+            checked = self._open is not None and self._open[0] is cursor
+            if not (self._open and checked):
+                self.close()
+                self._open = cursor, Content(cursor.path)
+            content = self._open[1]
+            data = content.read(span.start, span.end - span.start)
+            if (checked and content.packed) or content.continues(cursor):
+                return data
+        self.close()
+        return None
+
+    def close(self) -> None:
+        if self._open:
+            self._open[1].close()
+        self._open = None

@@ -1,0 +1,72 @@
+"""From the messages of a shard's partitions to its batches."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from typing import cast
+
+from confluent_kafka import Message
+
+from monitor.core.batch import Batch
+from monitor.state.kafka.topic.records import Place
+
+Decode = Callable[[Sequence[Message]], Batch]
+offset_of = cast(Callable[[Message], int], Message.offset)
+
+
+class PartitionBuffer:
+    """One partition, as it is being read."""
+
+    def __init__(self, place: Place, decode: Decode) -> None:
+        self.place, self.decode = place, decode
+        self.arrived: list[Message] = []
+        self.fetched = place.position
+        """The offset after the last message that arrived."""
+        self.position = place.position
+        """The offset after the last message that went into a batch."""
+        self.at_end = False
+        self.full = False
+        """It holds enough, and should not be read for now."""
+
+    def add(self, messages: list[Message]) -> None:
+        self.arrived += messages
+        self.fetched, self.at_end = offset_of(messages[-1]) + 1, False
+
+
+class Feed:
+    """One partition, in its own order."""
+
+    def __init__(self, buffers: Sequence[PartitionBuffer]) -> None:
+        self.buffers = buffers
+
+    @property
+    def replaying(self) -> bool:
+        return any(buffer.position < buffer.place.mark for buffer in self.buffers)
+
+    @property
+    def holding(self) -> bool:
+        """Messages wait that may be due before any more arrive."""
+        return False
+
+    @property
+    def needs_checkpoint(self) -> bool:
+        return False
+
+    def take(self, drained: bool) -> Iterator[tuple[Batch, bool]]:
+        """Yield batches, each with whether it is a replay. `drained`: nothing more has arrived."""
+        (buffer,) = self.buffers
+        messages, buffer.arrived = buffer.arrived, []
+        repeated = bisect_left(messages, buffer.place.mark, key=offset_of) if self.replaying else 0
+        buffer.position = buffer.fetched
+        if repeated:
+            yield buffer.decode(messages[:repeated]), True
+            messages = messages[repeated:]
+        if messages:
+            yield buffer.decode(messages), False
+
+    def advance(self, checkpoint: bool) -> list[Place]:
+        """Move the marks over all that was taken, and with `checkpoint` the positions too."""
+        for buffer in self.buffers:
+            buffer.place.mark = max(buffer.place.mark, buffer.position)
+            if checkpoint:
+                buffer.place.position = buffer.position
+        return [buffer.place for buffer in self.buffers]

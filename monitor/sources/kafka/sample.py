@@ -1,0 +1,59 @@
+"""Looking at a few messages, to see whether a feed is keyed by series."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+
+from confluent_kafka import Message
+
+from monitor.clients.kafka.cluster import Cluster, Partition, Topic
+from monitor.clients.kafka.scan import Scan
+from monitor.config.reading import ReadSettings
+from monitor.formats import MessageDecoder
+
+Sample = dict[Partition, list[Message]]
+
+
+def first_messages(
+    cluster: Cluster, topics: Iterable[Topic], count: int, *, newest: bool = False
+) -> Sample:
+    """Up to `count` messages from each partition that has any, without joining the group."""
+    partitions = [partition for topic in topics for partition in topic.partitions]
+    firsts, ends = cluster.offsets(partitions, first=True), cluster.offsets(partitions, stable=True)
+    starts = {
+        at: max(first, ends[at] - count) if newest else first
+        for at, first in firsts.items()
+        if first < ends[at]
+    }
+    sample: Sample = {}
+    if starts:
+        with closing(Scan(cluster, starts)) as scan:
+            for message in scan.until({at: min(ends[at], starts[at] + count) for at in starts}):
+                found = sample.setdefault(partition := Partition.of(message), [])
+                if len(found) < count:
+                    found.append(message)
+                    if len(found) == count:
+                        scan.pause(partition)
+    return sample
+
+
+def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: ReadSettings) -> str:
+    """Evidence that a series may be on more than one partition, or "" if there is none."""
+    homes: dict[str, Partition] = {}
+    keys: dict[str, bytes] = {}
+    first_use: dict[bytes, tuple[Partition, int | None]] = {}
+    vouched: list[bool] = []
+    for sample in samples:
+        for partition, messages in sample.items():
+            batch = MessageDecoder(how, *partition).decode(messages)
+            for name, record in zip(batch.series, batch.record.tolist(), strict=True):
+                if not (key := messages[record].key()):
+                    return "messages have no key"
+                if (home := homes.setdefault(name, partition)) != partition:
+                    return f"the series {name!r} is on both {home} and {partition}"
+                if keys.setdefault(name, key) != key:
+                    return f"the series {name!r} has more than one key"
+                place = (partition, messages[record].offset())
+                repeated = first_use.setdefault(key, place) != place
+                vouched.append(repeated or key.decode(errors="replace") in name)
+    # Among many series, random keys look like good ones until a series comes round again.
+    return "the keys do not seem to name the series" if 3 * sum(vouched) < len(vouched) else ""

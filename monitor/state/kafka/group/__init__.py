@@ -1,0 +1,1 @@
+"""What a group's workers share, and which shards each holds."""

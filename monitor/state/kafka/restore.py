@@ -1,0 +1,134 @@
+"""Finding out where shards stand: their stored state, checked against the input as it is now."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from monitor.clients.kafka.cluster import Cluster, Partition
+from monitor.clients.kafka.scan import LONGEST_STALL, STALL
+from monitor.state.kafka.group.topology import ShardSpec, Topology
+from monitor.state.kafka.topic.records import MERGED, Place
+from monitor.state.kafka.topic.shards import StoredShard, read_shards
+from monitor.state.kafka.transactions import OFFSET_NOTE
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Restored:
+    spec: ShardSpec
+    own: StoredShard
+    folded: list[StoredShard]
+    """The shards that single partitions were, before the group merged them."""
+    places: list[Place] = field(default_factory=list)
+    ends: dict[Partition, int] = field(default_factory=dict)
+    losses: list[str] = field(default_factory=list)
+
+
+def restore(
+    topology: Topology, specs: Sequence[ShardSpec], fence: Callable[[], None]
+) -> list[Restored]:
+    """Blocks until every transaction of the shards' earlier owners has ended."""
+    cluster = topology.cluster
+    fence()
+    partitions = [partition for spec in specs for partition in spec.partitions]
+    committed = _stable_offsets(cluster, partitions, fence)
+    folded = {s.name: [str(at) for at in s.partitions if s.name == MERGED] for s in specs}
+    names = [*folded, *(name for names in folded.values() for name in names)]
+    stored = read_shards(cluster, topology.state.name, topology.layout, names, fence)
+    found = _Input(
+        topology, committed, cluster.offsets(partitions, first=True), cluster.offsets(partitions)
+    )
+    shards = [Restored(s, stored[s.name], [stored[name] for name in folded[s.name]]) for s in specs]
+    for shard in shards:
+        found.locate(shard)
+    return shards
+
+
+def _stable_offsets(
+    cluster: Cluster, partitions: Sequence[Partition], fence: Callable[[], None]
+) -> dict[Partition, TopicPartition]:
+    consumer = cluster.consumer(cluster.group, {"isolation.level": "read_committed"})
+    tries = LONGEST_STALL / STALL
+    with closing(consumer), cluster.attempt(f"read the offsets of the group {cluster.group}"):
+        while True:
+            try:
+                found = consumer.committed([partition.at() for partition in partitions], STALL)
+                return {Partition(at.topic, at.partition): at for at in found if at.offset >= 0}
+            except KafkaException as error:
+                tries -= 1
+                if tries <= 0 or error.args[0].code() != KafkaError._TIMED_OUT:
+                    raise
+                fence()
+
+
+@dataclass
+class _Input:
+    topology: Topology
+    committed: Mapping[Partition, TopicPartition]
+    firsts: Mapping[Partition, int]
+    ends: Mapping[Partition, int]
+
+    def locate(self, shard: Restored) -> None:
+        stored = [place for part in (*shard.folded, shard.own) for place in part.places]
+        known = {place.partition: place for place in stored}
+        cuts = max((len(place.cuts) for place in stored), default=0)
+        for partition in shard.spec.partitions:
+            if partition in known:
+                place = self._checked(known[partition], shard.losses)
+            else:
+                place = self._first_place(partition, shard.losses)
+            place.cuts = place.cuts or [place.position] * cuts
+            shard.places.append(place)
+            shard.ends[partition] = self.ends[partition]
+
+    def _first_place(self, partition: Partition, losses: list[str]) -> Place:
+        first, committed = self.firsts[partition], self.committed.get(partition)
+        mark = (
+            committed.offset
+            if committed
+            else self.topology.layout.starts.get(str(partition), first)
+        )
+        mark = position = min(max(mark, first), self.ends[partition])
+        if committed and committed.metadata == OFFSET_NOTE:
+            log.error(
+                "The state of %s is missing from %s; learning offsets %d to %d again, silently",
+                *(partition, self.topology.state.name, first, mark),
+            )
+            losses.append("state")
+            position = first
+        return Place(partition, self.topology.topics[partition.topic].id, position, mark, [])
+
+    def _checked(self, place: Place, losses: list[str]) -> Place:
+        partition, end = place.partition, self.ends[place.partition]
+        topic_id, committed = (
+            self.topology.topics[partition.topic].id,
+            self.committed.get(partition),
+        )
+        if place.topic_id != topic_id:
+            log.error("%s was deleted and created again; reading it from its start", partition)
+            losses.append("topic_recreated")
+            return Place(partition, topic_id, self.firsts[partition], self.firsts[partition], [])
+        if place.mark > end:
+            log.error("%s ends at %d, but was read up to %d", partition, end, place.mark)
+            losses.append("truncation")
+            cuts = [min(cut, end) for cut in place.cuts]
+            return Place(partition, topic_id, min(place.position, end), end, cuts)
+        if committed and committed.offset > place.mark and committed.metadata == OFFSET_NOTE:
+            # Which parts were kept cannot be known, and a repeat is better than a lost alert.
+            log.error(
+                "The broker kept only part of a transaction; reading %s again from %d, not %d, "
+                "so some alerts may come twice, with the same ids",
+                *(partition, place.mark, committed.offset),
+            )
+            losses.append("torn_transaction")
+        elif committed and committed.offset != place.mark:
+            log.warning(
+                "The group's offset in %s was moved to %d, but its models go on from %d; "
+                "to start elsewhere, use a new --group",
+                *(partition, committed.offset, place.mark),
+            )
+        return place

@@ -1,0 +1,155 @@
+"""A worker's shards and clients, from one failure to the next."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from time import monotonic
+from typing import Any
+
+from monitor.clients.kafka.clients import UnavailableError
+from monitor.clients.kafka.cluster import Partition
+from monitor.sources.kafka.fetcher import Fetcher
+from monitor.state.backend import Output, Polled
+from monitor.state.kafka.group import claims
+from monitor.state.kafka.group.poller import Poller
+from monitor.state.kafka.group.topology import ShardSpec, Topology
+from monitor.state.kafka.rekey import Forwarder
+from monitor.state.kafka.restore import Restored, restore
+from monitor.state.kafka.shard import Shard
+from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
+from monitor.state.kafka.topic.records import Record
+from monitor.state.kafka.transactions import Writer, fence_departed
+from monitor.state.shards import Shards
+
+FORWARD_EVERY = 0.05
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    """Any `UnavailableError` from it leaves its memory in doubt: close it and make another."""
+
+    def __init__(
+        self,
+        topology: Topology,
+        routes: Routes,
+        worker: str,
+        engines: Shards,
+        outbox: TopicOutbox,
+        losses: Counter[str],
+    ) -> None:
+        self.topology = topology
+        self.held: dict[str, Shard] = {}
+        self._routes, self._worker, self._engines = routes, worker, engines
+        self._outbox, self._losses = outbox, losses
+        for topic in routes.topics.values():
+            topology.cluster.ensure(topic)
+        self._writer = Writer(topology.cluster, topology.plan, worker)
+        self.fetcher = Fetcher(topology.cluster, losses)
+        self.poller = Poller(topology)
+        self._forwarder = topology.rekeyed and Forwarder(
+            topology.rekeyed.name, topology.layout.rekey_partitions
+        )
+        self._forwarded: list[Record] = []
+        self._forward_after = 0.0
+        self._drained = True
+        self._credentials: Any = None
+
+    def restore(self, specs: Sequence[ShardSpec]) -> list[Restored]:
+        """Slow, and safe to call from another thread."""
+        topology = self.topology
+        return restore(
+            topology, specs, lambda: fence_departed(topology.cluster, topology.plan, self._worker)
+        )
+
+    def hold(self, restored: Restored, grant: int) -> None:
+        shard = self.held[restored.spec.name] = Shard(self.topology, restored, grant, self._engines)
+        self.fetcher.add(shard.feed.buffers)
+        self.poller.partitions = list(self.fetcher.buffers)
+        self.poller.ends.update(restored.ends)
+        self._losses.update(restored.losses)
+        for part in (*restored.folded, restored.own):
+            self._outbox.add(shard.spec.name, part.outbox, in_doubt=True)
+            self._forwarded += self._routes.redirected(part.outbox)
+
+    def drop(self, name: str) -> None:
+        shard = self.held.pop(name)
+        self.fetcher.remove(shard.feed.buffers)
+        self.poller.partitions = list(self.fetcher.buffers)
+        self._engines.drop(shard.spec.number)
+        self._outbox.drop(name)
+        if shard.engine is None:
+            self._forwarded = []
+
+    def read(self, timeout: float) -> list[Polled]:
+        if self._forwarded or any(shard.feed.holding for shard in self.held.values()):
+            timeout = min(timeout, 0.02)
+        self._drained, polled = self.fetcher.read(timeout), []
+        for shard in self.held.values():
+            for batch, replay in shard.feed.take(self._drained):
+                if shard.engine is not None:
+                    polled.append(Polled(shard.spec.number, batch, replay))
+                elif self._forwarder and not replay:
+                    self._forwarded += self._forwarder.records(batch)
+        return polled
+
+    @property
+    def ready(self) -> bool:
+        if not self.topology.plan.mode:
+            return self.topology.awaits_input
+        return not any(shard.feed.replaying for shard in self.held.values())
+
+    @property
+    def caught_up(self) -> bool:
+        buffers, ends = self.fetcher.buffers, self.poller.ends
+        behind = any(buffer.fetched < ends[partition] for partition, buffer in buffers.items())
+        return self.poller.reachable and not behind and (self._drained or not buffers)
+
+    def lag(self) -> dict[str, int]:
+        return {
+            str(partition): max(self.poller.ends[partition], buffer.fetched) - buffer.position
+            for partition, buffer in self.fetcher.buffers.items()
+        }
+
+    @property
+    def must_forward(self) -> bool:
+        return bool(self._forwarded) and monotonic() >= self._forward_after
+
+    def verify(self, credentials: Any) -> None:
+        """Bring the plan up to date with all that could stand in the way of a commit."""
+        topology = self.topology
+        if credentials != self._credentials:
+            if not topology.is_current():
+                raise UnavailableError("the topics have changed")
+            topology.plan.refresh()
+            self._credentials = credentials
+        if topology.plan.mode == "keyed":
+            own = [shard.claims for shard in self.held.values() if shard.claims]
+            if series := claims.publish(topology.plan, own, topology.partitions):
+                topology.merge(f"the series {series!r} came on a second partition")
+
+    def commit(self, output: Sequence[Output] | None, checkpoint: bool, credentials: Any) -> None:
+        """With None for `output`, only what was forwarded is committed."""
+        outputs = {part.shard: part for part in output or ()}
+        records, self._forwarded = self._forwarded, []
+        marks: dict[Partition, int] = {}
+        waiting: dict[str, list[tuple[str, Record]]] = {}
+        for name, shard in self.held.items():
+            if output is None and shard.engine is not None:
+                continue
+            _, alerts, rejects = outputs.get(shard.spec.number) or Output(0, [], [])
+            direct, waiting[name] = self._routes.records(shard.maker, alerts, rejects)
+            if own := shard.records(checkpoint, has_output=bool(alerts or rejects)):
+                records += [*direct, *(record for _, record in waiting[name]), *own]
+                marks |= shard.marks
+        if records:
+            self._writer.commit(records, marks, credentials)
+        self._forward_after = monotonic() + FORWARD_EVERY
+        for name, messages in waiting.items():
+            self._outbox.add(name, messages, in_doubt=False)
+
+    def close(self) -> None:
+        self.poller.stop()
+        self.fetcher.close()
+        self._writer.close()
+        self.topology.plan.close()

@@ -1,0 +1,1 @@
+"""What the state topic holds."""

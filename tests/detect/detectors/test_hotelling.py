@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import chi2
+
+from monitor.config.policy import Policy
+from monitor.detect.engine import Engine
+from tests.support.detection import engine, fired, policy, wide
+
+
+def correlated(count, width=4, seed=0):
+    random = np.random.default_rng(seed)
+    return 100 + 10 * random.normal(size=(count, 1)) + random.normal(size=(count, width))
+
+
+def run(table, **settings):
+    return engine(detector="hotelling", **settings).process(wide(table))
+
+
+def test_there_is_one_row_a_record_judged_on_as_many_degrees_of_freedom_as_it_has_channels():
+    table = correlated(200)
+    table[150, 1] = np.nan
+    rows = run(table).rows
+    assert len(rows) == 200
+    np.testing.assert_allclose(rows["threshold"][149:151], chi2.isf(1e-6, [4, 3]))
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.001])
+def test_the_exceedance_rate_on_gaussian_data_is_near_alpha(alpha):
+    assert 0.4 * alpha < run(correlated(100_000), alpha=alpha).rows["anomaly"].mean() < 1.3 * alpha
+
+
+def test_a_broken_correlation_alerts_and_names_the_channel():
+    table = correlated(1000)
+    table[800] = [100, 100, 115, 100]
+    firing, _ = run(table).alerts
+    assert (firing.position["index"], firing.channels, firing.value) == (800, ["c2"], None)
+    assert firing.summary == "all is unusual in c2 since 13:20 UTC"
+
+
+def test_a_small_lasting_shift_is_caught_by_smoothing():
+    table = correlated(1000)
+    table[800:, 0] += 3.5
+    assert 800 < fired(run(table))[0] < 815
+
+
+def test_channels_that_wander_together_are_quiet_until_one_leaves():
+    table = correlated(6000) / 100 + 5 * np.sin(np.arange(6000) / 40)[:, None]
+    table[5000:5010, 3] += 0.3
+    assert [index for index in fired(run(table)) if index > 2000] == [5000]
+
+
+def test_constant_and_collinear_channels_are_quiet_until_they_move():
+    table = correlated(2000)
+    table[:, 1], table[:, 3] = 7, 2 * table[:, 0] + 1
+    table[1000, 1] += 1
+    table[1500, 3] += 0.5
+    alerts = [alert for alert in run(table).alerts if alert.status == "firing"]
+    assert [alert.position["index"] for alert in alerts] == [1000, 1500]
+    assert alerts[0].channels == ["c1"]
+
+
+@pytest.mark.parametrize("missing", [0.05, 0.5])
+def test_missing_channels_neither_alert_nor_blind(missing):
+    table = correlated(3000)
+    table[np.random.default_rng(1).random(table.shape) < missing] = np.nan
+    table[2500] = [100, 100, 300, 100]
+    assert fired(run(table)) == [2500]
+
+
+def test_a_channel_that_appears_later_joins_the_model():
+    table = correlated(1000)
+    table[:400, 3], table[900, 3] = np.nan, 200
+    assert run(table).alerts[0].channels == ["c3"]
+
+
+def test_a_fit_is_numpys_mean_and_covariance():
+    table = correlated(400)
+    fitter = Engine(Policy(policy(detector="hotelling").settings, fitting=True))
+    fitter.process(wide(table))
+    fit = fitter.export().series["all"]
+    assert (fit.n, fit.state["channels"]) == (400, ["c0", "c1", "c2", "c3"])
+    np.testing.assert_allclose(fit.state["mean"], table.mean(axis=0), rtol=1e-12)
+    np.testing.assert_allclose(fit.state["covariance"], np.cov(table.T, ddof=0), rtol=1e-9)
+
+
+@settings(max_examples=15)
+@given(cut=st.integers(1, 599))
+def test_a_restart_and_a_reload_change_nothing(cut):
+    table, rules = correlated(600), [{"match": "pump.*", "detector": "hotelling"}]
+    table[[200, 400], 1] += 30
+    whole, first = engine(rules=rules), engine(rules=rules)
+    expected = whole.process(wide(table, entity="pump")).rows["score"]
+    before = first.process(wide(table[:cut], entity="pump")).rows["score"]
+    second = Engine.restore(policy(rules=rules), first.take_pages())
+    second.adopt(policy(rules=rules, labels={"team": "plant"}))
+    after = second.process(wide(table[cut:], cut, "pump")).rows["score"]
+    np.testing.assert_array_equal(np.append(before, after), expected)
+
+
+def test_a_channels_limit_marks_its_records_row():
+    table = correlated(100)
+    table[10, 0] = 999
+    outcome = run(table, rules=[{"match": "c0", "max": 500}])
+    assert (outcome.alerts[0].series, outcome.alerts[0].kind) == ("c0", "limit")
+    assert np.flatnonzero(outcome.rows["alert"]).tolist() == [10]
+
+
+def test_a_very_wide_record_is_split_among_models():
+    watcher, table = engine(detector="hotelling"), correlated(600, width=70)
+    table[[500, 550], [63, 69]] += 500
+    alerts = watcher.process(wide(table)).alerts
+    named = [(alert.series, alert.channels) for alert in alerts if alert.status == "firing"]
+    assert named == [("all", ["c63"]), ("all+", ["c69"])]

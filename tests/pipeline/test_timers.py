@@ -1,0 +1,52 @@
+import pytest
+
+from monitor.pipeline import timers
+from tests.support.detection import batch, engine, noise
+
+
+class Feed:
+    """One series a second, and a wall clock that the test moves."""
+
+    def __init__(self, monkeypatch):
+        self.now, self.sent, self.engine = 0.0, 0, engine()
+        monkeypatch.setattr(timers, "monotonic", lambda: self.now)
+        self.timers = timers.Timers(self.engine)
+
+    def deliver(self, count):
+        readings = batch(noise(count), every=1, first=self.sent)
+        self.sent += count
+        self.timers.heard(readings)
+        return self.engine.process(readings).alerts
+
+    def wait(self, seconds, caught_up=True, step=1):
+        alerts = []
+        for _ in range(0, seconds, step):
+            self.now += step
+            alerts += self.timers.turn(caught_up)
+        return [alert.kind for alert in alerts]
+
+
+@pytest.fixture
+def feed(monkeypatch):
+    started = Feed(monkeypatch)
+    started.deliver(100)
+    return started
+
+
+def test_a_feed_that_stops_is_silent_after_a_minute(feed):
+    assert feed.wait(55) == []
+    assert feed.wait(15) == ["silent"]
+    assert [alert.status for alert in feed.deliver(1)] == ["resolved"]
+
+
+def test_nothing_is_silent_while_we_lag_or_are_stalled(feed):
+    assert feed.wait(1000, caught_up=False) == []
+    assert feed.wait(1000, step=500) == []
+
+
+def test_a_feed_that_delivers_in_bursts_is_silent_only_when_one_is_overdue(feed):
+    feed.wait(600)
+    for _ in range(3):
+        feed.deliver(600)
+        assert feed.wait(600) == []
+    assert feed.wait(700) == ["silent"]
