@@ -48,7 +48,7 @@ def measure(detector, series):
         if not aged:
             running.process(batch, False)
             continue
-        scorer = running.catalog.scorers[detector]
+        scorer = running._catalog.scorers[detector]
         if not own:
             scorer.scan = timed(scorer.scan, own)
         timed(running.process, whole)(batch, False)

@@ -15,9 +15,10 @@ import numpy as np
 
 from monitor.config import load_settings
 from monitor.config.policy import Policy
-from monitor.core.model import Model, SeriesFit, load_model
+from monitor.core.model import Model, SeriesFit
 from monitor.offline.calibrate.evaluator import Evaluator
 from monitor.offline.calibrate.job import calibrate
+from monitor.state.model_file import load_model
 
 SETS = ("cloud", "kpi")
 READING: dict[str, object] = {"series_from_file": True, "label": "auto"}

@@ -19,6 +19,7 @@ from benchmarks.support.feed import Feed
 from monitor.cli.wiring import assemble
 from monitor.config import load_settings
 from monitor.config.policy import Policy
+from monitor.state.model_file import load_policy
 from monitor.state.shards import Shards
 from monitor.state.sqlite.backend import SqliteBackend
 
@@ -28,7 +29,7 @@ ROUNDS = 3
 
 def policy_for(feed: Path, detector: str, state: Path | None) -> Policy:
     flags = {"input": str(feed), "detector": detector, "alerts": os.devnull}
-    return Policy.load(load_settings(flags | ({"state": str(state)} if state else {})))
+    return load_policy(load_settings(flags | ({"state": str(state)} if state else {})))
 
 
 def timed_run(feed: Path, detector: str, state: Path | None) -> tuple[float, float]:

@@ -13,8 +13,8 @@ from benchmarks.support.feed import Feed
 from benchmarks.support.live import LiveTopic, spiked, wait_until_shared
 from benchmarks.support.topics import Topics, messages, scratch_topics
 from monitor.config import load_settings
-from monitor.config.policy import Policy
 from monitor.state.kafka.backend import KafkaBackend
+from monitor.state.model_file import load_policy
 from monitor.state.shards import Shards
 
 SERIES, MANY_SERIES, CALM_ROUNDS = 1000, 100_000, 200
@@ -49,7 +49,7 @@ def restore_seconds(topics: Topics, detector: str) -> float:
         worker.terminate()
         worker.wait()
     flags = {"input": topic.url, "group": topic.name, "detector": detector}
-    policy, rounds = Policy.load(load_settings(flags)), []
+    policy, rounds = load_policy(load_settings(flags)), []
     for _ in range(3):
         began, shards = time.perf_counter(), Shards(policy)
         with closing(KafkaBackend(policy.settings, shards)) as backend:

@@ -102,7 +102,7 @@ def nanoseconds_a_reading(series: int, size: int = 10_000) -> float:
         seconds = (number * size + np.arange(size)) // series
         batch = Batch.of(names, seconds.astype(float), chance.normal(50, 2, size))
         outcome, started = engine.process(batch), time.thread_time()
-        observer.scored(engine, batch, outcome, 0.0)
+        observer.scored(engine, outcome, 0.0)
         costs.append(time.thread_time() - started)
         observer.turned(shards, Status(), settled=True)
     return 1e9 * median(costs) / size

@@ -1,6 +1,7 @@
 """The detectors in Python: for arrays, and one reading at a time as river expects."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,12 +16,12 @@ from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Floats
 from monitor.core.errors import InputError
-from monitor.core.model import Model, save_model
+from monitor.core.model import Model
 from monitor.detect.dry_run import DryRun
 from monitor.detect.engine import Engine
-from monitor.detect.series.admission import find_slots
 from monitor.offline.arrays import ONLY_SERIES, to_batch, to_seconds
 from monitor.pipeline.input_warnings import warn_of_missing_fits
+from monitor.state.model_file import load_policy, save_model
 
 _NO_TIME = np.array([np.nan])
 
@@ -65,7 +66,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._dry_runs: dict[tuple[Any, ...], DryRun]
         self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None
         self._tried_score = 0.0
-        self._start(Policy.load(self._settings))
+        self._start(load_policy(self._settings))
 
     def fit(self, values: Any, times: Any = None, series: Any = None) -> Self:
         """Start afresh from a fit to normal data, as `monitor fit` makes it."""
@@ -83,11 +84,11 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._withdraw()
         batch = to_batch(values, times, series)
         self._meet(batch, named=series is not None)
-        rows, _, alerts, rejects = self._engine.process(batch)
+        staged, rows, _, alerts, rejects = self._engine.process(batch)
         if rejects:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
         records = int(batch.record[-1]) + 1 if len(batch) else 0
-        if len(rows) > records:
+        if len(rows) > records and len(staged) == len(batch):
             rows = rows.reshape(records, -1)
         columns: dict[str, Any] = {name: rows[name].copy() for name in Results._fields[:-1]}
         return Results(**columns, alerts=alerts)
@@ -98,16 +99,22 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def score_one(self, x: Any, time: Any = None) -> float:
         """The highest score of a number or a dict of them, or 0 if none has one. Learns nothing."""
+        if self._engine.stages:
+            scores = deepcopy(self).score(*_as_record(x, time))
+            return float(np.nanmax(scores, initial=0.0))
         self._try(x, time)
         return self._tried_score
 
     def learn_one(self, x: Any, time: Any = None) -> None:
-        self._try(x, time)
-        self._tried = None
+        if self._engine.stages:
+            self.process(*_as_record(x, time))
+        else:
+            self._try(x, time)
+            self._tried = None
 
     def export(self) -> Model:
         self._withdraw()
-        model, started = self._engine.export(), self._engine.catalog.policy.model
+        model, started = self._engine.export(), self._engine.policy.model
         model.series = (started.series if started else {}) | model.series
         return model
 
@@ -121,14 +128,14 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def _meet(self, batch: Batch, named: bool) -> None:
         """At first use, a lone column takes a fit that was made on bare values."""
-        model = self._engine.catalog.policy.model
-        if len(self._engine) or not model:
+        model = self._engine.policy.model
+        if len(self._engine) or self._engine.stages or not model:
             return
         if not named and list(model.series) == [ONLY_SERIES] and batch.series.n_unique() == 1:
             series = {ONLY_SERIES: replace(model.series[ONLY_SERIES], alias=batch.series[0])}
             self._start(Policy(self._settings, replace(model, series=series)))
-        find_slots(self._engine.catalog, batch)
-        warn_of_missing_fits(self._engine.catalog)
+        self._engine.admit(batch)
+        warn_of_missing_fits(self._engine)
 
     def _try(self, x: Any, time: Any) -> None:
         """Run a reading through the engine, once, so that `learn_one` has only to keep it."""
@@ -153,6 +160,12 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         if self._tried:
             self._dry_runs[self._tried[0]].undo()
             self._tried = None
+
+
+def _as_record(x: Any, time: Any) -> tuple[Any, Any]:
+    """The arguments of `process`. What a stage has taken in cannot be undone as a `DryRun` is."""
+    values = {key: [value] for key, value in x.items()} if isinstance(x, Mapping) else [x]
+    return values, None if time is None else [time]
 
 
 def _plain(setting: Any) -> Any:

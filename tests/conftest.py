@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.broker", "tests.support.browser", "tests.support.services"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("broker", "browser", "mean_stage", "services")
+]
 
 settings.register_profile(
     "seeded",

@@ -34,7 +34,6 @@ def main(args: Namespace) -> int:
 
     import msgspec
 
-    from monitor.core.model import save_model
     from monitor.core.text_table import text_table
     from monitor.offline.fit import summary
     from monitor.offline.fit.job import fit_batches
@@ -42,10 +41,11 @@ def main(args: Namespace) -> int:
     from monitor.offline.outputs import check_outputs
     from monitor.offline.spool import Spool
     from monitor.offline.stream import read
+    from monitor.state.model_file import save_model
 
     check_outputs([args.output, args.report], [*args.data, options.config_path(args)])
     with Spool(READING) as readings:
-        batches = read(settings.reading, args.data, "Fitting")
+        batches = read(settings, args.data, "Fitting")
         fitted = fit_batches(settings, batches, readings)
         if args.output:
             save_model(fitted.model, Path(args.output))

@@ -39,7 +39,7 @@ def main(args: Namespace) -> int:
     check_outputs([file], [*args.data, options.config_path(args)])
     pace, tally, sent, began = Pace(args.speed, args.rate), Tally(), 0, monotonic()
     with closing(open_target(args.target, settings)) as target, suppress(KeyboardInterrupt):
-        for batch in read(settings.reading, args.data, "Replaying"):
+        for batch in read(settings, args.data, "Replaying"):
             tally.readings += len(batch)
             tally.count_rejects(batch.rejects)
             if len(batch):

@@ -22,12 +22,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--state", metavar="DIR", help="where a file run keeps its position and models")
     add("--group", metavar="NAME", help="the Kafka consumer group")
     add("--partitioning", metavar="auto|keyed|merged|rekey", help="how series map to partitions")
-    add("--alerts", metavar="TARGET", help="a file, - or kafka://host:port/topic")
+    add("--alerts", metavar="TARGET", action="append", help="a file, - or kafka://host:port/topic")
     add("--rejects", metavar="TARGET", help="where unreadable records go")
     add(
         "--alertmanager", metavar="URL", action="append", help="page through it; once for each peer"
     )
-    add("--webhook", metavar="URL", help="POST alerts to it")
+    add("--webhook", metavar="URL", action="append", help="POST alerts to it; may be repeated")
     add("--listen", metavar="HOST:PORT", help="serve metrics, health checks and the live page")
     options.add_detector(parser)
     options.add_model(parser)
@@ -53,11 +53,11 @@ def _run(args: Namespace) -> None:
         raise ConfigError("name an INPUT, or set `input` in the config")
 
     from monitor.cli.wiring import assemble, run_with_signals
-    from monitor.config.policy import Policy
     from monitor.pipeline.reload import Reloader
     from monitor.pipeline.tally import Tally
+    from monitor.state.model_file import load_policy
 
-    policy, tally = Policy.load(settings), Tally()
+    policy, tally = load_policy(settings), Tally()
     reloader = Reloader(lambda: options.read_settings(args), options.config_path(args), policy)
     run_with_signals(assemble(policy, [tally], reloader), reloader.request)
     tally.require_readings()

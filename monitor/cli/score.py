@@ -28,18 +28,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.start(args)
 
-    from monitor.config.policy import Policy
     from monitor.detect.engine import Engine
     from monitor.offline.backtest import write_scores
     from monitor.offline.outputs import check_outputs
     from monitor.pipeline.tally import Tally
+    from monitor.state.model_file import load_policy
 
-    engine, tally = Engine(Policy.load(settings)), Tally()
+    engine, tally = Engine(load_policy(settings)), Tally()
     labels = settings.calibration.label_ranges if args.report else None
     others = [settings.detection.model, labels, options.config_path(args)]
     check_outputs([args.output, args.report], [*args.data, *others])
     if args.report:
-        from monitor.offline.calibrate.ranges import LabelRanges
+        from monitor.offline.label_ranges import LabelRanges
         from monitor.offline.report.backtest import write_score_report
         from monitor.offline.report.backtest_log import POINT, BacktestLog
         from monitor.offline.spool import Spool

@@ -1,108 +1,96 @@
 """One HTTP address. Nothing raised or shown here holds its login, path or query."""
 
-import socket
+import logging
 import ssl
-from base64 import b64encode
 from collections.abc import Mapping
-from contextlib import suppress
-from http import HTTPStatus
-from http.client import HTTPException, responses
-from string import punctuation
-from typing import NamedTuple
-from urllib.error import HTTPError, URLError
-from urllib.parse import quote, unquote_to_bytes, urlsplit
-from urllib.request import (
-    HTTPRedirectHandler,
-    HTTPSHandler,
-    Request,
-    build_opener,
-    getproxies,
-    proxy_bypass,
-)
+from contextlib import closing
+from http.client import responses
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from monitor import __version__
-from monitor.delivery.base import PermanentError, RetryableError
+from monitor.core.errors import PermanentError, RetryableError
 
 TIMEOUT = 10.0
 LONGEST_ANSWER = 4 << 20
 
 # These fault the message. Others, such as 401 and 404, fault a setting that someone can mend.
-_REFUSALS = {
-    HTTPStatus.BAD_REQUEST,
-    HTTPStatus.CONFLICT,
-    HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-    HTTPStatus.UNPROCESSABLE_ENTITY,
-}
+_REFUSALS = {400, 409, 413, 422}
 
-
-class Answer(NamedTuple):
-    status: int
-    body: bytes
-
-    def __str__(self) -> str:
-        return f"it answered {self.status} {responses.get(self.status, '')}"
+logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote whole URLs.
 
 
 class Endpoint:
+    """Keeps its connection open. Follows no redirect, which would take the login elsewhere."""
+
     def __init__(self, url: str, headers: Mapping[str, str] = {}) -> None:
         self._parts = parts = urlsplit(url.strip())
-        self._host = parts.netloc.rpartition("@")[2]
-        self.name = f"{parts.scheme}://{self._host}"
-        self._headers = {"Content-Type": "application/json", "User-Agent": f"monitor/{__version__}"}
-        if parts.username is not None:
-            login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-            self._headers["Authorization"] = f"Basic {b64encode(login).decode()}"
-        self._headers |= {name: value.strip() for name, value in headers.items()}
-        # One context for all requests, since loading the trusted certificates is slow.
+        host = parts.netloc.rpartition("@")[2]
+        self.name = f"{parts.scheme}://{host}"
+        self.proxy = None if proxy_bypass(host) else getproxies().get(parts.scheme)
+        own = urllib3.make_headers(
+            user_agent=f"monitor/{__version__}", basic_auth=login(url), basic_auth_encoding="utf-8"
+        )
+        self._headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", **own})
+        self._headers.update({name: value.strip() for name, value in headers.items()})
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
-        self._opener = build_opener(_NoRedirects, HTTPSHandler(context=self._tls))
+        self._pool = urllib3.PoolManager(ssl_context=self._tls)
+        if self.proxy:
+            proxy = self.proxy if "://" in self.proxy else f"http://{self.proxy}"
+            own = urllib3.make_headers(proxy_basic_auth=login(proxy))
+            self._pool = urllib3.ProxyManager(proxy, proxy_headers=own, ssl_context=self._tls)
 
     def request(self, path: str = "", body: bytes | None = None) -> bytes:
         """POST `body`, or else GET, at `path` below the address. Raises a `DeliveryError`."""
-        answer = self.ask(path, body, TIMEOUT)
-        if answer.status >= HTTPStatus.MULTIPLE_CHOICES:
-            raise (PermanentError if answer.status in _REFUSALS else RetryableError)(str(answer))
-        return answer.body
-
-    def ask(self, path: str, body: bytes | None, timeout: float) -> Answer:
-        """As `request`, but any status is an answer."""
-        query = f"?{self._parts.query}" if self._parts.query else ""
-        url = self.name + quote(self._parts.path + path + query, safe=punctuation)
+        url = f"{self.name}{self._parts.path}{path}?{self._parts.query}".removesuffix("?")
+        method, headers = "GET" if body is None else "POST", self._headers
         try:
-            with self._opener.open(Request(url, body, self._headers), timeout=timeout) as answer:
-                return Answer(answer.status, answer.read(LONGEST_ANSWER))
-        except HTTPError as error:
-            with error, suppress(OSError, HTTPException):
-                return Answer(error.code, error.read(LONGEST_ANSWER))
-            return Answer(error.code, b"")
-        except (OSError, HTTPException) as error:
-            raise RetryableError(_cause(error)) from None
-
-    @property
-    def is_proxied(self) -> bool:
-        return self._parts.scheme in getproxies() and not proxy_bypass(self._host)
+            with self._pool.request(
+                method,
+                url,
+                body,
+                None,
+                headers,
+                timeout=TIMEOUT,
+                retries=False,
+                preload_content=False,
+            ) as answer:
+                content = answer.read(LONGEST_ANSWER)
+        except urllib3.exceptions.HTTPError as error:
+            raise RetryableError(cause(error)) from None
+        if answer.status >= 300:
+            kind = PermanentError if answer.status in _REFUSALS else RetryableError
+            raise kind(answered(answer.status))
+        return content
 
     def connect(self) -> None:
         """Open a connection and check any certificate, but send no request."""
-        address = (self._parts.hostname, self._parts.port or (443 if self._tls else 80))
+        host, port = self._parts.hostname or "", self._parts.port
+        connection = HTTPConnection(host, port, timeout=TIMEOUT)
+        if self._tls:
+            connection = HTTPSConnection(host, port, timeout=TIMEOUT, ssl_context=self._tls)
         try:
-            with socket.create_connection(address, TIMEOUT) as connection:
-                if self._tls:
-                    self._tls.wrap_socket(connection, server_hostname=address[0]).close()
-        except OSError as error:
-            raise RetryableError(_cause(error)) from None
+            with closing(connection):
+                connection.connect()
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise RetryableError(cause(error)) from None
 
 
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirected POST would arrive as an empty GET, and take the login elsewhere."""
+def login(url: str) -> str | None:
+    """`user:password`, if the URL has a user."""
+    parts = urlsplit(url.strip())
+    return None if parts.username is None else unquote(f"{parts.username}:{parts.password or ''}")
 
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
+
+def answered(status: int) -> str:
+    return f"it answered {status} {responses.get(status, '')}"
 
 
-def _cause(error: BaseException | str) -> str:
-    if isinstance(error, URLError):
-        return _cause(error.reason)
+def cause(error: BaseException | None) -> str:
+    """The system's words for why a request failed. A library's own may quote the URL."""
     if isinstance(error, OSError):
         return error.strerror or str(error)
-    return "its answer is not HTTP"
+    return cause(error.__cause__ or error.__context__) if error else "its answer is not HTTP"

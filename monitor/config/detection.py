@@ -9,7 +9,6 @@ from msgspec import Meta
 
 from monitor.config.section import Duration, Section
 
-DETECTORS = ("auto", "normal", "hotelling", "score")
 DEFAULT_ALPHA = 1e-6
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -51,7 +50,7 @@ def _is_time_of_day(text: str) -> bool:
 
 
 class Judging(Section, frozen=True, kw_only=True):
-    """What a rule can set. None leaves a setting to the next source; see `detect.policy`."""
+    """What a rule can set. None leaves a setting to the next source; see `policy`."""
 
     detector: str | None = None
     alpha: Annotated[float, Meta(gt=0, lt=1)] | None = None
@@ -79,10 +78,6 @@ class Judging(Section, frozen=True, kw_only=True):
                 raise ValueError(f"{name} must be a finite number")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min {self.min:g} is above max {self.max:g}")
-        if self.detector not in (None, *DETECTORS) and not str(self.detector).startswith("river:"):
-            raise ValueError(
-                f"unknown detector {self.detector!r}; choose {', '.join(DETECTORS)} or river:CLASS"
-            )
 
 
 class Rule(Judging, frozen=True, kw_only=True):

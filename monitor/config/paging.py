@@ -4,17 +4,23 @@ import math
 import re
 from urllib.parse import urlsplit
 
-from msgspec import field
+from msgspec.structs import replace
 
 from monitor.config.section import Duration, Section
+
+
+class Webhook(Section, frozen=True, kw_only=True):
+    url: str
+    headers: dict[str, str] = {}
 
 
 class PagingSettings(Section, frozen=True, kw_only=True):
     """URLs and headers may hold secrets, so no message quotes them."""
 
     alertmanager: tuple[str, ...] = ()
-    webhook: str | None = None
-    webhook_headers: dict[str, str] = field(default_factory=dict)
+    webhook: tuple[str | Webhook, ...] = ()
+    webhook_headers: dict[str, str] = {}
+    """For each webhook that is given as a URL alone."""
     stale_after: Duration = Duration(120)
     """An incident that has been over for longer is history, and pages nobody."""
     shortest_page: Duration = Duration(330)
@@ -24,14 +30,23 @@ class PagingSettings(Section, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         urls = [("alertmanager", peer) for peer in self.peers]
-        for key, url in (*urls, ("webhook", self.webhook), ("graph_url", self.graph_url)):
+        urls += [("webhook", hook.url) for hook in self.webhooks]
+        for key, url in (*urls, ("graph_url", self.graph_url)):
             if url and (fault := url_fault(url.strip())):
                 raise ValueError(f"{key} {fault}")
-        for name, value in self.webhook_headers.items():
+        for name, value in (pair for hook in self.webhooks for pair in hook.headers.items()):
             if not re.fullmatch(r"[\w.-]+:[ -~]*", f"{name}:{value.strip()}", re.ASCII):
                 raise ValueError("webhook_headers takes lines of `Name: value`, in plain ASCII")
         if math.isinf(self.shortest_page):
             raise ValueError("shortest_page cannot be never, or no page would resolve")
+
+    @property
+    def webhooks(self) -> list[Webhook]:
+        usual = Webhook(url="", headers=self.webhook_headers)
+        hooks = (
+            replace(usual, url=each) if isinstance(each, str) else each for each in self.webhook
+        )
+        return [hook for hook in hooks if hook.url]
 
     @property
     def peers(self) -> list[str]:

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from fnmatch import translate
 from functools import cached_property
-from pathlib import Path
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ import msgspec
 from monitor.config import Settings
 from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule
 from monitor.core.errors import ConfigError
-from monitor.core.model import Model, SeriesFit, load_model, with_aliases
+from monitor.core.model import Model, SeriesFit, with_aliases
 
 
 class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
@@ -77,16 +76,7 @@ class Policy:
         self._matchers = [_Matcher(rule) for rule in self.detection.rules]
         self._choices: dict[tuple[Any, ...], Choice] = {}
 
-    @classmethod
-    def load(cls, settings: Settings) -> "Policy":
-        """Read the model file that the settings name, and check that detection can start."""
-        path = settings.detection.model
-        policy = cls(settings, load_model(Path(path)) if path else None)
-        policy.check()
-        return policy
-
-    def check(self) -> None:
-        self.check_detectors()
+    def check_thresholds(self) -> None:
         for rules in [[], *([rule] for rule in self.detection.rules)]:
             detector = _first(rules, "detector") or self.detector
             if detector != "score" and (self._level(rules, detector).threshold or 0) < 0:
@@ -99,14 +89,6 @@ class Policy:
                     "the `score` detector needs a threshold: "
                     "give --threshold, or a --model from `monitor calibrate`"
                 )
-
-    def check_detectors(self) -> None:
-        """Check that the detectors can be built, whatever their thresholds."""
-        from monitor.detect.scorer import scorer_class
-
-        for detector in (self.detector, *(rule.detector for rule in self.detection.rules)):
-            if detector and detector.startswith("river:"):
-                scorer_class(detector).check(detector)
 
     def _has_score_threshold(self, rules: list[Rule]) -> bool:
         fits = self.model.series.values() if self.model else ()

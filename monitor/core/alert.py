@@ -1,5 +1,7 @@
 """The message that announces an incident or its end."""
 
+import math
+from datetime import datetime
 from typing import Literal
 
 import msgspec
@@ -36,4 +38,9 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The value that scored highest."""
     peak_score: float | None = None
     channels: list[str] | None = None
-    """For `hotelling`, the channels that contributed most."""
+    """For a multivariate detector, the channels that contributed most."""
+
+
+def event_time(alert: Alert) -> float:
+    """Seconds since the epoch, or NaN where the input has no times."""
+    return datetime.fromisoformat(alert.time).timestamp() if alert.time else math.nan

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
+Labels = NDArray[np.int8]
+ANOMALOUS, NORMAL, UNKNOWN = 1, 0, -1
 Position = dict[str, str | int]
 """Where a record came from: `file` and `line`, or `topic`, `partition` and `offset`."""
 
@@ -22,7 +24,7 @@ class Identity(NamedTuple):
 
     labels: dict[str, str]
     entity: str
-    """The thing measured, which `hotelling` scores as one series: `pump-7`."""
+    """The thing measured, which a multivariate detector scores as one series: `pump-7`."""
     channel: str
     """The column or field within the record: `temperature`."""
 
@@ -53,10 +55,10 @@ class Batch:
     locate: Callable[[int], Position]
     """The position of a record, given its number."""
     identify: Callable[[int], Identity]
-    """The identity of a reading, given its index. Called once for each new series."""
+    """A reading's labels, as its record gave them, by its index. Ask once for each new series."""
     rejects: list[Reject] = field(default_factory=list)
-    label: NDArray[np.int8] | None = None
-    """1 for anomalous, 0 for normal and -1 for unlabelled, where labels were asked for."""
+    label: Labels | None = None
+    """`ANOMALOUS`, `NORMAL` or `UNKNOWN`, where labels were asked for."""
     code: NDArray[np.uint32] | None = None
     """Each reading's index into `names`, which later batches may share."""
 

@@ -19,3 +19,19 @@ class InputError(MonitorError):
 
 class StateError(MonitorError):
     """Stored state is corrupt, newer or from another detector, and was left untouched."""
+
+
+class DeliveryError(MonitorError):
+    """A send failed after its first `handled` messages. The text is logged, so no secrets."""
+
+    def __init__(self, problem: str, handled: int = 0) -> None:
+        super().__init__(problem)
+        self.handled = handled
+
+
+class RetryableError(DeliveryError):
+    """The target is down or busy. The remaining messages wait, and are sent again."""
+
+
+class PermanentError(DeliveryError):
+    """The target will never take the next message. That one is dropped and counted."""

@@ -1,12 +1,24 @@
-"""Writing a file so that a reader, or a crash, sees the old one or the new one."""
+"""Naming files, and writing one so that a reader, or a crash, sees the old one or the new one."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from monitor.core.errors import MonitorError
+
+
+def url_scheme(address: str) -> str | None:
+    """Such as `kafka://`, or None for the name of a file."""
+    found = re.match(r"[\w+.-]+://", address.strip())
+    return found[0].lower() if found else None
+
+
+def absolute(name: str) -> str:
+    # Links stay unresolved: one that points to the current file is a way to rotate.
+    return os.path.abspath(Path(name).expanduser())  # noqa: PTH100
 
 
 @contextmanager

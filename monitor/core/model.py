@@ -1,12 +1,8 @@
 """The model file: what `fit` and `calibrate` write, and `run` and `score` start from."""
 
-from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from monitor.core.errors import ConfigError
-from monitor.core.files import write_atomically
 
 VERSION = 1
 
@@ -41,27 +37,3 @@ class Model(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 def with_aliases(series: dict[str, SeriesFit]) -> dict[str, SeriesFit]:
     aliased = {fit.alias: fit for fit in series.values() if fit.alias}
     return aliased | series if aliased else series
-
-
-class _Stamp(msgspec.Struct):
-    version: int
-
-
-def load_model(path: Path) -> Model:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(text, type=_Stamp).version
-        if version > VERSION:
-            raise ConfigError(
-                f"model {path} has format {version}, and this release reads up to {VERSION}; "
-                "upgrade monitor, or fit again"
-            )
-        return msgspec.json.decode(text, type=Model)
-    except OSError as error:
-        raise ConfigError(f"cannot read model {path}: {error.strerror}") from error
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not a model file ({error}); run `monitor fit`") from error
-
-
-def save_model(model: Model, path: Path) -> None:
-    write_atomically(path, msgspec.json.format(msgspec.json.encode(model), indent=0) + b"\n")

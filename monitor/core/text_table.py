@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-from monitor.core.text import shortened
+from monitor.core.text import printable, shortened
 
 WIDEST_CELL = 48
 _FIGURE = re.compile(r"([-+−]?\d.{0,24}|[-–])?")
@@ -19,15 +20,16 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def text_table(table: Table) -> str:
+def text_table(table: Table, shorten: bool = True) -> str:
     """
     >>> print(text_table(Table("", ["Series", "Alerts"], [["pump", "12"], ["fan", "3"]])))
     Series  Alerts
     pump        12
     fan          3
     """
-    lines = [[shortened(cell, WIDEST_CELL) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    shown = partial(shortened, limit=WIDEST_CELL) if shorten else printable
+    lines = [[shown(cell) for cell in row] for row in (table.header, *table.rows)]
+    widths = [min(max(map(len, column)), WIDEST_CELL) for column in zip(*lines, strict=True)]
     pads = [str.rjust if figures else str.ljust for figures in columns_of_figures(table)]
     padded = [
         "  ".join(pad(cell, width) for cell, pad, width in zip(line, pads, widths, strict=True))

@@ -1,199 +1,211 @@
-"""Draining an outbox into sinks, beside the pipeline."""
+"""Draining the outbox into sinks, beside the pipeline. Every retry happens here."""
 
 import logging
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from monitor.core.batch import Batch
-from monitor.delivery.base import (
-    Outbox,
-    PermanentError,
-    PostponedError,
-    RetryableError,
-    Route,
-    Sink,
-)
-from monitor.delivery.staleness import Pace
+from monitor.clients.backoff import FIRST, backoff
+from monitor.core.alert import Alert
+from monitor.core.errors import PermanentError, RetryableError
+from monitor.delivery.outbox import PAGERS, Outbox, setting_of
+from monitor.delivery.sinks.base import Sink
+from monitor.delivery.staleness import MAX_HOLD, InputClock, StaleFilter
+from monitor.detect.view import EngineView
 
-FIRST_BACKOFF, LAST_BACKOFF = 0.1, 10.0
-MAX_HOLD = 60.0
-"""Seconds that a page is held at a time while the input catches up."""
 LAST_TRIES = 3.0
 """Seconds for which a failing target is still tried once the dispatcher is closing."""
 STUCK_AFTER = 30.0
 """Seconds in one send that count as a problem. A pipe that nobody reads gives no error."""
+REMIND_EVERY = 30.0
 
 log = logging.getLogger(__name__)
 
 
-class Dispatcher:
-    """Delivers each message at least once and in order, with one thread for each sink.
+class TargetStatus(NamedTuple):
+    setting: str
+    name: str
+    problem: str | None
+    waiting: int
+    failures: int
+    refused: int
+    """Messages that were dropped because the target will never take them."""
+    counts: Mapping[str, int]
+    """The sink's own."""
 
-    Call `wake` after a commit, `set_caught_up` and `check` on every turn, and `close` at the end.
-    """
+
+class Dispatcher:
+    """Delivers each message at least once and in order, with one thread for each sink."""
 
     def __init__(
-        self, outbox: Outbox, sinks: Mapping[Route, Sink], max_hold: float = MAX_HOLD
+        self, outbox: Outbox, sinks: Mapping[str, Sink], clock: InputClock, stale_after: float
     ) -> None:
-        self._caught_up = threading.Event()
-        self._pace = Pace()
-        self._lanes = [
-            _Lane(outbox, route, sink, self._caught_up, self._pace, max_hold if sink.pages else 0)
-            for route, sink in sinks.items()
-        ]
-        for lane in self._lanes:
-            lane.start()
-
-    def heard(self, batch: Batch) -> None:
-        """Show each new batch, by which a backlog is told from live input."""
-        self._pace.heard(batch)
+        self.clock = clock
+        self._workers = [_Worker(outbox, *pair, clock, stale_after) for pair in sinks.items()]
+        self._open_since: dict[str, float] = {}
+        self._reminded, self._is_owed_reminder = -math.inf, True
+        for worker in self._workers:
+            worker.start()
 
     def wake(self) -> None:
         """Say that the outbox has new messages."""
-        for lane in self._lanes:
-            lane.backlog |= not self._pace.is_live()
-            lane.waiting.set()
+        for worker in self._workers:
+            worker.news.set()
 
-    def set_caught_up(self, caught_up: bool) -> None:
-        """Say whether the outbox holds the alerts of all the input so far. Pages wait for that."""
-        self._pace.note(caught_up)
-        if not caught_up:
-            self._caught_up.clear()
-        elif not self._caught_up.is_set():
-            self._caught_up.set()
+    def shards_changed(self, lost: bool) -> None:
+        self.clock.fall_behind()
+        self._is_owed_reminder = True
+        for worker in self._workers if lost else ():
+            worker.reminders.append(None)
+
+    def remind(self, engines: Sequence[EngineView]) -> None:
+        """Show the open incidents to sinks that resend them. Call it while all are committed.
+
+        A stalled loop therefore resends nothing, nor keeps firing what another worker resolved.
+        """
+        now, caught_up = time.monotonic(), self.clock.caught_up.is_set()
+        workers = [worker for worker in self._workers if worker.sink.interval]
+        if workers and (
+            now - self._reminded >= REMIND_EVERY or (caught_up and self._is_owed_reminder)
+        ):
+            alerts = [alert for engine in engines for alert in engine.open_alerts()]
+            since = self._open_since = {a.id: self._open_since.get(a.id, now) for a in alerts}
+            for worker in workers:
+                worker.reminders.append(
+                    [a for a in alerts if caught_up or now - since[a.id] >= MAX_HOLD]
+                )
+                worker.news.set()
+            self._reminded = now
+            self._is_owed_reminder &= not caught_up
 
     def check(self) -> None:
         """Raise the error that ended a delivery for good, such as a closed standard output."""
-        for lane in self._lanes:
-            if lane.failure:
-                raise lane.failure
+        for worker in self._workers:
+            if worker.failure:
+                raise worker.failure
 
-    @property
-    def problems(self) -> list[str]:
-        return [problem for lane in self._lanes if (problem := lane.problem or lane.delay)]
+    def status(self) -> list[TargetStatus]:
+        return [worker.status() for worker in self._workers]
 
-    @property
-    def refused(self) -> int:
-        """How many messages were dropped because their target will never take them."""
-        return sum(lane.refused for lane in self._lanes)
-
-    def close(self, timeout: float | None = None) -> None:
-        """Deliver what the targets will take, for at most `timeout` seconds, and close them."""
+    def close(self, timeout: float | None = None) -> str | None:
+        """Deliver for at most `timeout` seconds. Return how many are left and why, if any are."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        cut_short = not (self._caught_up.is_set() or self._pace.is_live())
-        for lane in self._lanes:
-            lane.cut_short = cut_short
-            lane.closing.set()
-            lane.waiting.set()
-        self._caught_up.set()
-        for lane in self._lanes:
-            lane.join(None if deadline is None else max(0, deadline - time.monotonic()))
-            lane.abandoned = True
+        if self.clock.is_live():
+            self.clock.note(caught_up=True)
+        for worker in self._workers:
+            worker.closing.set()
+            worker.news.set()
+        for worker in self._workers:
+            worker.join(None if deadline is None else max(0, deadline - time.monotonic()))
+            worker.abandoned = True
         self.check()
+        targets = self.status()
+        # One peer of an Alertmanager cluster is enough to page.
+        if any(each.setting == "alertmanager" and not each.waiting for each in targets):
+            targets = [each for each in targets if each.setting != "alertmanager"]
+        waiting = sum(each.waiting for each in targets)
+        cause = "; ".join(each.problem for each in targets if each.problem)
+        return f"({waiting:,}): {cause or 'the targets are slow'}" if waiting else None
 
 
-class _Lane(threading.Thread):
+class _Worker(threading.Thread):
     def __init__(
-        self,
-        outbox: Outbox,
-        route: Route,
-        sink: Sink,
-        caught_up: threading.Event,
-        pace: Pace,
-        hold: float,
+        self, outbox: Outbox, queue: str, sink: Sink, clock: InputClock, stale_after: float
     ) -> None:
-        super().__init__(name=f"deliver-{route}", daemon=True)
-        self.outbox, self.route, self.sink = outbox, route, sink
-        self.caught_up, self.pace, self.hold = caught_up, pace, hold
-        self.waiting, self.closing = threading.Event(), threading.Event()
-        self.abandoned = self.cut_short = False
-        self.backlog = True
-        """The queue may hold messages from before a restart or from catching up."""
-        self.problem: str | None = None
+        super().__init__(name=f"deliver-{queue}", daemon=True)
+        self.sink, self.abandoned = sink, False
+        self.news, self.closing = threading.Event(), threading.Event()
+        self.reminders: deque[list[Alert] | None] = deque(maxlen=16)
         self.failure: Exception | None = None
-        self.refused = 0
-        self._keeps_pace = False
-        self._unacknowledged = 0
+        self._outbox, self._queue, self._clock = outbox, queue, clock
+        self._filter = StaleFilter(clock, stale_after if setting_of(queue) in PAGERS else math.inf)
+        self._waiting = partial(outbox.waiting, queue)
+        self._problem: str | None = None
+        self._failures = self._refused = self._unacknowledged = 0
         self._sending_since = math.inf
 
-    @property
-    def delay(self) -> str | None:
-        if time.monotonic() - self._sending_since > STUCK_AFTER:
-            return f"messages have waited over {STUCK_AFTER:g} s for {self.sink.name} to take them"
-        return None
+    def status(self) -> TargetStatus:
+        sink, problem = self.sink, self._problem or self.sink.problem
+        if not problem and time.monotonic() - self._sending_since > STUCK_AFTER:
+            problem = f"messages have waited over {STUCK_AFTER:g} s for {sink.name} to take them"
+        counts = self._waiting(), self._failures, self._refused, sink.counts()
+        return TargetStatus(setting_of(self._queue), sink.name, problem, *counts)
 
     def run(self) -> None:
         try:
             while True:
-                self.waiting.clear()
+                self.news.clear()
                 last_round = self.closing.is_set()
-                held = self.hold > 0 and bool(self.outbox.peek(self.route, 1))
-                self._keeps_pace = held and self.pace.hold(self.caught_up, self.hold)
                 if not self._drain() or last_round:
                     break
-                self.waiting.wait()
+                # While an incident is held, each commit would have the queue read again in vain.
+                holding = self._filter.is_holding
+                self._clock.caught_up.wait(1) if holding else self.news.wait(self.sink.interval)
+            if self._filter.is_holding and not self._problem:
+                self._problem = f"kept from {self.sink.name}: unread input may end the incidents"
             self.sink.close()
         except Exception as error:
             self.failure = error
 
     def _drain(self) -> bool:
-        """Empty the queue. Return False on giving up, which only happens when closing."""
-        backoff, patience = FIRST_BACKOFF, LAST_TRIES
+        """Send all that can go now. Return False on giving up, which only happens when closing."""
+        pauses, patience = backoff(), LAST_TRIES
         while patience > 0 and not self.abandoned:
             began = time.monotonic()
             try:
                 if not self._deliver_batch():
                     return True
-                backoff, patience = FIRST_BACKOFF, LAST_TRIES
-            except PostponedError as error:
-                if self.cut_short and not error.handled:
-                    self.problem = f"kept from {self.sink.name}: {error}"
-                    break
+                pauses, patience = backoff(), LAST_TRIES
             except RetryableError as error:
-                if self.problem is None:
+                if self._problem is None:
                     log.warning("cannot deliver to %s: %s; will keep trying", self.sink.name, error)
-                self.problem = f"cannot deliver to {self.sink.name}: {error}"
+                self._problem = f"cannot deliver to {self.sink.name}: {error}"
+                self._failures += 1
                 if self.closing.is_set():
-                    time.sleep(FIRST_BACKOFF)
-                    patience -= time.monotonic() - began
+                    time.sleep(FIRST)
+                    patience -= time.monotonic() - began if self._waiting() else math.inf
                 else:
-                    self.closing.wait(backoff)
-                    backoff = min(2 * backoff, LAST_BACKOFF)
+                    self.closing.wait(next(pauses))
         return False
 
     def _deliver_batch(self) -> bool:
+        """Return whether there may be more."""
         self._acknowledge()
-        messages = self.outbox.peek(self.route, self.sink.batch_size)
-        if not (messages or self.waiting.is_set()):
-            self.backlog = False
-        elif self.sink.pages and (self._keeps_pace or not self.backlog):
-            messages = [message._replace(live=True) for message in messages]
-        elif self.sink.pages and self.cut_short:
-            messages = [message._replace(cut_short=True) for message in messages]
+        batch = self._filter.select(partial(self._outbox.peek, self._queue), self.sink.batch_size)
+        # Taken after the messages and applied before them, so that none undoes a later message.
+        while self.reminders:
+            self.sink.remind(self.reminders.popleft())
+        places = [at for at, message in enumerate(batch) if message]
         try:
-            if messages:
-                self._sending_since = time.monotonic()
-                self.sink.send(messages)
-            self._unacknowledged = len(messages)
+            self._sending_since = time.monotonic()
+            if places or self.sink.interval:
+                self.sink.send(list(filter(None, batch)))
+            self._unacknowledged = len(batch)
         except PermanentError as error:
             log.error("%s refused a message, which is dropped: %s", self.sink.name, error)
-            self.refused += 1
-            self._unacknowledged = error.handled + 1
-        except (RetryableError, PostponedError) as error:
-            self._unacknowledged = error.handled
+            self._refused += 1
+            self._unacknowledged = places[error.handled] + 1
+        except RetryableError as error:
+            self._unacknowledged = [*places, len(batch)][error.handled]
             raise
         finally:
             self._sending_since = math.inf
             self._acknowledge()
-        if self.problem and messages:
+        if skipped := len(batch) - len(places):
+            log.info(
+                "Kept %d alerts from %s: their incidents are long over", skipped, self.sink.name
+            )
+        if self._problem:
             log.info("delivering to %s again", self.sink.name)
-        self.problem = None
-        return bool(messages)
+        self._problem = None
+        return self._waiting() > 0 and not self._filter.is_holding
 
     def _acknowledge(self) -> None:
         # Kept apart from sending, so that an outbox on a full disk does not cause repeats.
         if self._unacknowledged and not self.abandoned:
-            self.outbox.acknowledge(self.route, self._unacknowledged)
+            self._outbox.acknowledge(self._queue, self._unacknowledged)
         self._unacknowledged = 0

@@ -16,7 +16,7 @@ class DryRun:
     """For records of the same series as `sample`."""
 
     def __init__(self, engine: Engine, sample: Batch) -> None:
-        self._engine, catalog = engine, engine.catalog
+        self._engine, catalog = engine, engine._catalog
         self._slots, _, rejects = find_slots(catalog, sample)
         if rejects:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
@@ -29,7 +29,7 @@ class DryRun:
         self._models: list[bytes] = []
 
     def run(self, time: float, values: Sequence[Any]) -> list[float]:
-        catalog = self._engine.catalog
+        catalog = self._engine._catalog
         finite = [math.nan if each is None or math.isinf(each) else each for each in values]
         self._series = catalog.table.dump(self._touched)
         if len(self._limited):
@@ -41,7 +41,7 @@ class DryRun:
         return list(rows["score"].tolist())
 
     def undo(self) -> None:
-        catalog = self._engine.catalog
+        catalog = self._engine._catalog
         catalog.table.load(self._touched, self._series)
         catalog.limits.load(self._limited, self._limits)
         for (scorer, own), models in zip(self._by_scorer, self._models, strict=True):

@@ -1,4 +1,4 @@
-"""Records that kernels share. `SERIES`, `INCIDENT` and `STREAM` are stored: see `pages.VERSION`."""
+"""Records that kernels share. `SERIES`, `INCIDENT` and `STREAM` are stored in the pages."""
 
 import numpy as np
 

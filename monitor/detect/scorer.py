@@ -1,30 +1,29 @@
 """What a detector provides: the models of its series, and a pass over each batch."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from pkgutil import resolve_name
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from monitor.config.policy import Policy
 from monitor.core.batch import Integers
+from monitor.core.errors import ConfigError
 from monitor.core.jit import Record, Records
 from monitor.core.model import SeriesFit
 from monitor.core.table import Table
 
-if TYPE_CHECKING:
-    from monitor.detect.series.catalog import Catalog
-
 SCORERS = {
-    "normal": "monitor.detect.detectors.normal:Normal",
-    "score": "monitor.detect.detectors.score:GivenScore",
     "auto": "monitor.detect.detectors.auto:Auto",
+    "normal": "monitor.detect.detectors.normal:Normal",
     "hotelling": "monitor.detect.detectors.hotelling:Hotelling",
+    "score": "monitor.detect.detectors.score:GivenScore",
     "river": "monitor.detect.detectors.river:River",
 }
 """Imported on first use, so that only the kernels in use are loaded."""
 
 
 class Work(NamedTuple):
-    """One batch, as a detector sees it. The arrays' records are those of `layout`."""
+    """One batch, as a detector sees it. The arrays' records are those of `records`."""
 
     rows: Records
     series: Records
@@ -47,8 +46,13 @@ class Scorer:
     """
 
     dtype: ClassVar[np.dtype[np.void]]
+    multivariate: ClassVar[bool] = False
+    """It scores a record's channels as one series, which it adds with the channel `JOINT`.
 
-    def __init__(self, name: str, code: int, catalog: "Catalog") -> None:
+    The last row of each record gets that series as its `subject`, and the others get -1.
+    """
+
+    def __init__(self, name: str, code: int, catalog: Any) -> None:
         self.name = name
         self.code = code
         self.catalog = catalog
@@ -94,6 +98,21 @@ class Scorer:
 
 
 def scorer_class(detector: str) -> type[Scorer]:
-    module, name = SCORERS[detector.partition(":")[0]].split(":")
-    found: type[Scorer] = getattr(import_module(module), name)
+    found: type[Scorer] = resolve_name(SCORERS[detector.partition(":")[0]])
     return found
+
+
+def is_multivariate(detector: str) -> bool:
+    return scorer_class(detector).multivariate
+
+
+def check_detectors(policy: Policy) -> None:
+    """Raise `ConfigError` unless each detector that the settings name can be built."""
+    rules = enumerate(policy.detection.rules)
+    named = {"detector": policy.detector} | {f"rules[{at}]": rule.detector for at, rule in rules}
+    for key, detector in named.items():
+        if detector and detector.startswith("river:"):
+            scorer_class(detector).check(detector)
+        elif detector and (detector not in SCORERS or detector == "river"):
+            known = ", ".join(SCORERS).replace(", river", " or river:CLASS")
+            raise ConfigError(f"bad setting: {key}: unknown detector {detector!r}; choose {known}")

@@ -56,11 +56,11 @@ def read_batches(
 ) -> Iterator[Batch]:
     """Read files, folders, globs or `-`. A batch holds readings of one file.
 
-    `progress` is given the number of bytes, as stored, that were read since its last call.
+    `progress` is given the number of bytes, as stored, that have been read.
     """
     paths = expand(inputs)
     root = Path(os.path.commonpath([path.absolute().parent for path in paths] or [Path("/")]))
-    choices = ChoiceLog()
+    choices, done = ChoiceLog(), 0
     for path in paths:
         as_text = text_settings(path, settings)
         decoder = StreamDecoder(as_text, str(path), None, choices, series_name(path, root))
@@ -68,7 +68,7 @@ def read_batches(
         for text, size in binary_as_text(path) if is_binary else _text(path):
             batch = decoder.feed(text, final=not text)
             if progress:
-                progress(size)
+                progress(done := done + size)
             if len(batch) or batch.rejects:
                 yield batch
 

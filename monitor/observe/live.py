@@ -1,27 +1,25 @@
 """The data behind the live page."""
 
 from time import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from monitor import __version__
 from monitor.core.alert import Alert
 from monitor.core.jit import Records
 from monitor.core.text import printable
 from monitor.observe import scan
+from monitor.observe.snapshot import Published
 from monitor.observe.watchlist import Exported
 from monitor.pipeline.tally import describe
-
-if TYPE_CHECKING:
-    from monitor.observe.observer import Observer
 
 LISTED_SERIES = 24
 SMALL_CHART = 120
 _ALERT_FIELDS = ("id", "kind", "series", "summary", "time", "reason")
 
 
-def live_view(observer: "Observer", search: str, chosen: str | None) -> dict[str, Any]:
+def live_view(published: Published, search: str, chosen: str | None) -> dict[str, Any]:
     """The series that fit `search` get small charts, and the `chosen` one a large chart."""
-    snapshot, totals, verdict = observer.snapshot, observer.totals, observer.verdict()
+    snapshot, totals, verdict = published.snapshot, published.totals, published.verdict()
     exported = snapshot.exported
     matches = _matches(exported, search)
     listed = matches[:LISTED_SERIES]
@@ -29,7 +27,7 @@ def live_view(observer: "Observer", search: str, chosen: str | None) -> dict[str
         troubled = [alert.series for alert in snapshot.open if alert.series in listed]
         chosen = troubled[-1] if troubled else listed[0]
     shown = [*listed, chosen] if chosen in exported.names else listed
-    histories = observer.histories(shown)
+    histories = published.histories(shown)
     series = [
         _series(exported, name, history[-SMALL_CHART:] if at < len(listed) else history)
         for at, (name, history) in enumerate(zip(shown, histories or [], strict=False))

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from heapq import nlargest
 from time import time
-from typing import TYPE_CHECKING
 
 from prometheus_client import (
     CollectorRegistry,
@@ -24,16 +23,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from monitor import __version__
-from monitor.clients.kafka.address import is_kafka
-from monitor.config import Settings
+from monitor.delivery.dispatcher import TargetStatus
 from monitor.detect.records import KINDS
 from monitor.observe import scan
-from monitor.observe.snapshot import Snapshot, Totals
+from monitor.observe.snapshot import Published, Snapshot, Totals
 from monitor.observe.watchlist import CAPACITY, Exported
-
-if TYPE_CHECKING:
-    from monitor.delivery.sinks.alertmanager import AlertmanagerPager
-    from monitor.observe.observer import Observer
 
 _USUAL_REASONS = (
     *("columns", "encoding", "fields", "name", "nesting", "schema", "series", "series_limit"),
@@ -54,11 +48,10 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
 class Metrics(Collector):
-    def __init__(self, observer: "Observer", settings: Settings) -> None:
+    def __init__(self, published: Published) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._observer = observer
+        self._published = published
         self._started = time()
-        self._on_kafka = is_kafka(settings.running.input)
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -66,23 +59,23 @@ class Metrics(Collector):
         self.commit_seconds = self._timer("commit", "Time to commit.")
 
     def render(self) -> bytes:
-        series = "".join(_series_lines(self._observer.snapshot.exported))
+        series = "".join(_series_lines(self._published.snapshot.exported))
         return generate_latest(self._registry) + series.encode()
 
     def collect(self) -> Iterator[Metric]:
-        totals, snapshot = self._observer.totals, self._observer.snapshot
+        totals, snapshot = self._published.totals, self._published.snapshot
         yield from _committed(totals)
         yield from _standing(snapshot)
         yield from self._health(totals, snapshot)
-        if self._observer.pager:
-            yield from _paging(self._observer.pager)
+        if peers := [each for each in snapshot.status.targets if each.setting == "alertmanager"]:
+            yield from _paging(peers)
 
     def _timer(self, step: str, text: str) -> Histogram:
         name = f"monitor_{step}_duration_seconds"
         return Histogram(name, text, buckets=_SECONDS, registry=self._registry)
 
     def _health(self, totals: Totals, snapshot: Snapshot) -> Iterator[Metric]:
-        verdict = self._observer.verdict()
+        verdict = self._published.verdict()
         build = {"version": __version__, "detector": snapshot.detector}
         yield InfoMetricFamily("monitor_build", "The version and the detector.", value=build)
         yield _gauge("healthy", "1 while /healthz answers 200.", verdict.healthy)
@@ -90,12 +83,12 @@ class Metrics(Collector):
         yield _gauge("problems", "How many problems /healthz lists.", len(verdict.problems))
         for name, event, moment in (
             ("start", "the monitor started", self._started),
-            ("last_loop", "the loop last went round", self._observer.liveness.last_beat()),
+            ("last_loop", "the loop last went round", self._published.liveness.last_beat()),
             ("last_reading", "a reading last arrived", snapshot.heard_at),
             ("last_commit", "a commit last succeeded", totals.committed_at),
         ):
             yield _gauge(f"{name}_timestamp_seconds", f"When {event}.", moment)
-        unit, label = ("messages", "partition") if self._on_kafka else ("bytes", "file")
+        unit, label = snapshot.status.lag_unit
         worst = dict(nlargest(CAPACITY, snapshot.status.lag.items(), key=lambda item: item[1]))
         yield _by(GaugeMetricFamily, f"lag_{unit}", f"Unread {unit}.", label, worst)
 
@@ -131,17 +124,18 @@ def _standing(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("last_reload_successful", "0 if it failed.", snapshot.reload_succeeded)
 
 
-def _paging(pager: "AlertmanagerPager") -> Iterator[Metric]:
-    peers = pager.peers()
+def _paging(peers: list[TargetStatus]) -> Iterator[Metric]:
+    urls = [peer.name.split()[-1] for peer in peers]
+    names = [f"{url} ({at + 1})" if url in urls[:at] else url for at, url in enumerate(urls)]
     for kind, name, text, values in (
         (GaugeMetricFamily, "up", "0 while sends fail.", [not peer.problem for peer in peers]),
         (GaugeMetricFamily, "waiting", "Pages not yet sent.", [peer.waiting for peer in peers]),
-        (CounterMetricFamily, "sent", "Pages sent.", [peer.sent for peer in peers]),
+        (CounterMetricFamily, "sent", "Pages sent.", [peer.counts["sent"] for peer in peers]),
         (CounterMetricFamily, "failures", "Failed requests.", [peer.failures for peer in peers]),
     ):
-        by_peer = {peer.name: int(value) for peer, value in zip(peers, values, strict=True)}
+        by_peer = dict(zip(names, map(int, values), strict=True))
         yield _by(kind, f"alertmanager_{name}", text, "peer", by_peer)
-    dropped = pager.dropped + sum(peer.refused for peer in peers)
+    dropped = max(peer.counts["dropped"] for peer in peers)
     yield CounterMetricFamily("monitor_alertmanager_dropped", "Pages given up on.", dropped)
 
 

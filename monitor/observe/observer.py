@@ -3,80 +3,63 @@
 import copy
 import logging
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack
+from functools import partial
 from time import thread_time, time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from monitor.config import Settings
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Floats, Reject
-from monitor.core.jit import Records
-from monitor.detect.engine import Engine, Outcome
+from monitor.core.batch import Floats, Reject
+from monitor.detect.engine import Outcome
+from monitor.detect.view import EngineView
 from monitor.observe import scan
-from monitor.observe.health import Liveness, Verdict
 from monitor.observe.metrics import Metrics
 from monitor.observe.routes import respond
 from monitor.observe.server import serving
-from monitor.observe.snapshot import Sample, Snapshot, SnapshotSchedule, Totals
+from monitor.observe.snapshot import Published, Sample, Snapshot, SnapshotSchedule, Totals
 from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
 from monitor.state.backend import Status
 from monitor.state.shards import Shards
-
-if TYPE_CHECKING:
-    from monitor.delivery.sinks.alertmanager import AlertmanagerPager
 
 log = logging.getLogger(__name__)
 
 LISTED_ALERTS = 50
 LISTED_REJECTS = 5
 SAMPLES = 120
-HISTORY_WAIT = 1.0
-BLIND_AFTER = 100
-"""So many rejects with no reading among them say that the input is not understood."""
 
 
-class Observer(Listener):
-    """Other threads may use `totals`, `snapshot`, `verdict` and `histories`."""
-
-    def __init__(self, settings: Settings, pager: "AlertmanagerPager | None" = None) -> None:
-        self.pager = pager
-        self.totals, self.snapshot = Totals(), Snapshot()
-        self.liveness = Liveness(settings.observing.stall_after)
-        self.metrics = Metrics(self, settings)
+class Observer(Listener, Published):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings.observing.stall_after)
+        self.metrics = Metrics(self)
         self._watchlist = Watchlist()
         self._shards: Shards | None = None
-        self._uncommitted: dict[Engine, Floats] = defaultdict(lambda: np.zeros(scan.COUNTS))
+        self._uncommitted: dict[EngineView, Floats] = defaultdict(lambda: np.zeros(scan.COUNTS))
         self._past: deque[Alert] = deque(maxlen=LISTED_ALERTS)
         self._rejects: deque[Reject] = deque(maxlen=LISTED_REJECTS)
         self._samples: deque[Sample] = deque(maxlen=SAMPLES)
-        self._asked: deque[tuple[Sequence[str], Future[list[Records]]]] = deque(maxlen=64)
         self._reloads: Counter[bool] = Counter()
         self._reload_succeeded = True
         self._heard_at = 0.0
-        self._rejects_in_a_row = 0
         self._schedule = SnapshotSchedule()
         self._cleanup = ExitStack()
-        self.url = self._cleanup.enter_context(
-            serving(settings.observing, lambda path, query: respond(self, path, query))
-        )
+        responder = partial(respond, self, self.metrics)
+        self.url = self._cleanup.enter_context(serving(settings.observing, responder))
         if self.url:
             self._cleanup.enter_context(self.liveness.excusing_compiles())
 
-    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+    def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)
         if len(rows := outcome.rows):
-            catalog, self._heard_at = engine.catalog, time()
-            scan.count(rows, catalog.series, catalog.profile_records, self._uncommitted[engine])
+            self._heard_at = time()
+            scan.count(rows, engine.series, engine.profiles, self._uncommitted[engine])
             self._watchlist.record(engine, rows)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         self.metrics.commit_seconds.observe(seconds)
-        self._forget_dropped_engines()
         before = self.totals
         firing = [alert for alert in alerts if alert.status == "firing"]
         resolved = [alert for alert in alerts if alert.status == "resolved"]
@@ -109,6 +92,9 @@ class Observer(Listener):
             names, answer = self._asked.popleft()
             answer.set_result([self._watchlist.history(name) for name in names])
 
+    def discarded(self, engine: EngineView) -> None:
+        self._uncommitted.pop(engine, None)
+
     def reloaded(self, succeeded: bool) -> None:
         self._reloads[succeeded] += 1
         self._reload_succeeded = succeeded
@@ -117,33 +103,8 @@ class Observer(Listener):
     def close(self) -> None:
         self._cleanup.close()
 
-    def verdict(self) -> Verdict:
-        snapshot = self.snapshot
-        problems = [*snapshot.status.problems, *(self.pager.problems() if self.pager else ())]
-        if not snapshot.reload_succeeded:
-            problems.append("the last reload failed, so the old settings are in force")
-        if (rejected := self._rejects_in_a_row) >= BLIND_AFTER:
-            problems.append(f"the last {rejected:,} records were all rejected; the log says why")
-        return self.liveness.judge(snapshot.status.ready, problems)
-
-    def histories(self, names: Sequence[str]) -> list[Records] | None:
-        """Have the loop copy these series' recent points. Return None if it is too busy."""
-        answer: Future[list[Records]] = Future()
-        self._asked.append((names, answer))
-        try:
-            return answer.result(HISTORY_WAIT)
-        except TimeoutError:
-            return None
-
-    def _forget_dropped_engines(self) -> None:
-        """Their input will be read again, here or by another worker, and counted then."""
-        if self._shards:
-            for engine in self._uncommitted.keys() - self._shards.engines.values():
-                del self._uncommitted[engine]
-
     def _publish(self, shards: Shards, status: Status) -> None:
         started, engines = thread_time(), list(shards.engines.values())
-        self._forget_dropped_engines()
         if not self._samples or abs(time() - self._samples[-1].time) >= 1:
             readings, rejected = self.totals.counts.item(scan.READINGS), self.totals.rejected
             self._samples.append(Sample(time(), readings, rejected.total()))

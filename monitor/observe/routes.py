@@ -2,16 +2,14 @@
 
 from http import HTTPStatus
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from monitor.core.text import printable
 from monitor.observe.live import live_view
+from monitor.observe.metrics import Metrics
 from monitor.observe.server import Response
-
-if TYPE_CHECKING:
-    from monitor.observe.observer import Observer
+from monitor.observe.snapshot import Published
 
 _ASSETS = {
     "/": ("index.html", "text/html"),
@@ -22,16 +20,16 @@ _ASSETS = {
 }
 
 
-def respond(observer: "Observer", path: str, query: dict[str, str]) -> Response:
+def respond(published: Published, metrics: Metrics, path: str, query: dict[str, str]) -> Response:
     if path == "/metrics":
-        return Response(observer.metrics.render(), "text/plain; version=0.0.4; charset=utf-8")
+        return Response(metrics.render(), "text/plain; version=0.0.4; charset=utf-8")
     if path in ("/healthz", "/readyz"):
-        verdict = observer.verdict()
+        verdict = published.verdict()
         passed = verdict.healthy if path == "/healthz" else verdict.ready
         body = {"status": verdict.status, "problems": list(map(printable, verdict.problems))}
         return _json(body, HTTPStatus.OK if passed else HTTPStatus.SERVICE_UNAVAILABLE)
     if path == "/live.json":
-        return _json(live_view(observer, query.get("search", ""), query.get("series")))
+        return _json(live_view(published, query.get("search", ""), query.get("series")))
     if path in _ASSETS:
         name, kind = _ASSETS[path]
         asset = files("monitor.observe") / "web" / name

@@ -1,6 +1,8 @@
-"""What the loop hands to other threads. Once handed over, nothing in it changes."""
+"""What the loop hands to other threads. Totals and snapshots are replaced, never changed."""
 
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import NamedTuple
@@ -9,6 +11,8 @@ import numpy as np
 
 from monitor.core.alert import Alert
 from monitor.core.batch import Floats, Reject
+from monitor.core.jit import Records
+from monitor.observe.health import Liveness, Verdict
 from monitor.observe.scan import COUNTS, LATEST
 from monitor.observe.watchlist import Exported
 from monitor.state.backend import Status
@@ -18,6 +22,9 @@ LONGEST_WAIT = 5.0
 CPU_SHARE = 0.005
 SAVED_UP = 10.0
 """For how many seconds an unused share is kept."""
+HISTORY_WAIT = 1.0
+BLIND_AFTER = 100
+"""So many rejects with no reading among them say that the input is not understood."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,34 @@ class Snapshot:
     heard_at: float = 0.0
     reloads: Counter[bool] = field(default_factory=Counter)
     reload_succeeded: bool = True
+
+
+class Published:
+    """All that the server's threads may use of the observer."""
+
+    def __init__(self, stall_after: float) -> None:
+        self.totals, self.snapshot = Totals(), Snapshot()
+        self.liveness = Liveness(stall_after)
+        self._asked: deque[tuple[Sequence[str], Future[list[Records]]]] = deque(maxlen=64)
+        self._rejects_in_a_row = 0
+
+    def verdict(self) -> Verdict:
+        snapshot = self.snapshot
+        problems = list(snapshot.status.problems)
+        if not snapshot.reload_succeeded:
+            problems.append("the last reload failed, so the old settings are in force")
+        if (rejected := self._rejects_in_a_row) >= BLIND_AFTER:
+            problems.append(f"the last {rejected:,} records were all rejected; the log says why")
+        return self.liveness.judge(snapshot.status.ready, problems)
+
+    def histories(self, names: Sequence[str]) -> list[Records] | None:
+        """Have the loop copy these series' recent points. Return None if it is too busy."""
+        answer: Future[list[Records]] = Future()
+        self._asked.append((names, answer))
+        try:
+            return answer.result(HISTORY_WAIT)
+        except TimeoutError:
+            return None
 
 
 class SnapshotSchedule:

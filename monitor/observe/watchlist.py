@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.jit import Records
-from monitor.detect.engine import Engine
+from monitor.detect.view import EngineView
 from monitor.observe.scan import HISTORY, LATEST, MEASURES, POINT, UNWATCHED, trace
 
 CAPACITY = 1000
@@ -28,7 +28,7 @@ class Exported(NamedTuple):
 
 
 class _Watched(NamedTuple):
-    engine: Engine
+    engine: EngineView
     slot: int
     name: str
 
@@ -41,7 +41,7 @@ class Watchlist:
         # Series tend to report in turn, and with places innermost they then write side by side.
         self._history = np.zeros((HISTORY, capacity), POINT)
         self._watched: dict[int, _Watched] = {}
-        self._places: dict[Engine, Records] = {}
+        self._places: dict[EngineView, Records] = {}
         self._free = list(reversed(range(capacity)))
         self._calm: list[int] = []
         """Places that may be taken for an incident, the longest untroubled last."""
@@ -49,12 +49,12 @@ class Watchlist:
         self._by_name: dict[str, int] = {}
         self._peaks_turned = monotonic()
 
-    def record(self, engine: Engine, rows: Records) -> None:
+    def record(self, engine: EngineView, rows: Records) -> None:
         arrays, at = (self._places_of(engine), self._latest, self._history), 0
         while (at := trace(rows, at, *arrays, bool(self._free), bool(self._calm))) < len(rows):
             self._admit(engine, int(rows["subject"][at]))
 
-    def refresh(self, engines: Collection[Engine]) -> Exported:
+    def refresh(self, engines: Collection[EngineView]) -> Exported:
         """Let go of the series that are gone, and take in those with open incidents."""
         self._places = {engine: self._places_of(engine) for engine in engines}
         for place, (engine, slot, name) in list(self._watched.items()):
@@ -66,8 +66,8 @@ class Watchlist:
             self._admit_known(engine, slots, len(self._free) + len(self._calm))
         for engine in engines:
             if self._free:
-                restored = np.flatnonzero(~np.isnan(engine.catalog.series["score"]))
-                in_use = engine.catalog.series["in_use"][restored]
+                restored = np.flatnonzero(~np.isnan(engine.series["score"]))
+                in_use = engine.series["in_use"][restored]
                 self._admit_known(engine, restored[in_use], len(self._free))
         self._rank(opened)
         self._turn_peaks()
@@ -81,14 +81,14 @@ class Watchlist:
         newest = int(self._latest["points"][place])
         return self._history[np.arange(max(newest - HISTORY, 0) + 1, newest + 1) % HISTORY, place]
 
-    def _places_of(self, engine: Engine) -> Records:
+    def _places_of(self, engine: EngineView) -> Records:
         """The place of each of an engine's slots."""
         places = self._places.get(engine, np.zeros(0, np.int16))
-        if (missing := len(engine.catalog.series) - len(places)) > 0:
+        if (missing := len(engine.series) - len(places)) > 0:
             places = self._places[engine] = np.pad(places, (0, missing), constant_values=UNWATCHED)
         return places
 
-    def _admit(self, engine: Engine, slot: int) -> int:
+    def _admit(self, engine: EngineView, slot: int) -> int:
         if not self._free:
             self._release(self._calm.pop())
         place = self._free.pop()
@@ -97,13 +97,13 @@ class Watchlist:
         self._latest[place], self._troubled_at[place] = _BLANK, 0.0
         return place
 
-    def _admit_known(self, engine: Engine, slots: Records, room: int) -> None:
+    def _admit_known(self, engine: EngineView, slots: Records, room: int) -> None:
         """Take in series whose last reading was not traced, with what the engine kept of it."""
-        places, catalog = self._places[engine], engine.catalog
+        places = self._places[engine]
         for slot in dict.fromkeys(slots[places[slots] == UNWATCHED][:room].tolist()):
-            last, series = self._latest[self._admit(engine, slot)], catalog.series[slot]
+            last, series = self._latest[self._admit(engine, slot)], engine.series[slot]
             last["time"], last["score"] = series["latest"], series["score"]
-            last["value"] = math.nan if catalog.profile(slot).counter else series["raw"]
+            last["value"] = math.nan if engine.profile(slot).counter else series["raw"]
 
     def _release(self, place: int) -> None:
         engine, slot, _ = self._watched.pop(place)
@@ -111,7 +111,7 @@ class Watchlist:
             self._places[engine][slot] = UNWATCHED
         self._free.append(place)
 
-    def _rank(self, opened: dict[Engine, Records]) -> None:
+    def _rank(self, opened: dict[EngineView, Records]) -> None:
         now = monotonic()
         for engine, slots in opened.items():
             places = self._places[engine][slots]
@@ -126,15 +126,15 @@ class Watchlist:
             self._latest["earlier_peak"] = self._latest["peak_score"]
             self._latest["peak_score"] = -math.inf
 
-    def _export(self, opened: dict[Engine, Records]) -> Exported:
+    def _export(self, opened: dict[EngineView, Records]) -> Exported:
         latest, incidents = self._latest.copy(), dict[str, list[str]]()
         for engine, slots in opened.items():
             places, alerts = self._places[engine], engine.open_alerts()
             for index in np.flatnonzero(places[slots] != UNWATCHED).tolist():
                 incidents.setdefault(alerts[index].series, []).append(alerts[index].kind)
-            own = _with_own_threshold(engine, np.flatnonzero(places != UNWATCHED))
+            own = engine.with_fixed_threshold(np.flatnonzero(places != UNWATCHED))
             # From the engine, so that a reload shows before the next reading does.
-            latest["threshold"][places[own]] = engine.catalog.series["threshold"][own]
+            latest["threshold"][places[own]] = engine.series["threshold"][own]
         peaks = (latest["peak_score"], latest["earlier_peak"], latest["score"])
         latest["peak_score"] = np.fmax.reduce(peaks)
         # A series that is not keyed to one partition is in several engines. The freshest speaks.
@@ -142,10 +142,3 @@ class Watchlist:
         self._by_name = {self._watched[at].name: at for at in by_time if at in self._watched}
         kinds = {name: sorted(set(kinds)) for name, kinds in incidents.items()}
         return Exported(list(self._by_name), latest[list(self._by_name.values())], kinds)
-
-
-def _with_own_threshold(engine: Engine, slots: Records) -> Records:
-    """Leave out `hotelling` series with an α, whose threshold depends on each record's width."""
-    catalog = engine.catalog
-    varies = [each.detector == "hotelling" and each.alpha is not None for each in catalog.profiles]
-    return slots[~np.array(varies, bool)[catalog.series["profile"][slots]]]

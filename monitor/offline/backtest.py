@@ -7,7 +7,6 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from monitor.core.batch import Batch
 from monitor.core.jit import Records
 from monitor.detect.engine import Engine, Outcome
 from monitor.offline.cells import as_text, rfc3339
@@ -25,17 +24,17 @@ def write_scores(
     inputs: Sequence[str],
     target: str,
     tally: Tally,
-    watch: Callable[[Batch, Outcome], None] | None = None,
+    watch: Callable[[Outcome], None] | None = None,
 ) -> Counter[str]:
     """Return how many alerts each series fired."""
     fired: Counter[str] = Counter()
     with writing(target) as file:
         scores = ScoresWriter(file)
-        for batch, outcome in detect(engine, inputs, tally, "Scoring"):
+        for outcome in detect(engine, inputs, tally, "Scoring"):
             scores.write(outcome.rows, engine.names)
             fired.update(alert.series for alert in outcome.alerts if alert.status == "firing")
             if watch:
-                watch(batch, outcome)
+                watch(outcome)
         scores.finish()
     return fired
 

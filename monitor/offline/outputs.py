@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from monitor.core.errors import ConfigError
-from monitor.core.files import replacing
+from monitor.core.files import replacing, url_scheme
 from monitor.formats import expand
 
 
@@ -16,7 +16,7 @@ def check_outputs(
     outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]
 ) -> None:
     """Refuse, before the work starts, an output that would destroy a file or cannot be written."""
-    files = expand([str(name) for name in inputs if name])
+    files = expand([str(name) for name in inputs if name and not url_scheme(str(name))])
     sources = [Path("/dev/stdin") if str(file) == "-" else file for file in files]
     paths = [Path(name) for name in outputs if name and name != "-"]
     for index, path in enumerate(paths):

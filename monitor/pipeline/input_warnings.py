@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.core.batch import Batch
 from monitor.core.jit import Records
-from monitor.detect.series.catalog import JOINT, Catalog
+from monitor.detect.view import EngineView
 
 log = logging.getLogger(__name__)
 
@@ -22,14 +22,14 @@ class InputWarnings:
         self._ends: dict[int, float] = {}
         self._told_of_overlap = False
 
-    def inspect(self, catalog: Catalog, batch: Batch, rows: Records) -> None:
+    def inspect(self, engine: EngineView, batch: Batch, rows: Records) -> None:
         if self._told_of_overlap or not len(rows):
             return
         file = batch.locate(int(batch.record[0])).get("file")
         if not self._files:
-            warn_of_missing_fits(catalog)
-            _warn_of_repeated_times(catalog, rows[:SAMPLE])
-            _warn_of_absent_labels(catalog)
+            warn_of_missing_fits(engine)
+            _warn_of_repeated_times(engine, rows[:SAMPLE])
+            _warn_of_absent_labels(engine)
         slot, time = int(rows["subject"][0]), rows["time"][0]
         if file not in self._files and time < self._ends.get(slot, -np.inf):
             self._told_of_overlap = True
@@ -37,24 +37,21 @@ class InputWarnings:
                 "%s takes the series %r back in time. If each file is a series, give "
                 "--series-from-file; otherwise name the files in order",
                 file,
-                catalog.names[slot],
+                engine.names[slot],
             )
         self._files.add(file)
         self._ends = dict(rows[-FEWEST_TO_JUDGE:][["subject", "time"]].tolist())
 
 
-def warn_of_missing_fits(catalog: Catalog) -> None:
-    model = catalog.policy.model
+def warn_of_missing_fits(engine: EngineView) -> None:
+    model = engine.policy.model
     example = next((name for name, fit in model.series.items() if fit.n), None) if model else None
     if example is None:
         return
     missing = [
-        catalog.names[slot]
-        for slot in catalog.slots()[:SAMPLE].tolist()
-        if not catalog.policy.fit(catalog.names[slot])
-        and (
-            catalog.profile(slot).detector != "hotelling" or catalog.identity(slot).channel == JOINT
-        )
+        engine.names[slot]
+        for slot in engine.slots()[:SAMPLE].tolist()
+        if not engine.policy.fit(engine.names[slot]) and not engine.is_channel(slot)
     ]
     if missing:
         log.warning(
@@ -66,7 +63,7 @@ def warn_of_missing_fits(catalog: Catalog) -> None:
         )
 
 
-def _warn_of_repeated_times(catalog: Catalog, rows: Records) -> None:
+def _warn_of_repeated_times(engine: EngineView, rows: Records) -> None:
     """Several sensors that are read as one show as several readings at each time."""
     own = rows[rows["subject"] == rows["subject"][0]]
     times = own["time"][~np.isnan(own["time"])]
@@ -74,16 +71,16 @@ def _warn_of_repeated_times(catalog: Catalog, rows: Records) -> None:
         log.warning(
             "The series %r has several readings at each time. If they are of different sensors, "
             "give the column that tells them apart as --series",
-            catalog.names[int(own["subject"][0])],
+            engine.names[int(own["subject"][0])],
         )
 
 
-def _warn_of_absent_labels(catalog: Catalog) -> None:
+def _warn_of_absent_labels(engine: EngineView) -> None:
     """A limit in a rule that can match nothing would be silently out of force."""
-    labels = (catalog.identity(slot).labels for slot in catalog.slots()[:SAMPLE].tolist())
-    if any(rule.where for rule in catalog.policy.detection.rules) and not any(labels):
+    labels = (engine.identity(slot).labels for slot in engine.slots()[:SAMPLE].tolist())
+    if any(rule.where for rule in engine.policy.detection.rules) and not any(labels):
         log.warning(
             "A rule has `where`, but the series so far have no labels, as only those named by "
             "several fields do. Use `match`, with names such as %r",
-            catalog.names[catalog.slots()[0]],
+            engine.names[engine.slots()[0]],
         )

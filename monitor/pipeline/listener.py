@@ -1,8 +1,9 @@
-"""How metrics, pagers and summaries follow the loop."""
+"""How metrics and summaries follow the loop."""
 
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Reject
-from monitor.detect.engine import Engine, Outcome
+from monitor.core.batch import Reject
+from monitor.detect.engine import Outcome
+from monitor.detect.view import EngineView
 from monitor.state.backend import Status
 from monitor.state.shards import Shards
 
@@ -10,13 +11,13 @@ from monitor.state.shards import Shards
 class Listener:
     """Called on the loop's thread, which alone may touch engines. No call may block."""
 
-    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+    def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         """A batch was scored for the first time; replays are left out."""
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         """A commit stored these, and so they will not be taken back."""
 
-    def discarded(self, engine: Engine) -> None:
+    def discarded(self, engine: EngineView) -> None:
         """What it scored since the last commit is void, and will be read again somewhere."""
 
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from time import monotonic
 
-from monitor.detect.engine import Engine
+from monitor.detect.engine import Engine, Outcome
 from monitor.pipeline.garbage import GarbageCollection
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.reload import Reloader
@@ -36,7 +36,7 @@ class Pipeline:
         until_idle: float | None = None,
     ) -> None:
         self._backend = backend
-        self._shards = backend.shards
+        self._shards, self._dispatcher = backend.shards, backend.dispatcher
         self._listeners = listeners
         self._reloader = reloader
         self._until_idle = math.inf if until_idle is None else until_idle
@@ -70,6 +70,7 @@ class Pipeline:
         status = self._backend.status()
         if self._backend.endless:
             self._keep_up(status)
+        self._note_pace(status)
         if self._must_checkpoint() or (self._unsaved and self._schedule.checkpoint_is_due()):
             self._commit(checkpoint=True)
         elif self._uncommitted and self._schedule.commit_is_due(
@@ -90,7 +91,10 @@ class Pipeline:
             else _Held(shard, engine)
             for shard, engine in self._shards.engines.items()
         }
-        for _, gone in known.items() - self._held.items():
+        lost = known.items() - self._held.items()
+        if known != self._held:
+            self._dispatcher.shards_changed(bool(lost))
+        for _, gone in lost:
             self._garbage.expect_old()
             for listener in self._listeners:
                 listener.discarded(gone.engine)
@@ -109,19 +113,24 @@ class Pipeline:
         outcome = held.engine.process(part.batch)
         self._uncommitted = self._unsaved = True
         self._active = monotonic()
-        if part.replay:
-            return
-        held.timers.heard(part.batch)
+        if not part.replay:
+            held.timers.heard(part.batch)
+            self._dispatcher.clock.heard(part.batch, held.engine.policy.detection.every_exceedance)
+            self._take(held, outcome, self._active - started)
+
+    def _take(self, held: _Held, outcome: Outcome, seconds: float) -> None:
         held.output.alerts.extend(outcome.alerts)
         held.output.rejects.extend(outcome.rejects)
         for listener in self._listeners:
-            listener.scored(held.engine, part.batch, outcome, self._active - started)
+            listener.scored(held.engine, outcome, seconds)
 
     def _keep_up(self, status: Status) -> None:
         current = status.ready and status.caught_up
         for held in self._held.values():
             if current:
                 held.engine.adopt(self._shards.policy)
+                if outcome := held.engine.idle(held.timers.idle):
+                    self._take(held, outcome, 0.0)
             held.output.alerts.extend(held.timers.turn(current))
 
     def _commit(self, checkpoint: bool) -> None:
@@ -139,9 +148,17 @@ class Pipeline:
             for listener in self._listeners:
                 listener.committed(alerts, rejects, seconds)
 
+    def _note_pace(self, status: Status) -> None:
+        """Pagers wait for the commit that follows a backlog's last batch."""
+        self._dispatcher.clock.note(status.caught_up and not self._has_alerts())
+
     def _tell(self, status: Status) -> None:
+        self._note_pace(status)
+        settled = not self._has_alerts()
+        if settled and status.ready:
+            self._dispatcher.remind(list(self._shards.engines.values()))
         for listener in self._listeners:
-            listener.turned(self._shards, status, not self._has_alerts())
+            listener.turned(self._shards, status, settled)
 
     def _has_alerts(self) -> bool:
         return any(held.output.alerts for held in self._held.values())

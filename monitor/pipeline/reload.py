@@ -9,6 +9,7 @@ from time import monotonic
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.errors import ConfigError
+from monitor.state.model_file import load_policy
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ class Reloader:
         running, wanted = self._policy.settings, self._read()
         self._model = wanted.detection.model
         settings = replace(running, detection=wanted.detection)
-        policy = Policy.load(settings)
+        policy = load_policy(settings)
         if policy.detector != self._policy.detector:
             raise ConfigError(
                 f"the state was learned by the detector {self._policy.detector}, "

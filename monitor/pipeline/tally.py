@@ -9,10 +9,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Integers, Position, Reject
+from monitor.core.batch import Integers, Position, Reject
 from monitor.core.errors import InputError
 from monitor.core.text import counted, quoted_if_escaped
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Outcome
+from monitor.detect.view import EngineView
 from monitor.pipeline.input_warnings import InputWarnings
 from monitor.pipeline.listener import Listener
 
@@ -29,17 +30,17 @@ class Tally(Listener):
         self._first_reject: Reject | None = None
         self._logged: dict[str, float] = {}
         self._input_warnings = InputWarnings()
-        self._uncommitted: WeakKeyDictionary[Engine, Integers] = WeakKeyDictionary()
+        self._uncommitted: WeakKeyDictionary[EngineView, Integers] = WeakKeyDictionary()
 
-    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
+    def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         rows = outcome.rows
         unscored = np.count_nonzero(np.isnan(rows["score"]))
         counts = np.array([len(rows), np.count_nonzero(rows["anomaly"]), unscored])
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
-        self._input_warnings.inspect(engine.catalog, batch, rows)
+        self._input_warnings.inspect(engine, outcome.batch, rows)
 
-    def discarded(self, engine: Engine) -> None:
+    def discarded(self, engine: EngineView) -> None:
         if engine in self._uncommitted:
             self._add(*(-self._uncommitted.pop(engine)).tolist())
 

@@ -19,24 +19,25 @@ PAUSE_DECAY = 0.99
 class Timers:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
-        self._idle = 0.0
+        self.idle = 0.0
+        """Seconds without a reading, counted only while all input is known to be read."""
         self._turned = self._swept = self._expired = monotonic()
 
     def heard(self, batch: Batch) -> None:
-        if self._idle and not np.isnan(batch.value).all():
+        if self.idle and not np.isnan(batch.value).all():
             # A file that is written once an hour is not silent in between.
-            self.engine.usual_pause = max(self._idle, self.engine.usual_pause * PAUSE_DECAY)
-            self._idle = 0.0
+            self.engine.usual_pause = max(self.idle, self.engine.usual_pause * PAUSE_DECAY)
+            self.idle = 0.0
 
     def turn(self, caught_up: bool) -> list[Alert]:
         now, alerts = monotonic(), []
         waited, self._turned = now - self._turned, now
         if not caught_up:
             return []
-        self._idle += min(waited, LONGEST_TURN)
+        self.idle += min(waited, LONGEST_TURN)
         if now - self._swept >= SWEEP_EVERY:
-            unusual = self._idle > PAUSE_MARGIN * self.engine.usual_pause
-            alerts += self.engine.sweep(self._idle if unusual else 0.0)
+            unusual = self.idle > PAUSE_MARGIN * self.engine.usual_pause
+            alerts += self.engine.sweep(self.idle if unusual else 0.0)
             self._swept = now
         if now - self._expired >= EXPIRE_EVERY:
             alerts += self.engine.expire(now - self._expired)

@@ -1,13 +1,22 @@
-"""What the backend asks of an input, and the simplest input that there is."""
+"""What an input provides."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import ClassVar
 
+import msgspec
+
+from monitor.config import Settings
+from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 
 log = logging.getLogger(__name__)
+
+Advance = Callable[[int, int | None], None]
+"""Takes the bytes read so far, and their total if it is known."""
 
 
 class Losses(Counter[str]):
@@ -16,37 +25,86 @@ class Losses(Counter[str]):
         self[cause] += 1
 
 
-class Source(Protocol):
-    """Notes what it reads in the `Progress` that it was given, if any."""
+@dataclass
+class Progress:
+    """Where a source notes what it reads. The backend stores it as MessagePack, unexamined."""
 
-    caught_up: bool
-    finished: bool
+    stored: Mapping[str, bytes] = field(default_factory=dict)
+    """The positions at the last commit before the source was opened."""
+    positions: dict[str, object] = field(default_factory=dict)
+    """Those that changed since the last commit. None removes one. Keys name their source."""
+    journal: list[bytes] = field(default_factory=list)
+    """What `Source.replay` needs to repeat each batch since the last commit."""
+    room: int = 0
+    """The bytes of journal past which a checkpoint is taken, and empties it."""
+    has_gaps: bool = False
+    """Set it if a replay would need the input again. A checkpoint follows on catching up."""
+    losses: Losses = field(default_factory=Losses)
+    state_files: Sequence[str] = ()
+    """Where all this is kept, if anywhere."""
 
-    def read(self, timeout: float) -> Batch | None: ...
+    def record(self, entry: object) -> None:
+        self.journal.append(msgspec.msgpack.encode(entry))
 
-    def relocate(self) -> None:
-        """Find the files again, in case they were rotated."""
-        return
+    def clear(self) -> None:
+        self.positions.clear()
+        self.journal.clear()
+
+
+class Source:
+    """A new one needs `read` and `replay`, and a line in `SOURCES`."""
+
+    backend: ClassVar[str] = "sqlite"
+    lag_unit: ClassVar[tuple[str, str]] = ("bytes", "file")
+    """What `lag` counts, and what it is keyed by."""
+
+    def __init__(self, address: str, settings: Settings, progress: Progress, follow: bool) -> None:
+        """Go on from `progress.stored`. Without `follow`, finish at the input's present end."""
+        self.address, self.settings, self.progress = address, settings, progress
+        self.follow = self.endless = follow
+        self.caught_up = False
+        """The input is known to hold nothing unread. Never true while it cannot be reached."""
+        self.finished = False
+
+    @classmethod
+    def check(cls, address: str, settings: Settings, follow: bool) -> None:
+        """Raise what is wrong with the address or the settings, before any state is made."""
+
+    @classmethod
+    def open(cls, address: str, settings: Settings, progress: Progress, follow: bool) -> "Source":
+        return cls(address, settings, progress, follow)
+
+    def read(self, timeout: float) -> Batch | None:
+        """Return the next batch, having noted it in `progress`, or None after about `timeout`."""
+        raise NotImplementedError
+
+    @classmethod
+    def replay(cls, reading: ReadSettings, progress: Progress) -> Iterator[Batch]:
+        """Yield the batches in `progress.journal` again, exactly. `monitor state` calls it too."""
+        raise NotImplementedError
+
+    @classmethod
+    def read_all(
+        cls, addresses: Sequence[str], settings: Settings, advance: Advance
+    ) -> Iterator[Batch]:
+        """Read from the start to the end, keeping no state."""
+        for address in addresses:
+            with closing(cls.open(address, settings, Progress(), follow=False)) as source:
+                while not source.finished:
+                    if (batch := source.read(1.0)) is not None:
+                        yield batch
+                    source.progress.clear()
+
+    def rewind(self) -> bool:
+        """A commit failed. Return True to give its batches again, rather than be opened anew."""
+        return False
 
     def lag(self) -> dict[str, int]:
-        """Unread bytes by file."""
         return {}
 
     def problems(self) -> list[str]:
+        """For health checks, so without secrets."""
         return []
 
     def close(self) -> None:
-        return
-
-
-class OnePass(Source):
-    """Files that are read once, with no position to keep."""
-
-    def __init__(self, batches: Iterator[Batch]) -> None:
-        self._batches = batches
-        self.caught_up = self.finished = False
-
-    def read(self, timeout: float) -> Batch | None:
-        batch = next(self._batches, None)
-        self.caught_up = self.finished = batch is None
-        return batch
+        pass

@@ -6,12 +6,14 @@ import sys
 from collections import deque
 from pathlib import Path
 
-from monitor.config.reading import ReadSettings
+import msgspec
+
+from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.formats import StreamDecoder
-from monitor.sources.base import Source
+from monitor.sources.base import Progress, Source
 from monitor.sources.files.file import READ_BYTES
-from monitor.sources.files.records import Progress, Span
+from monitor.sources.files.records import Span
 
 
 def is_pipe(name: str) -> bool:
@@ -21,34 +23,35 @@ def is_pipe(name: str) -> bool:
 class Pipe(Source):
     """What it reads cannot be read again, so each span carries its bytes."""
 
-    def __init__(self, name: str, settings: ReadSettings, progress: Progress, follow: bool) -> None:
-        self._name, self._settings, self._progress = name, settings, progress
+    def __init__(self, name: str, settings: Settings, progress: Progress, follow: bool) -> None:
+        super().__init__(name, settings, progress, follow)
+        self.endless = True
         # Holding a named pipe open for writing too keeps it from ending when its writer leaves.
         mode = os.O_RDWR if follow else os.O_RDONLY
         self._descriptor = os.dup(sys.stdin.fileno()) if name == "-" else os.open(name, mode)
-        self._decoder = StreamDecoder(settings, name)
-        self._again: deque[Span] = deque()
-        self.caught_up = self.finished = False
+        self._decoder = StreamDecoder(settings.reading, name)
+        self._again: deque[bytes] = deque()
 
     def read(self, timeout: float) -> Batch | None:
         if self._again:
-            span = self._again.popleft()
-            self._decoder = StreamDecoder(self._settings, self._name, span.decoder)
+            span = msgspec.msgpack.decode(self._again.popleft(), type=Span)
+            self._decoder = StreamDecoder(self.settings.reading, self.address, span.decoder)
         elif not self.finished and self._readable(timeout):
             data, final = self._take()
-            span = Span(name=self._name, decoder=self._decoder.snapshot(), final=final, data=data)
+            span = Span(name=self.address, decoder=self._decoder.snapshot(), final=final, data=data)
         else:
             self.caught_up = True
             return None
-        self._progress.spans.append(span)
-        self.finished = span.final
+        self.progress.record(span)
+        # Series do not fall silent because a pipe has come to its end.
+        self.finished, self.endless = span.final, not span.final
         self.caught_up = span.final or not (self._again or self._readable(0))
         return self._decoder.feed(span.data or b"", final=span.final)
 
-    def rewind(self) -> None:
-        """Give again what was read since the last commit."""
-        self._again.extendleft(reversed(self._progress.spans))
+    def rewind(self) -> bool:
+        self._again.extendleft(reversed(self.progress.journal))
         self.caught_up = self.finished = False
+        return True
 
     def close(self) -> None:
         os.close(self._descriptor)

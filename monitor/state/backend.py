@@ -2,11 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
+from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Reject
+from monitor.delivery.dispatcher import Dispatcher, TargetStatus
+from monitor.sources import source_class, source_kind
 from monitor.state.shards import Shards
+
+BACKENDS = {
+    "sqlite": "monitor.state.sqlite.backend:SqliteBackend",
+    "kafka": "monitor.state.kafka.backend:KafkaBackend",
+}
+"""By `Source.backend`."""
+CLOSING_TIME = 10.0
+"""Seconds that a monitor which is told to stop gives its targets."""
 
 
 class Polled(NamedTuple):
@@ -27,12 +39,22 @@ class Status:
     finished: bool = False
     """A finite input has been read to its end."""
     lag: dict[str, int] = field(default_factory=dict)
-    """Unread messages by partition, or unread bytes by file."""
-    outbox_depth: int = 0
+    """What is unread, in `lag_unit`: the unit, and what it is counted by."""
+    lag_unit: tuple[str, str] = ("messages", "partition")
+    targets: list[TargetStatus] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """What health checks should show, such as an alert target that is down. No secrets."""
     losses: dict[str, int] = field(default_factory=dict)
     """How often input or state was lost beyond our control, by cause."""
+
+    def __post_init__(self) -> None:
+        self.problems = [*self.problems, *(each.problem for each in self.targets if each.problem)]
+        if refused := sum(each.refused for each in self.targets):
+            self.losses = self.losses | {"refused_by_target": refused}
+
+    @property
+    def outbox_depth(self) -> int:
+        return sum(each.waiting for each in self.targets)
 
 
 class Backend(Protocol):
@@ -43,6 +65,7 @@ class Backend(Protocol):
     """
 
     shards: Shards
+    dispatcher: Dispatcher
     endless: bool
 
     def poll(self, timeout: float) -> Sequence[Polled]:
@@ -51,7 +74,7 @@ class Backend(Protocol):
     def commit(self, output: Sequence["Output"], checkpoint: bool) -> bool:
         """Store `output` and a mark of how far it reaches (all that was polled), in one step.
 
-        With `checkpoint`, the same step stores each engine's `take_pages()` and the position that
+        With `checkpoint`, the same step stores each engine's changed pages and the position that
         they stand for. After a restart, input from that position up to the mark is polled as
         `replay`. Return False if nothing was stored; the backend has then dropped its engines,
         to restore them and read the input again.
@@ -69,3 +92,13 @@ class Output(NamedTuple):
     shard: int
     alerts: list[Alert]
     rejects: list[Reject]
+
+
+def backend_of(address: str) -> str:
+    return source_class(source_kind(address)).backend
+
+
+def open_backend(settings: Settings, shards: Shards) -> Backend:
+    kind = resolve_name(BACKENDS[backend_of(str(settings.running.input))])
+    backend: Backend = kind(settings, shards)
+    return backend

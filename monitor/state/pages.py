@@ -1,154 +1,64 @@
-"""An engine's state as numbered pages of bytes, so that a backend stores only what changed.
-
-A page is a version byte, a CRC-32 and MessagePack. Page -1 is the header, and page n holds the
-series in slots 256 n to 256 n + 255. A change to a stored record layout needs a new `VERSION`, and
-a migration here.
-"""
+"""An engine's pages as bytes: a version byte, a CRC-32 and MessagePack."""
 
 import struct
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 
-from monitor.config.policy import Profile
-from monitor.core.batch import Identity, Integers
+from monitor.config.policy import Policy
 from monitor.core.errors import MonitorError, StateError
-from monitor.core.names import Slots
-from monitor.core.table import as_bytes
-from monitor.detect.incidents.alerts import AlertBuilder, Opened
-from monitor.detect.series.catalog import Catalog
-from monitor.detect.series.identities import Recipe
-
-VERSION = 1
-HEADER = -1
-SLOT_BITS = 8
+from monitor.detect.engine import Engine
+from monitor.detect.snapshot import HEADER, Header
+from monitor.state.migrations import PAGES
 
 _FRAME = struct.Struct("<BI")
 
-
-class Header(msgspec.Struct):
-    detector: str
-    policy: str
-    """The fingerprint of the policy that `profiles` and the thresholds came from."""
-    profiles: list[Profile]
-    recipes: list[Recipe]
-    slots: int
-    stream: bytes
-    usual_pause: float
+T = TypeVar("T")
 
 
-class Page(msgspec.Struct):
-    names: list[str]
-    identities: dict[int, Identity]
-    series: bytes
-    limits: bytes
-    models: dict[str, bytes]
-    incidents: list[Opened]
+def take_pages(engine: Engine) -> Iterator[tuple[int, bytes]]:
+    """Yield the header and what changed, one at a time: all at once would double the memory."""
+    return ((number, seal(content)) for number, content in engine.take_snapshot())
 
 
-Content = TypeVar("Content", Header, Page)
-
-
-def seal(content: Header | Page) -> bytes:
-    body = msgspec.msgpack.encode(content)
-    return _FRAME.pack(VERSION, zlib.crc32(body)) + body
-
-
-def unseal(number: int, stored: bytes | None, kind: type[Content]) -> Content:
-    if stored is None or len(stored) < _FRAME.size:
-        raise StateError(f"the state is corrupt: page {number} is missing")
-    version, checksum = _FRAME.unpack_from(stored)
-    if version > VERSION:
-        raise StateError(
-            f"the state has format {version}, and this release reads up to {VERSION}: "
-            "upgrade monitor"
-        )
-    body = memoryview(stored)[_FRAME.size :]
-    if zlib.crc32(body) != checksum:
-        raise StateError(f"the state is corrupt: page {number} fails its checksum")
-    return msgspec.msgpack.decode(body, type=kind)
-
-
-@contextmanager
-def refusing_misfits() -> Iterator[None]:
-    """A page can pass its checksum and still not have the shape that this release reads."""
+def restore_engine(policy: Policy, stored: Mapping[int, bytes]) -> Engine:
+    """Rebuild an engine from the latest copy of each page. Raises `StateError` if one is unfit."""
+    engine = Engine(policy)
+    if not stored:
+        return engine
+    header, is_old = unseal(stored, HEADER, Header), stored[HEADER][0] < PAGES.version
     try:
-        yield
+        engine.load(header, lambda number, kind: unseal(stored, number, kind, header), is_old)
     except MonitorError:
         raise
-    except (ValueError, LookupError, msgspec.DecodeError) as error:
-        raise StateError(
-            "the state is corrupt or from another build: its records do not fit this release"
-        ) from error
+    except (ValueError, LookupError) as error:
+        raise _misfit() from error
+    return engine
 
 
-def page_count(slots: int) -> int:
-    return -(-slots >> SLOT_BITS)
+def seal(content: object) -> bytes:
+    body = msgspec.msgpack.encode(content)
+    return _FRAME.pack(PAGES.version, zlib.crc32(body)) + body
 
 
-class Changes:
-    """Which pages differ from their stored copy."""
-
-    def __init__(self, stored_slots: int = 0) -> None:
-        self._dirty = np.zeros(page_count(stored_slots), bool)
-
-    def note(self, slots: Slots | Integers, slots_in_all: int) -> None:
-        missing = page_count(slots_in_all) - len(self._dirty)
-        if missing > 0:
-            self._dirty = np.append(self._dirty, np.ones(missing, bool))
-        if not self._dirty.all():
-            self._dirty[slots >> SLOT_BITS] = True
-
-    def take(self) -> list[int]:
-        numbers: list[int] = np.flatnonzero(self._dirty).tolist()
-        self._dirty[:] = False
-        return numbers
+def unseal(
+    stored: Mapping[int, bytes], number: int, kind: type[T], header: Header | None = None
+) -> T:
+    page = stored.get(number, b"")
+    if len(page) < _FRAME.size:
+        raise StateError(f"the state is corrupt: page {number} is missing")
+    (version, checksum), body = _FRAME.unpack_from(page), memoryview(page)[_FRAME.size :]
+    PAGES.check(version)
+    if zlib.crc32(body) != checksum:
+        raise StateError(f"the state is corrupt: page {number} fails its checksum")
+    try:
+        return PAGES.decode(body, kind, header, version=version)
+    except (ValueError, LookupError) as error:
+        raise _misfit() from error
 
 
-def write_pages(
-    numbers: Iterable[int], catalog: Catalog, alert_builder: AlertBuilder
-) -> Iterator[tuple[int, bytes]]:
-    incidents = defaultdict(list)
-    for key in sorted(alert_builder.open):
-        incidents[key[0] >> SLOT_BITS].append(alert_builder.open[key])
-    return ((number, seal(_page(number, catalog, incidents[number]))) for number in numbers)
-
-
-def _page(number: int, catalog: Catalog, incidents: list[Opened]) -> Page:
-    start = number << SLOT_BITS
-    stop = min(start + (1 << SLOT_BITS), catalog.table.size)
-    series = catalog.series[start:stop]
-    slots = start + np.flatnonzero(series["in_use"])
-    described = catalog.identities.spelt_out
-    return Page(
-        names=catalog.names[start:stop],
-        identities={at: described[at] for at in range(start, stop) if at in described}
-        if described
-        else {},
-        series=as_bytes(series).tobytes(),
-        limits=catalog.limits.dump(catalog.with_limits(np.arange(start, stop))),
-        models={
-            scorer.name: scorer.dump(catalog.series["model"][own].astype(np.int64))
-            for scorer, own in catalog.by_scorer(slots)
-        },
-        incidents=incidents,
-    )
-
-
-def read_page(page: Page, catalog: Catalog, alert_builder: AlertBuilder) -> None:
-    """Add the next page to a catalog that has its profiles and all earlier pages."""
-    slots = len(catalog.names) + np.arange(len(page.names))
-    catalog.names.put(slots, page.names)
-    catalog.identities.spelt_out |= page.identities
-    catalog.table.load(slots, page.series)
-    if page.limits:
-        catalog.limits.extend_to(catalog.table.size)
-        catalog.limits.load(slots, page.limits)
-    for scorer, own in catalog.by_scorer(slots[catalog.series["in_use"][slots]]):
-        catalog.series["model"][own] = scorer.load(len(own), page.models[scorer.name])
-    alert_builder.open |= {(opened.slot, opened.kind): opened for opened in page.incidents}
+def _misfit() -> StateError:
+    """A page can pass its checksum and still not have the shape that this release reads."""
+    return StateError("the state is corrupt or from another build: its records do not fit")

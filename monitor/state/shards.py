@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from monitor.config.policy import Policy
 from monitor.detect.engine import Engine
+from monitor.state.pages import restore_engine
 
 
 class Shards:
@@ -13,7 +14,7 @@ class Shards:
 
     def open(self, shard: int, pages: Mapping[int, bytes]) -> Engine:
         """Start a shard from its stored pages, if any. Raises `StateError` if they are unfit."""
-        self.engines[shard] = Engine.restore(self.policy, pages)
+        self.engines[shard] = restore_engine(self.policy, pages)
         return self.engines[shard]
 
     def drop(self, shard: int) -> None:

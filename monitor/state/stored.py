@@ -1,4 +1,4 @@
-"""Where a monitor's state is: a folder, or a Kafka group."""
+"""A monitor's state, seen from outside it: a folder, or a Kafka group."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -13,16 +13,17 @@ from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.errors import MonitorError
-from monitor.core.model import load_model
 from monitor.detect.engine import Engine
-from monitor.state.pages import HEADER, Header, unseal
+from monitor.detect.snapshot import HEADER, Header
+from monitor.state.model_file import load_model
+from monitor.state.pages import restore_engine, unseal
 
 _MOST_NAMES_COMPARED = 20_000
 
 log = logging.getLogger(__name__)
 
 
-class Place(Protocol):
+class StoredState(Protocol):
     def read(self) -> list[Engine]:
         """Return a copy of each shard's engine. Safe beside a running monitor."""
 
@@ -32,10 +33,13 @@ class Place(Protocol):
         Refuses while a monitor is using the state, since that would store the series again.
         """
 
+    def close(self) -> None:
+        return
+
 
 def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
     """Rebuild an engine with whichever detector it was stored by."""
-    detector = unseal(HEADER, pages.get(HEADER), Header).detector
+    detector = unseal(pages, HEADER, Header).detector
     settings = replace(
         settings,
         detection=msgspec.structs.replace(settings.detection, detector=detector),
@@ -46,12 +50,12 @@ def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
         model = load_model(Path(path))
     elif path:
         log.warning("The model file %s is gone, so an export lacks its thresholds", path)
-    return Engine.restore(Policy(settings, model), pages)
+    return restore_engine(Policy(settings, model), pages)
 
 
 def holders(engines: Sequence[Engine], series: str) -> list[Engine]:
     """Return the engines that know a series. There is at least one."""
-    if found := [engine for engine in engines if engine.catalog.find(series) is not None]:
+    if found := [engine for engine in engines if engine.find(series) is not None]:
         return found
     known = [name for engine in engines for name in names(engine)][:_MOST_NAMES_COMPARED]
     near = [name for name in known if series in name][:1] or get_close_matches(series, known, n=1)
@@ -60,4 +64,4 @@ def holders(engines: Sequence[Engine], series: str) -> list[Engine]:
 
 
 def names(engine: Engine) -> list[str]:
-    return [engine.names[slot] for slot in engine.catalog.slots().tolist()]
+    return [engine.names[slot] for slot in engine.slots().tolist()]

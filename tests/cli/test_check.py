@@ -125,7 +125,7 @@ def test_each_dead_service_is_named_without_its_secrets(receiver):
     flags = ("--alertmanager", "--webhook", "--schema-registry")
     words = [word for flag in flags for word in (flag, f"http://ann:secret@{dead}/secret")]
     report = check(*words, "--alertmanager", receiver.url, status=1)
-    assert report.count(f"cannot reach http://{dead}: Connection refused") == 3
+    assert report.count(": Connection refused; check") == report.count(f" http://{dead}") == 3
     assert f"{receiver.url} answers, but not as Alertmanager" in report
     assert "secret" not in report
     assert "not as a Schema Registry" in check("--schema-registry", receiver.url, status=1)

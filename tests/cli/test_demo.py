@@ -7,7 +7,8 @@ import pytest
 
 from monitor.cli.demo import plant, send
 from monitor.cli.demo.findings import Findings
-from monitor.delivery.base import Message, RetryableError
+from monitor.core.errors import RetryableError
+from monitor.delivery.outbox import Message
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, batch, engine
 
@@ -23,7 +24,7 @@ def summary_after(seconds, **settings):
     times, names, values = zip(*readings, strict=True)
     detector, fed = engine(**settings), batch(values, list(names), times=np.array(times))
     outcome, findings = detector.process(fed), Findings(START)
-    findings.scored(detector, fed, outcome, 0.0)
+    findings.scored(detector, outcome, 0.0)
     findings.committed(outcome.alerts, [], 0.0)
     return [line.rpartition(": ")[2] for line in findings.summary()]
 
@@ -87,7 +88,7 @@ def test_a_feed_waits_out_an_outage_without_loss_or_repeat(monkeypatch):
             if messages[1:]:
                 raise RetryableError("down", handled=1)
 
-    monkeypatch.setattr(send, "RETRY_AFTER", 0)
+    monkeypatch.setattr("monitor.clients.backoff.FIRST", 0)
     sink, messages = Flaky(), [Message("a", b"1"), Message("b", b"2"), Message("c", b"3")]
     send.deliver(sink, messages, has_worked=True)
     assert list(sink.taken) == messages
@@ -98,7 +99,7 @@ def test_a_feed_waits_out_an_outage_without_loss_or_repeat(monkeypatch):
     [
         (["--duration", "soon"], 2, "30s, 5m or forever"),
         (["--feed", "readings.csv"], 2, "JSON Lines"),
-        (["--feed", "http://127.0.0.1/"], 2, "--feed must be a file"),
+        (["--feed", "http://127.0.0.1/"], 2, "a target is a file"),
         (["--feed", "missing/readings.jsonl"], 1, "cannot write"),
     ],
 )

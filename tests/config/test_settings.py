@@ -7,6 +7,7 @@ import pytest
 from monitor.config import load_settings
 from monitor.config.load import KEYS
 from monitor.core.errors import ConfigError
+from monitor.state.model_file import load_policy
 from tests.support.command import monitor
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +73,8 @@ def test_files_from_windows_editors(load, encoding):
         ("alpha: 0.1\nthreshold: 3", "not both"),
         ("alpha: 0.1\nalpha: 0.2", "line 2: the key 'alpha' is given twice"),
         ("threshold: nan", "finite"),
-        ("detector: magic", "unknown detector 'magic'"),
+        ("detector: magic", "unknown detector 'magic'; choose auto, .* or river:CLASS"),
+        ("rules: {detector: river}", r"rules\[0\]: unknown detector 'river'"),
         ("direction: up", "direction: 'up' is not one of both, high, low"),
         ("for: soon", "not a duration"),
         ("timezone: Mars/Olympus", "timezone"),
@@ -90,7 +92,7 @@ def test_files_from_windows_editors(load, encoding):
 )
 def test_a_bad_config_names_its_fault(load, text, message):
     with pytest.raises(ConfigError, match=message):
-        load(text)
+        load_policy(load(text))
 
 
 def test_secrets_come_from_the_environment_and_are_never_shown(load, monkeypatch):

@@ -15,6 +15,8 @@ def harness(request, tmp_path):
         yield made
 
 
-@pytest.fixture(params=["normal", "auto"])
+@pytest.fixture(params=["normal", "auto", "normal after a stage"])
 def detector(request):
-    return request.param
+    if "stage" in request.param:
+        request.getfixturevalue("mean_stage")
+    return request.param.split()[0]

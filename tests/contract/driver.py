@@ -6,11 +6,10 @@ import time
 import msgspec
 import numpy as np
 
-from monitor.cli.wiring import open_backend
 from monitor.config import load_settings
-from monitor.config.policy import Policy
 from monitor.formats import StreamDecoder
-from monitor.state.backend import Output
+from monitor.state.backend import Output, open_backend
+from monitor.state.model_file import load_policy
 from monitor.state.shards import Shards
 
 START = 1_767_225_600
@@ -40,7 +39,7 @@ def minutes(records, start, stop=None):
 def uninterrupted(records, detector):
     """The alerts and final models of one engine that is given everything at once."""
     settings = load_settings({"detector": detector})
-    engine = Shards(Policy.load(settings)).open(0, {})
+    engine = Shards(load_policy(settings)).open(0, {})
     batch = StreamDecoder(settings.reading, "feed.jsonl").feed(b"\n".join(records), final=True)
     alerts = msgspec.json.decode(msgspec.json.encode(engine.process(batch).alerts))
     assert alerts, "the feed must raise something for a comparison to mean anything"
@@ -61,7 +60,7 @@ class Run:
 
     def __init__(self, flags, detector="normal"):
         settings = load_settings({**flags, "detector": detector})
-        self.shards = Shards(Policy.load(settings))
+        self.shards = Shards(load_policy(settings))
         self.backend = open_backend(settings, self.shards)
         self.output = Output(0, [], [])
         self.read = self.replayed = 0

@@ -1,14 +1,14 @@
 import json
 from contextlib import closing, contextmanager
 
-from monitor.sources.files.records import Checkpoint, Progress
-from monitor.state.sqlite.database import Store
-from monitor.state.sqlite.folder import read_saved
+from monitor.sources.base import Progress
+from monitor.state.sqlite.database import Database
+from monitor.state.sqlite.saved import open_saved
 
 
 class LocalHarness:
     commit_method = "monitor.state.sqlite.backend:SqliteBackend.commit"
-    inside_commit = "monitor.state.sqlite.database:Store._enqueue"
+    inside_commit = "monitor.state.sqlite.database:Database._enqueue"
     delivered = "monitor.delivery.sinks.lines:FileSink.send"
 
     def __init__(self, folder):
@@ -33,11 +33,14 @@ class LocalHarness:
         return _whole_lines(self.out / "rejects.jsonl")
 
     def pages(self):
-        return read_saved(self.state).pages
+        with open_saved(self.state) as saved:
+            return dict(saved.pages)
 
     def overwrite_pages(self, pages):
-        with closing(Store(self.state)) as store:
-            store.commit({}, Progress(), Checkpoint(pages.items(), b""))
+        with open_saved(self.state) as saved:
+            checkpoint = saved.setup, pages.items()
+        with closing(Database(self.state)) as database:
+            database.commit({}, Progress(), checkpoint)
 
     def stored(self):
         return {path.name: path.read_bytes() for path in self.state.iterdir()}
@@ -45,11 +48,11 @@ class LocalHarness:
     @contextmanager
     def storage_failing(self, backend):
         """SQLite's limit on pages gives the same error as a full disk."""
-        store = backend._store
+        store = backend._database
 
         def run(statement):
             with store._lock:
-                store._database.executescript(statement)
+                store._connection.executescript(statement)
 
         run(
             "CREATE TABLE ballast (filler);"

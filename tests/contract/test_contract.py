@@ -9,8 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from monitor.config import load_settings
 from monitor.core.errors import StateError
-from monitor.state.pages import HEADER
+from monitor.detect.snapshot import HEADER
+from monitor.pipeline.listener import Listener
+from monitor.pipeline.loop import Pipeline
+from monitor.stages import STAGES
+from monitor.state.backend import open_backend
+from monitor.state.model_file import load_policy
+from monitor.state.shards import Shards
 from tests.contract.driver import Run, comparable, feed, minutes, uninterrupted
 from tests.support.command import wait_for
 
@@ -43,7 +50,10 @@ def test_sigkill_at_each_point_of_a_commit(harness, detector):
     for start, point in zip(range(900, 1300, 100), points, strict=True):
         harness.append(minutes(RECORDS, start, start + 100))
         victim = [sys.executable, "-m", "tests.contract.victim", harness.commit_method]
-        ended = subprocess.run([*victim, *point, flags], cwd=Path(__file__).parents[2], timeout=200)
+        setups = ["tests.support.mean_stage:register"] * bool(STAGES.get("mean"))
+        ended = subprocess.run(
+            [*victim, *point, flags, *setups], cwd=Path(__file__).parents[2], timeout=200
+        )
         assert ended.returncode == -signal.SIGKILL
     harness.append(minutes(RECORDS, 1300))
     assert_finishes_as_if_uninterrupted(harness, detector)
@@ -137,3 +147,23 @@ def test_a_restart_neither_resolves_nor_repeats_an_incident(harness, detector, c
     assert harness.alerts()[-1]["status"] == "firing"
     harness.append(minutes(RECORDS, 852))
     assert_finishes_as_if_uninterrupted(harness, detector)
+
+
+def test_what_a_stage_gives_on_a_quiet_feed_is_stored_with_its_alerts(
+    harness, mean_stage, monkeypatch
+):
+    monkeypatch.setattr(mean_stage, "quiet_after", 0.3)
+    harness.append(minutes(RECORDS, 0, 849) + minutes(RECORDS, 850, 851))
+    settings = load_settings({**harness.flags, "detector": "normal"})
+    # It stops as a crash would, with no last checkpoint.
+    (crash := Listener()).committed = lambda alerts, *_: alerts and sys.exit()
+    with pytest.raises(SystemExit):
+        Pipeline(open_backend(settings, Shards(load_policy(settings))), [crash]).run()
+    with Run(harness.flags) as run:
+        run.until(lambda: run.backend.status().caught_up)
+        assert run.engine.idle(60) is None
+        assert run.engine.explain("pump-é.mean")["readings"] == 849 // 3 + 1
+        assert [alert.id for alert in run.engine.open_alerts()] == [
+            a["id"] for a in harness.alerts()
+        ]
+    assert len(harness.alerts()) == 1

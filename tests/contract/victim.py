@@ -1,6 +1,6 @@
 """`monitor run`, killed at a chosen point of the first commit that has alerts.
 
-python -m tests.contract.victim COMMIT before|after FUNCTION FLAGS_AS_JSON
+python -m tests.contract.victim COMMIT before|after FUNCTION FLAGS_AS_JSON [FUNCTION_TO_CALL_FIRST]
 """
 
 import json
@@ -10,10 +10,10 @@ import signal
 import sys
 import threading
 
-from monitor.cli.wiring import open_backend
 from monitor.config import load_settings
-from monitor.config.policy import Policy
 from monitor.pipeline.loop import Pipeline
+from monitor.state.backend import open_backend
+from monitor.state.model_file import load_policy
 from monitor.state.shards import Shards
 
 
@@ -33,7 +33,9 @@ def wrap(target, before=None, after=None):
     setattr(owner, name, wrapper)
 
 
-def main(commit, moment, function, flags):
+def main(commit, moment, function, flags, *setups):
+    for setup in setups:
+        pkgutil.resolve_name(setup)()
     armed = threading.Event()
 
     def arm(backend, output, checkpoint):
@@ -47,7 +49,7 @@ def main(commit, moment, function, flags):
     wrap(function, **{moment: die})
     wrap(commit, before=arm)
     settings = load_settings(json.loads(flags))
-    Pipeline(open_backend(settings, Shards(Policy.load(settings)))).run()
+    Pipeline(open_backend(settings, Shards(load_policy(settings)))).run()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 import json
 import signal
 import socket
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -9,42 +8,35 @@ import pytest
 from monitor.config import load_settings
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch
-from monitor.delivery.sinks import alertmanager as pager_module
-from monitor.delivery.sinks.alertmanager import AlertmanagerPager, notifications
-from monitor.state.backend import Status
-from monitor.state.shards import Shards
+from monitor.delivery import dispatcher
+from monitor.delivery.sinks.alertmanager import AlertmanagerSink
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.command import free_port, monitor, running, wait_for
+from tests.support.delivery import Delivery
 from tests.support.examples import Sensor
 from tests.support.services import Receiver, alertmanager, fetch, firing_in
 
 
-class Worker:
-    """A real engine and pager, turned by hand."""
+class Worker(Delivery):
+    """A real engine, on live input."""
 
     def __init__(self, *peers, pages=None, **flags):
-        flags = {"alertmanager": peers, "detector": "normal", "shortest_page": "0s"} | flags
-        settings = load_settings(flags, environ={})
-        self.pager, self.shards = AlertmanagerPager(settings), Shards(Policy(settings))
-        self.engine = self.shards.open(0, pages or {})
-        self.turn()
+        usual = {"alertmanager": peers, "detector": "normal", "shortest_page": "0s"}
+        super().__init__(**usual | flags)
+        self.engine = restore_engine(Policy(self.settings), pages or {})
+        self.clock.note(caught_up=True)
 
-    def feed(self, readings, commit=True):
+    def feed(self, readings):
         names, times, values = ([r[key] for r in readings] for key in ("series", "time", "value"))
+        self.hear(times[-1])
         batch = Batch.of(names, np.array(times, float), np.array(values))
-        outcome = self.engine.process(batch)
-        self.pager.scored(self.engine, batch, outcome, 0)
-        if commit:
-            self.pager.committed(outcome.alerts, [], 0)
-        self.turn(settled=commit)
-
-    def turn(self, settled=True):
-        self.pager.turned(self.shards, Status(caught_up=True), settled)
+        self.commit(*self.engine.process(batch).alerts)
 
     def until(self, condition):
-        return wait_for(lambda: self.turn() or condition())
+        return wait_for(lambda: self.dispatcher.remind([self.engine]) or condition())
 
-    def close(self):
-        self.pager.close()
+    def problems(self):
+        return [peer.problem for peer in self.status if peer.problem]
 
 
 def faulty(name="pump-7"):
@@ -60,15 +52,14 @@ def test_a_page_survives_a_rebalance_and_is_resolved_by_its_new_owner(tmp_path, 
     sensor, labels = Sensor('p "7" ü'), {"k8s.pod": "a", "series": "b", "team": "plant"}
     with alertmanager(tmp_path, receiver, speed=100) as url:
         link = "http://127.0.0.1/d?s={series}"
-        with closing(Worker(url, labels=labels, graph_url=link)) as first:
+        with Worker(url, labels=labels, graph_url=link) as first:
             first.feed(sensor.read(200) + sensor.read(3, shift=50))
             (page,) = first.until(lambda: receiver.bodies)[0]["alerts"]
-            stored = first.engine.take_pages()
-            first.shards.drop(0)
-            first.turn()
+            stored = dict(take_pages(first.engine))
+            first.dispatcher.shards_changed(lost=True)
         assert len(firing_in(url)) == 1
-        with closing(Worker(url, pages=stored, labels=labels)) as second:
-            second.until(lambda: second.pager.peers()[0].sent)
+        with Worker(url, pages=stored, labels=labels) as second:
+            second.until(lambda: second.status[0].counts["sent"])
             assert firing_in(url)[0]["startsAt"][:19] == page["startsAt"][:19]
             second.feed(sensor.read(40))
             second.until(lambda: len(receiver.bodies) == 2)
@@ -93,51 +84,79 @@ def test_a_dead_gateway_is_one_notification(tmp_path, receiver):
     other = Sensor("other")
     with (
         alertmanager(tmp_path, receiver, speed=15) as url,
-        closing(Worker(url, rules=rules)) as worker,
+        Worker(url, rules=rules) as worker,
     ):
         worker.feed([each for _ in range(60) for one in (*sensors, other) for each in one.read(1)])
         worker.feed(other.read(900))
-        worker.pager.committed(worker.engine.sweep(0), [], 0)
+        worker.commit(*worker.engine.sweep(0))
         (notification,) = worker.until(lambda: receiver.bodies)
     assert notification["groupLabels"] == {"alertname": "SeriesSilent"}
     assert len(notification["alerts"]) == 400
 
 
 def test_an_alertmanager_that_restarts_is_told_again(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(notifications, "RESEND_EVERY", 0.1)
+    monkeypatch.setattr(dispatcher, "REMIND_EVERY", 0.1)
     port = free_port()
-    with closing(Worker(f"http://127.0.0.1:{port}")) as worker:
+    with Worker(f"http://127.0.0.1:{port}") as worker:
         worker.feed(faulty())
-        worker.until(worker.pager.problems)
+        worker.until(worker.problems)
         for _ in range(2):
             with alertmanager(tmp_path, receiver, speed=1, port=port) as url:
-                worker.until(lambda: firing_in(url) and not worker.pager.problems())
+                worker.until(lambda: firing_in(url) and not worker.problems())
 
 
-def test_a_peer_that_hangs_delays_no_other_and_keeps_one_word_on_each_page(receiver, monkeypatch):
-    monkeypatch.setattr(notifications, "RESEND_EVERY", 0)
-    monkeypatch.setattr(pager_module, "REVIEW_EVERY", 0)
+def test_a_peer_that_hangs_delays_no_other(receiver, monkeypatch):
+    monkeypatch.setattr(dispatcher, "REMIND_EVERY", 0)
     monkeypatch.setattr("monitor.clients.http.TIMEOUT", 600)
     with Receiver() as second, socket.create_server(("127.0.0.1", 0)) as mute:
-        worker = Worker(f"http://127.0.0.1:{mute.getsockname()[1]}", receiver.url, second.url)
-        worker.feed(faulty())
-        worker.until(lambda: len(posted(receiver)) > 5 and len(posted(second)) > 5)
-        assert worker.pager.peers()[0].waiting <= 2
-    worker.close()
+        peers = f"http://127.0.0.1:{mute.getsockname()[1]}", receiver.url, second.url
+        with Worker(*peers) as worker, mute:
+            worker.feed(faulty())
+            worker.until(lambda: len(posted(receiver)) > 5 and len(posted(second)) > 5)
+            assert [peer.waiting for peer in worker.status] == [1, 0, 0]
+    assert worker.left is None
 
 
-def test_uncommitted_incidents_do_not_page_and_closing_sends_the_rest(receiver):
-    with closing(Worker(receiver.url)) as worker:
-        worker.feed(faulty("committed"))
-        worker.feed(faulty("uncommitted"), commit=False)
-    assert [page["labels"]["series"] for page in posted(receiver)] == ["committed"]
+def test_a_finished_incident_waits_through_a_restart_for_a_peer_that_is_down(tmp_path, receiver):
+    sensor, port = Sensor(), free_port()
+    with Worker(f"http://127.0.0.1:{port}", folder=tmp_path) as worker:
+        worker.feed(sensor.read(200) + sensor.spike())
+    assert "(2): cannot deliver to Alertmanager" in worker.left
+    with (
+        alertmanager(tmp_path / "peer", receiver, speed=100, port=port) as url,
+        Worker(url, folder=tmp_path, shortest_page="2s") as worker,
+    ):
+        worker.until(lambda: len(receiver.bodies) == 2)
+    assert [body["status"] for body in receiver.bodies] == ["firing", "resolved"]
+
+
+def test_a_dead_peer_does_not_fill_the_outbox_and_still_gets_the_pages(receiver, monkeypatch):
+    monkeypatch.setattr(AlertmanagerSink, "batch_size", 4)
+    receiver.answer = lambda body: 503
+    with Worker(receiver.url) as worker:
+        worker.feed([reading for number in range(10) for reading in faulty(f"s{number}")])
+        wait_for(lambda: worker.status[0].waiting == 2)
+        receiver.answer = lambda body: 200
+    assert len(posted(receiver)) == 10
+
+
+def test_an_inherited_incident_is_sent_once_it_is_known_to_be_still_open(receiver):
+    (engine := restore_engine(Policy(load_settings({"detector": "normal"})), {})).process(
+        Batch.of("pump", None, np.array([1.0, 2.0] * 50 + [99.0]))
+    )
+    with Worker(receiver.url, pages=dict(take_pages(engine))) as worker:
+        worker.clock.note(caught_up=False)
+        worker.until(lambda: receiver.bodies)
+        assert posted(receiver) == []
+        worker.clock.note(caught_up=True)
+        worker.until(lambda: posted(receiver))
 
 
 def test_a_page_that_is_refused_costs_no_other(receiver):
     receiver.answer = lambda body: 400 if '"series": "s3"' in json.dumps(body) else 200
-    with closing(Worker(receiver.url)) as worker:
+    with Worker(receiver.url) as worker:
         worker.feed([reading for number in range(8) for reading in faulty(f"s{number}")])
-    assert (len(posted(receiver)), worker.pager.peers()[0].refused) == (7, 1)
+    assert (len(posted(receiver)), worker.status[0].counts["dropped"]) == (7, 1)
 
 
 @pytest.mark.parametrize("flags", [[], ["--every-exceedance"]])
@@ -182,7 +201,7 @@ def test_a_tail_pages_for_a_short_incident_and_shows_a_dead_peer(tmp_path, recei
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
     assert f'monitor_alertmanager_up{{peer="http://{dead}"}} 0' in shown
-    assert f"cannot page through Alertmanager at http://{dead}" in shown
+    assert f"cannot deliver to Alertmanager at http://{dead}" in shown
     assert "hunter2" not in shown + log.read_text()
 
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core.batch import Reject
-from monitor.delivery.base import Message, RetryableError
+from monitor.core.errors import RetryableError
+from monitor.delivery.outbox import Message
 from monitor.delivery.sinks import lines
 from monitor.delivery.sinks.lines import FileSink
 
@@ -14,7 +15,7 @@ TEXT = b"".join(payload + b"\n" for payload in PAYLOADS)
 
 
 def messages(in_doubt):
-    return [Message("pump", payload, in_doubt) for payload in PAYLOADS]
+    return [Message("pump", payload, in_doubt=in_doubt) for payload in PAYLOADS]
 
 
 @given(written=st.integers(0, len(TEXT)))

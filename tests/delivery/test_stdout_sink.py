@@ -3,7 +3,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from monitor.delivery.base import Message
+from monitor.delivery.outbox import Message
 from monitor.delivery.sinks.lines import StdoutSink
 
 

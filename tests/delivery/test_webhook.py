@@ -1,33 +1,24 @@
 import ssl
-import time
 from base64 import b64encode
-from contextlib import closing
 
 import msgspec
 import pytest
 
 from monitor.config import load_settings
-from monitor.core.errors import ConfigError
-from monitor.delivery.base import Message, PermanentError, RetryableError
-from monitor.delivery.dispatcher import Dispatcher
+from monitor.core.errors import ConfigError, PermanentError, RetryableError
+from monitor.delivery.outbox import Message
 from monitor.delivery.sinks.webhook import WebhookSink
-from monitor.sources.files.records import Progress
-from monitor.state.sqlite.database import Store
-from tests.support.command import monitor
-from tests.support.examples import LONG_AGO, firing, resolved
+from tests.support.command import free_port, monitor
+from tests.support.examples import LONG_AGO, firing
 from tests.support.services import Receiver, program, succeed
 
 
 def sink(url, **flags):
-    return WebhookSink(load_settings({"webhook": url, **flags}, environ={}).paging)
+    return WebhookSink(url, load_settings({"webhook": url, **flags}, environ={}))
 
 
-def messages(*alerts, **marks):
-    return [Message(alert.series, msgspec.json.encode(alert), **marks) for alert in alerts]
-
-
-def incident(start, series="pump"):
-    return (alert := firing(start, series)), resolved(alert, start + 5)
+def messages(*alerts):
+    return [Message(alert.series, msgspec.json.encode(alert)) for alert in alerts]
 
 
 def told(receiver):
@@ -61,61 +52,27 @@ def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
     assert told(receiver) == ["pump firing"]
 
 
-def test_only_incidents_that_are_long_over_are_left_out(receiver):
-    alerts = [*incident(LONG_AGO, "old"), incident(LONG_AGO, "paged")[1], firing(LONG_AGO, "open")]
-    sink(receiver.url).send(messages(*alerts, *incident(time.time() - 30, "new")))
-    assert told(receiver) == ["paged resolved", "open firing", "new firing", "new resolved"]
+def test_alerts_share_a_connection():
+    with Receiver(protocol="HTTP/1.1") as receiver:
+        sink(receiver.url).send(messages(*(firing(LONG_AGO + second) for second in range(5))))
+    assert len({request.client_address for request in receiver.requests}) == 1
+    assert len(receiver.bodies) == 5
 
 
-@pytest.mark.parametrize(
-    ("marks", "flags", "expected"),
-    [
-        ({"live": True}, {}, ["pump firing", "pump resolved"]),
-        ({}, {"stale_after": "never"}, ["pump firing", "pump resolved"]),
-        ({"in_doubt": True}, {}, ["pump resolved"]),
-    ],
-)
-def test_what_else_decides_on_an_old_incident(receiver, marks, flags, expected):
-    sink(receiver.url, **flags).send(messages(*incident(LONG_AGO), **marks))
-    assert told(receiver) == expected
+def test_a_proxy_is_used_with_its_login_unless_the_host_is_exempt(receiver, monkeypatch):
+    with Receiver() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://ann:p%40ss@{proxy.address}")
+        for exempt in ("", "127.0.0.1"):
+            monkeypatch.setenv("no_proxy", exempt)
+            sink(f"{receiver.url}/hook").send(messages(firing(LONG_AGO)))
+    (proxied,), (direct,) = proxy.requests, receiver.requests
+    assert (proxied.path, direct.path) == (f"{receiver.url}/hook", "/hook")
+    assert proxied.headers["Proxy-Authorization"] == f"Basic {b64encode(b'ann:p@ss').decode()}"
 
 
-@pytest.mark.parametrize(
-    ("caught_up", "expected", "left"),
-    [(False, ["new firing"], 1), (True, ["new firing", "open firing"], 0)],
-)
-def test_stopping_in_a_backlog_pages_for_no_old_incident(receiver, caught_up, expected, left):
-    alerts = [*incident(LONG_AGO, "old"), firing(time.time(), "new"), firing(LONG_AGO, "open")]
-    with closing(Store(None)) as outbox:
-        outbox.commit({"webhook": messages(*alerts)}, Progress(), None)
-        dispatcher = Dispatcher(outbox, {"webhook": sink(receiver.url)})
-        dispatcher.set_caught_up(caught_up)
-        dispatcher.close()
-        assert (told(receiver), outbox.waiting["webhook"]) == (expected, left)
-
-
-def test_an_old_incident_that_spans_two_batches_does_not_page(receiver, monkeypatch):
-    monkeypatch.setattr(WebhookSink, "batch_size", 8)
-    starts, ends = zip(*(incident(LONG_AGO, f"old-{n}") for n in range(20)), strict=True)
-    overlapping = [alert for pair in zip(starts[1:], ends, strict=False) for alert in pair]
-    alerts = [starts[0], *overlapping, ends[-1], firing(LONG_AGO, "open")]
-    with closing(Store(None)) as outbox:
-        outbox.commit({"webhook": messages(*alerts)}, Progress(), None)
-        dispatcher = Dispatcher(outbox, {"webhook": sink(receiver.url)})
-        dispatcher.set_caught_up(True)
-        dispatcher.close()
-    assert told(receiver) == ["open firing"]
-
-
-def test_a_retry_keeps_to_what_was_decided(receiver):
-    (old, old_end), hook = incident(LONG_AGO, "old"), sink(receiver.url)
-    batch = messages(old, blocked := firing(LONG_AGO, "open"), old_end)
-    receiver.answer = lambda body: 503
-    with pytest.raises(RetryableError) as failure:
-        hook.send(batch)
-    receiver.answer = lambda body: 200
-    hook.send(batch[failure.value.handled :] + messages(resolved(blocked, LONG_AGO + 9)))
-    assert told(receiver) == ["open firing", "open resolved"]
+def test_a_failure_to_connect_is_put_plainly():
+    with pytest.raises(RetryableError, match=r"^Connection refused$"):
+        sink(f"http://127.0.0.1:{free_port()}/secret").send(messages(firing(LONG_AGO)))
 
 
 @pytest.mark.parametrize("status", [302, 307, 400, 401, 404, 413, 429, 500])

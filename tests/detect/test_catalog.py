@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core.batch import Identity
-from monitor.detect.engine import Engine
 from monitor.detect.series import identities
 from monitor.detect.series.identities import Identities
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import batch, engine, noise, policy, timeline
 
 WORDS = st.text("ab={},", max_size=4)
@@ -50,14 +50,14 @@ def test_batches_that_share_their_names_follow_series_that_come_and_go():
 def over_its_limit():
     watcher = engine(**LIMITED)
     watcher.process(batch(np.ones(300), [f"pump-{number}" for number in range(300)]))
-    stored = watcher.take_pages()
+    stored = dict(take_pages(watcher))
     assert timeline(watcher.process(batch([70.0], "tank")), "limit") == [(0, "firing")]
-    return watcher, stored | watcher.take_pages()
+    return watcher, stored | dict(take_pages(watcher))
 
 
 def test_a_limit_incident_survives_a_restart_and_a_move_to_another_engine():
     watcher, stored = over_its_limit()
-    restored, other = Engine.restore(policy(**LIMITED), stored), engine(**LIMITED)
+    restored, other = restore_engine(policy(**LIMITED), stored), engine(**LIMITED)
     other.absorb(watcher)
     for each in (restored, other):
         outcome = each.process(batch([70.0, *noise(20)], "tank", first=1))

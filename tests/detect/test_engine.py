@@ -5,7 +5,10 @@ from monitor.core.batch import Batch
 from monitor.core.errors import StateError
 from monitor.core.model import Model, SeriesFit
 from monitor.detect.engine import Engine
+from monitor.detect.snapshot import HEADER, Header, Page
 from monitor.state import pages
+from monitor.state.migrations import PAGES
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import batch, engine, fired, noise, policy, timeline
 
 
@@ -26,13 +29,13 @@ def test_series_past_the_limit_are_rejected_and_the_others_go_on():
 
 def test_an_idle_series_expires_from_memory_and_from_stored_state():
     watcher = troubled(expire_after="1d", silent=False, max_series=2)
-    stored = watcher.take_pages()
+    stored = dict(take_pages(watcher))
     watcher.process(batch(noise(1400), "other", first=300))
     assert watcher.expire(60.0) == []
     watcher.process(batch(noise(100), "other", first=1700))
     (resolved,) = watcher.expire(60.0)
     assert (resolved.series, resolved.status, resolved.reason) == ("pump", "resolved", "expired")
-    restored = Engine.restore(policy(max_series=2), stored | watcher.take_pages())
+    restored = restore_engine(policy(max_series=2), stored | dict(take_pages(watcher)))
     assert list(restored.export().series) == ["other"]
     assert np.isnan(restored.process(batch([1.0], "new")).rows["score"]).tolist() == [True]
 
@@ -49,9 +52,9 @@ def test_series_without_times_expire_by_the_wall_clock():
 def test_only_changed_pages_are_taken():
     watcher = engine()
     watcher.process(Batch.of([str(number) for number in range(1000)], None, np.ones(1000)))
-    assert sorted(watcher.take_pages()) == [-1, 0, 1, 2, 3]
+    assert sorted(dict(take_pages(watcher))) == [-1, 0, 1, 2, 3]
     watcher.process(Batch.of("600", None, np.ones(1)))
-    assert sorted(watcher.take_pages()) == [-1, 2]
+    assert sorted(dict(take_pages(watcher))) == [-1, 2]
 
 
 @pytest.mark.parametrize(
@@ -59,14 +62,14 @@ def test_only_changed_pages_are_taken():
     [
         (lambda page: page[:-1] + bytes([page[-1] ^ 1]), "corrupt"),
         (lambda page: page[:3], "corrupt"),
-        (lambda page: bytes([pages.VERSION + 1]) + page[1:], "upgrade"),
+        (lambda page: bytes([PAGES.version + 1]) + page[1:], "upgrade"),
     ],
 )
-@pytest.mark.parametrize("number", [pages.HEADER, 0])
+@pytest.mark.parametrize("number", [HEADER, 0])
 def test_damaged_or_newer_state_is_refused(damage, message, number):
-    stored = troubled().take_pages()
+    stored = dict(take_pages(troubled()))
     with pytest.raises(StateError, match=message):
-        Engine.restore(policy(), stored | {number: damage(stored[number])})
+        restore_engine(policy(), stored | {number: damage(stored[number])})
 
 
 @pytest.mark.parametrize(
@@ -76,21 +79,21 @@ def test_damaged_or_newer_state_is_refused(damage, message, number):
         (0, "models", {"normal": b"short", "auto": b"short"}),
         (0, "models", {}),
         (0, "names", 7),
-        (pages.HEADER, "stream", b"short"),
-        (pages.HEADER, "slots", 0.5),
+        (HEADER, "stream", b"short"),
+        (HEADER, "slots", 0.5),
     ],
 )
 def test_a_sound_page_of_another_shape_is_refused(number, field, wrong):
-    stored = troubled().take_pages()
-    content = pages.unseal(number, stored[number], pages.Page if number == 0 else pages.Header)
+    stored = dict(take_pages(troubled()))
+    content = pages.unseal(stored, number, Page if number == 0 else Header)
     setattr(content, field, wrong)
     with pytest.raises(StateError, match="do not fit"):
-        Engine.restore(policy(), stored | {number: pages.seal(content)})
+        restore_engine(policy(), stored | {number: pages.seal(content)})
 
 
 def test_state_from_another_detector_is_refused():
     with pytest.raises(StateError, match="--detector normal"):
-        Engine.restore(policy(detector="hotelling"), troubled().take_pages())
+        restore_engine(policy(detector="hotelling"), dict(take_pages(troubled())))
 
 
 def test_new_settings_keep_models_and_open_incidents():
@@ -105,7 +108,7 @@ def test_new_settings_keep_models_and_open_incidents():
 
 def test_a_replay_uses_the_stored_settings_until_new_ones_are_adopted():
     changed = policy(threshold=100)
-    restored = Engine.restore(changed, troubled(threshold=30).take_pages())
+    restored = restore_engine(changed, dict(take_pages(troubled(threshold=30))))
     assert restored.process(batch([50])).rows["threshold"][0] == 30
     restored.adopt(changed)
     assert restored.process(batch([50])).rows["threshold"][0] == 100

@@ -145,7 +145,7 @@ def test_a_threshold_is_not_carried_to_another_detector():
 
 def test_the_score_detector_needs_a_threshold():
     with pytest.raises(ConfigError, match="needs a threshold"):
-        policy(rules=[{"match": "p*", "detector": "score"}]).check()
+        policy(rules=[{"match": "p*", "detector": "score"}]).check_thresholds()
 
 
 def test_a_rule_matches_however_its_accents_and_spaces_were_typed():

@@ -11,7 +11,7 @@ import pytest
 
 from monitor.config.reading import ReadSettings
 from monitor.core.errors import ConfigError, InputError
-from monitor.formats import MessageDecoder, avro
+from monitor.formats import MessageDecoder
 from tests.formats.reading import Message, Read, read_files, read_messages
 
 MOTOR = {"type": "record", "name": "Motor", "fields": [{"name": "rpm", "type": ["null", "int"]}]}
@@ -30,16 +30,22 @@ ANSWERS = {
         "schema": json.dumps(schema("Motor")),
         "references": [{"name": "Motor", "subject": "motor", "version": 1}],
     },
-    "/subjects/motor/versions/1": {"schema": json.dumps(MOTOR)},
+    "/subjects/motor/versions/1": {
+        "subject": "motor",
+        "version": 1,
+        "id": 3,
+        "schema": json.dumps(MOTOR),
+    },
 }
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.logins.append(self.headers["Authorization"])
-        self.send_response(self.server.failure or (200 if self.path in ANSWERS else 404))
+        path = self.path.partition("?")[0]
+        self.send_response(self.server.failure or (200 if path in ANSWERS else 404))
         self.end_headers()
-        answer = {} if self.server.failure else ANSWERS.get(self.path, {"error_code": 40403})
+        answer = {} if self.server.failure else ANSWERS.get(path, {"error_code": 40403})
         self.wfile.write(json.dumps(answer).encode())
 
     def log_message(self, *_):
@@ -48,7 +54,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def registry(monkeypatch):
-    monkeypatch.setattr(avro, "RETRY_PAUSES", (0,))
+    monkeypatch.setattr("monitor.clients.schema_registry.RETRIES", 0)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.failure, server.logins = None, []
         server.url = f"http://me:hunter2@127.0.0.1:{server.server_port}"

@@ -38,7 +38,7 @@ def test_series_may_be_named_after_their_files(folder):
 def test_progress_adds_up_to_the_stored_size(folder):
     steps = []
     list(read_batches(ReadSettings(), [str(folder)], steps.append))
-    assert sum(steps) == sum(file.stat().st_size for file in expand([str(folder)]))
+    assert steps[-1] == sum(file.stat().st_size for file in expand([str(folder)]))
 
 
 def test_parquet(tmp_path):

@@ -5,23 +5,23 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from monitor.delivery.sinks.alertmanager.peer import PeerHealth
+from monitor.delivery.dispatcher import TargetStatus
 from monitor.observe import watchlist
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, batch, noise, policy, wide
 from tests.support.observing import Client
 
 AWKWARD = 'a "b" \\n\n{c="d"} é\r'
-PAGER = SimpleNamespace(
-    peers=lambda: [PeerHealth("one", None, 5, 0, 1, 0), PeerHealth("two", "refused", 0, 3, 0, 4)],
-    problems=lambda: ["two: refused"],
-    dropped=2,
-)
+PEERS = [
+    TargetStatus("alertmanager", "Alertmanager at one", None, 0, 0, 0, {"sent": 5, "dropped": 0}),
+    TargetStatus(
+        "alertmanager", "Alertmanager at two", "is down", 3, 1, 0, {"sent": 0, "dropped": 3}
+    ),
+]
 
 
 def test_a_real_run_agrees_with_the_backtest(tmp_path):
@@ -84,7 +84,7 @@ def test_input_that_is_read_again_counts_once(observed):
     rig.turn()
     rig.score(batch(noise(100)), shard=0)
     rig.score(batch(noise(7), "fan"), shard=1)
-    rig.shards.drop(0)
+    rig.observer.discarded(rig.shards.engines.pop(0))
     rig.feed(batch(noise(100)), shard=0)
     assert rig.metrics()["readings_total"][""] == 107
 
@@ -130,8 +130,8 @@ def test_hotelling_exports_entities_with_the_threshold_of_their_width(observed):
 
 
 def test_the_backend_and_the_pager_are_reported(observed):
-    rig = observed(input="kafka://localhost:9092/readings", pager=PAGER)
-    rig.turn(lag={"readings/0": 12}, outbox_depth=3, problems=["down"], losses={"expired": 2})
+    rig = observed()
+    rig.turn(lag={"readings/0": 12}, targets=PEERS, problems=["down"], losses={"expired": 2})
     metrics = rig.metrics()
     assert metrics["lag_messages"] == {"readings/0": 12}
     assert metrics["outbox_messages"] == {"": 3}
@@ -143,9 +143,14 @@ def test_the_backend_and_the_pager_are_reported(observed):
 
 @pytest.fixture
 def everything(observed):
-    rig = observed(pager=PAGER)
+    rig = observed()
     rig.feed(batch([*noise(100), 1e300], AWKWARD))
-    rig.turn(lag={"caf\udce9.csv": 1}, losses={"replay_gap": 1})
+    rig.turn(
+        lag_unit=("bytes", "file"),
+        targets=PEERS,
+        lag={"caf\udce9.csv": 1},
+        losses={"replay_gap": 1},
+    )
     return rig.get("/metrics").text
 
 

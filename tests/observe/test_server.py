@@ -79,14 +79,14 @@ def test_bad_requests_are_refused_quietly(observed, caplog, capsys):
     rig = observed()
     assert b" 431 " in exchange(rig, b"GET /" + b"x" * 33_000 + b" HTTP/1.1\r\n\r\n")
     assert b" 431 " in exchange(rig, b"GET / HTTP/1.1\r\n" + b"A: b\r\n" * 6000 + b"\r\n")
-    assert b" 400 " in exchange(rig, b"GET / HTTP/1.1\r\nHost: [\r\n\r\n")
+    assert b" 403 " in exchange(rig, b"GET / HTTP/1.1\r\nHost: [\r\n\r\n")
     assert b" 400 " in exchange(rig, b"GET / x HTTP/1.1\r\n\r\n")
     assert rig.get("/healthz").status == 200
     assert caplog.text + capsys.readouterr().err == ""
 
 
 def test_requests_leave_nothing_for_the_collector_that_the_loop_turns_off(observed, monkeypatch):
-    monkeypatch.setattr("monitor.observe.observer.HISTORY_WAIT", 0)
+    monkeypatch.setattr("monitor.observe.snapshot.HISTORY_WAIT", 0)
     rig = observed()
     rig.feed(batch(noise(100)))
     paths = ("/metrics", "/healthz", "/live.json", "/", "/none")

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.detect.engine import Engine
 from monitor.observe.scan import HISTORY
 from monitor.observe.watchlist import CAPACITY, Watchlist
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import START, batch, engine, noise
 
 
@@ -40,7 +40,7 @@ def test_a_dropped_shard_vanishes_and_reappears_where_it_is_restored(observed):
     first.feed(batch([*noise(100), 90], "pump"), shard=0)
     first.feed(batch(noise(100), "valve"), shard=0)
     first.feed(batch(noise(100), "fan"), shard=1)
-    second.shards.open(0, first.shards.engines[0].take_pages())
+    second.shards.open(0, dict(take_pages(first.shards.engines[0])))
     first.shards.drop(0)
     first.turn()
     second.turn()
@@ -97,8 +97,8 @@ def test_what_is_exported_follows_the_engines(steps):
     for step, number, then_refresh in [*steps, ("read", 0, True)]:
         shard = number % 2
         if step == "restore":
-            stored[shard] |= engines[shard].take_pages()
-            engines[shard] = Engine.restore(engines[shard].catalog.policy, stored[shard])
+            stored[shard] |= dict(take_pages(engines[shard]))
+            engines[shard] = restore_engine(engines[shard].policy, stored[shard])
         elif step != "forget":
             feed(number, {"read": [50.5], "spike": [500.0], "calm": noise(20)}[step])
         elif f"s{number}" in engines[shard].names:
@@ -110,5 +110,5 @@ def test_what_is_exported_follows_the_engines(steps):
         assert len(exported.incidents) == min(len(troubled), 3)
         assert exported.incidents.keys() <= troubled & set(exported.names)
         for name, value in zip(exported.names, exported.latest["value"], strict=True):
-            catalog = engines[int(name[1]) % 2].catalog
-            assert value == catalog.series["raw"][catalog.find(name)]
+            holder = engines[int(name[1]) % 2]
+            assert value == holder.series["raw"][holder.find(name)]

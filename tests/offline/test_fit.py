@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer
 
-from monitor.core.model import load_model
 from monitor.core.wording import rfc3339
 from monitor.offline import spool
 from monitor.offline.fit.moments import READING, measure
+from monitor.state.model_file import load_model
 from tests.support.command import COMMAND, monitor
 
 

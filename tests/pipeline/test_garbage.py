@@ -1,5 +1,7 @@
 import weakref
 
+from monitor.delivery.dispatcher import Dispatcher
+from monitor.delivery.staleness import InputClock
 from monitor.pipeline import garbage
 from monitor.pipeline.loop import Pipeline
 from monitor.state.backend import Polled, Status
@@ -14,6 +16,7 @@ class Scripted:
 
     def __init__(self, script, monkeypatch):
         self.shards, self.now = Shards(policy()), 0
+        self.dispatcher = Dispatcher(None, {}, InputClock(), 0)
         self._steps = script(self.shards)
         monkeypatch.setattr(garbage, "monotonic", lambda: self.now)
 
@@ -34,7 +37,7 @@ class Scripted:
 
 def test_the_models_of_a_shard_that_was_dropped_are_freed(monkeypatch):
     def script(shards):
-        models = weakref.ref(shards.open(0, {}).catalog)
+        models = weakref.ref(shards.open(0, {})._catalog)
         for minute in range(20):
             yield [Polled(0, batch(noise(1), first=minute))]
         shards.drop(0)

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from monitor.state.sqlite.database import Store
-from monitor.state.sqlite.folder import StorageError
+from monitor.state.sqlite.database import Database
+from monitor.state.sqlite.saved import StorageError
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, noise
 
@@ -59,14 +59,14 @@ def test_until_idle_ends_a_tail(tmp_path):
 
 def test_readings_that_are_read_again_after_a_failed_commit_count_once(tmp_path, monkeypatch):
     (tmp_path / "in.jsonl").write_text(lines(spiked()))
-    commit, failures = Store.commit, [StorageError("the disk is full")]
+    commit, failures = Database.commit, [StorageError("the disk is full")]
 
     def failing_once(store, messages, *rest):
-        if failures and messages["alerts"]:
+        if failures and any(messages.values()):
             raise failures.pop()
-        commit(store, messages, *rest)
+        return commit(store, messages, *rest)
 
-    monkeypatch.setattr(Store, "commit", failing_once)
+    monkeypatch.setattr(Database, "commit", failing_once)
     words = ("--follow", "--until-idle", "0.2", "--listen", "off", "--state", tmp_path / "state")
     log = monitor("run", tmp_path / "in.jsonl", *words).err
     assert not failures

@@ -51,9 +51,9 @@ class Client:
 class Rig(Client):
     """An observer, with the calls that the loop would make of it."""
 
-    def __init__(self, pager=None, **settings):
+    def __init__(self, **settings):
         self.shards = Shards(policy(**{"listen": "127.0.0.1:0", **settings}))
-        self.observer = Observer(self.shards.policy.settings, pager)
+        self.observer = Observer(self.shards.policy.settings)
         super().__init__(self.observer.url)
 
     def score(self, batch, shard=0):
@@ -61,7 +61,7 @@ class Rig(Client):
             self.shards.open(shard, {})
         engine = self.shards.engines[shard]
         outcome = engine.process(batch)
-        self.observer.scored(engine, batch, outcome, 0.001)
+        self.observer.scored(engine, outcome, 0.001)
         return outcome
 
     def feed(self, batch, shard=0):

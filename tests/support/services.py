@@ -43,8 +43,9 @@ def fetch(url):
 class Receiver(ThreadingHTTPServer):
     """Keeps what it is sent. `answer` gives the status for a body."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, protocol="HTTP/1.0"):
+        handler = type("Handler", (_Handler,), {"protocol_version": protocol})
+        super().__init__(("127.0.0.1", 0), handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}"
         self.bodies, self.requests = [], []
@@ -67,6 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.bodies.append(body)
         self.send_response_only(status)
         self.send_header("Location", "/elsewhere")
+        self.send_header("Content-Length", "0")
         self.end_headers()
 
     do_GET = do_POST  # noqa: N815

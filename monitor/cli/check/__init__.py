@@ -1,11 +1,8 @@
 """`monitor check`."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
 
 from monitor.cli import options, run
-
-WIDEST_PADDING = 48
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,6 +17,7 @@ def main(args: Namespace) -> int:
 
     from monitor.cli.check.checklist import Checklist
     from monitor.core.text import printable
+    from monitor.core.text_table import text_table
 
     checklist, status = Checklist(settings, args.sample), 0
     print(f"{'ok':8} {'config':13} {options.config_path(args) or 'flags and variables only'}")
@@ -29,16 +27,10 @@ def main(args: Namespace) -> int:
     tables = [checklist.sample.first_readings()]
     if checklist.policy:
         tables.append(checklist.sample.treatment(checklist.policy, args.show))
-    for table in filter(None, tables):
-        _print_table([list(map(printable, row)) for row in table])
+    for table in tables:
+        if table.rows:
+            print(f"\n{text_table(table, shorten=False)}")
     return status
-
-
-def _print_table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [min(max(map(len, column)), WIDEST_PADDING) for column in zip(*rows, strict=True)]
-    print()
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 def _count(text: str) -> int:

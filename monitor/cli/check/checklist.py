@@ -4,13 +4,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from monitor.cli.check import files, services
+from monitor.cli.check import files, kafka, services
 from monitor.cli.check.findings import Finding, attempt
 from monitor.cli.check.sample import Sample
-from monitor.clients.kafka.address import is_kafka
+from monitor.clients.kafka.address import SCHEME
 from monitor.config import Settings
 from monitor.config.policy import Policy
+from monitor.core.files import url_scheme
 from monitor.core.text import counted
+from monitor.delivery.outbox import PAGERS, setting_of, targets
+from monitor.delivery.sinks import sink_kind
+from monitor.sources import read_all, source_kind
+from monitor.state.model_file import load_policy
 from monitor.state.sqlite.folder import state_folder
 
 Probe = tuple[str, Callable[[], str]]
@@ -19,7 +24,8 @@ Probe = tuple[str, Callable[[], str]]
 class Checklist:
     def __init__(self, settings: Settings, sample_size: int) -> None:
         self._settings = settings
-        self._alerts = settings.running.alerts or "-"
+        self._targets = targets(settings)
+        self._on_kafka = url_scheme(settings.running.input or "") == SCHEME
         self.sample = Sample(sample_size)
         self.policy: Policy | None = None
 
@@ -32,7 +38,7 @@ class Checklist:
             yield from (future.result() for future in pending)
 
     def _load_policy(self) -> str:
-        self.policy = policy = Policy.load(self._settings)
+        self.policy = policy = load_policy(self._settings)
         found = f"detector {policy.detector}, {counted(len(policy.detection.rules), 'rule')}"
         if policy.model:
             found += f", {counted(len(policy.model.series), 'series')} in {policy.detection.model}"
@@ -42,8 +48,8 @@ class Checklist:
         paging, observing = self._settings.paging, self._settings.observing
         for url in paging.peers:
             yield "alertmanager", partial(services.check_alertmanager, url, paging)
-        if paging.webhook:
-            yield "webhook", partial(services.check_webhook, paging)
+        for hook in paging.webhooks:
+            yield "webhook", partial(services.check_webhook, hook.url)
         if observing.listen:
             yield "listen", partial(services.check_listen, observing)
 
@@ -54,39 +60,36 @@ class Checklist:
             decodable = not registry.status
         if not running.input:
             yield Finding("input", "none is named, so no sample was read", warning=True)
-        elif is_kafka(running.input):
-            yield (source := attempt("input", partial(self._topic, decodable)))
-            if source.status:
+        else:
+            yield (source := attempt("input", partial(self._input, running.input, decodable)))
+            if source.status and self._on_kafka:
                 yield Finding("state", "not checked, and nor were the targets", warning=True)
                 return
-        else:
-            yield attempt("input", partial(files.check_input, settings, self.sample))
         if self.sample.was_read:
             yield attempt("sample", self.sample.summary)
         if self.policy:
             yield from self.sample.mismatches(self.policy)
             yield from self._state(self.policy)
-        for route, target in (("alerts", self._alerts), ("rejects", running.rejects)):
-            if target:
-                yield attempt(route, partial(self._target, target))
+        for queue, target in self._targets.items():
+            if setting_of(queue) not in PAGERS:
+                yield attempt(setting_of(queue), partial(self._target, target))
 
-    def _topic(self, decodable: bool) -> str:
-        from monitor.cli.check import kafka
-
-        self._alerts = kafka.alerts_target(self._settings)
-        return kafka.check_input(self._settings, self.sample if decodable else None)
+    def _input(self, address: str, decodable: bool) -> str:
+        if (kind := source_kind(address)) == "file":
+            return files.check_input(self._settings, self.sample)
+        if self._on_kafka:
+            self._targets = kafka.routes(self._settings).targets
+            return kafka.check_input(self._settings, self.sample if decodable else None)
+        self.sample.take(read_all([address], self._settings))
+        return f"{kind} was read"
 
     def _state(self, policy: Policy) -> Iterator[Finding]:
-        if is_kafka(self._settings.running.input):
-            from monitor.cli.check import kafka
-
+        if self._on_kafka:
             yield attempt("state", partial(kafka.check_state, policy))
         elif folder := state_folder(self._settings.running):
             yield attempt("state", partial(files.check_state, folder, policy))
 
     def _target(self, target: str) -> str:
-        if is_kafka(target):
-            from monitor.cli.check import kafka
-
+        if (kind := sink_kind(target)) == SCHEME:
             return kafka.check_target(target, self._settings)
-        return files.check_target(target)
+        return f"{kind} was not tried" if "://" in kind else files.check_target(target)

@@ -12,13 +12,15 @@ from monitor.cli.check.sample import Sample
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch
-from monitor.core.errors import ConfigError, InputError, MonitorError, StateError
+from monitor.core.errors import InputError, MonitorError
 from monitor.core.text import counted
-from monitor.detect.engine import Engine
-from monitor.formats import expand, read_batches
-from monitor.sources.files.records import Progress
+from monitor.formats import read_batches
+from monitor.sources.base import Progress
+from monitor.sources.local import Local, input_files
 from monitor.sources.pipe import Pipe, is_pipe
-from monitor.state.sqlite.folder import absolute, is_in_use, read_saved, refusal
+from monitor.state.pages import restore_engine
+from monitor.state.sqlite.folder import is_in_use
+from monitor.state.sqlite.saved import open_saved
 
 PIPE_WAIT = 5.0
 
@@ -30,11 +32,9 @@ def check_input(settings: Settings, sample: Sample) -> str:
         return "standard input"
     if is_pipe(name):
         raise CheckWarning(f"{name} was not read, since that would use up its records")
-    ours = {absolute(target) for target in (running.alerts, running.rejects) if target}
-    if absolute(name) in ours:
-        raise ConfigError(f"{name} is both the input and a target; name another file")
+    Local.check(name, settings, follow=True)
     try:
-        paths = [str(path) for path in expand([name]) if absolute(str(path)) not in ours]
+        paths = input_files(name, settings)
     except InputError as error:
         if running.follow:
             raise CheckWarning(f"{error}; --follow will wait for it") from None
@@ -47,7 +47,7 @@ def check_input(settings: Settings, sample: Sample) -> str:
 
 def _standard_input(settings: Settings) -> Iterator[Batch]:
     deadline = time.monotonic() + PIPE_WAIT
-    with closing(Pipe("-", settings.reading, Progress(), follow=False)) as pipe:
+    with closing(Pipe("-", settings, Progress(), follow=False)) as pipe:
         while not pipe.finished and (left := deadline - time.monotonic()) > 0:
             if (batch := pipe.read(left)) is not None:
                 yield batch
@@ -56,8 +56,6 @@ def _standard_input(settings: Settings) -> Iterator[Batch]:
 def check_target(target: str) -> str:
     if target == "-":
         return "standard output"
-    if "://" in target:
-        raise ConfigError("a target is a file, - or kafka://host:port/topic; for HTTP, set webhook")
     path = Path(target).expanduser()
     if path.is_dir():
         raise MonitorError(f"{path} is a folder; name a file in it")
@@ -75,11 +73,8 @@ def check_state(folder: Path, policy: Policy) -> str:
     if nearest != folder:
         return f"{folder} will be created"
     in_use = is_in_use(folder)
-    pages = read_saved(folder, locked=not in_use).pages
-    try:
-        found = f"{folder} holds {counted(len(Engine.restore(policy, pages)), 'series')}"
-    except StateError as error:
-        raise refusal(folder, str(error)) from None
+    with open_saved(folder, locked=not in_use) as saved:
+        found = f"{folder} holds {counted(len(restore_engine(policy, saved.pages)), 'series')}"
     if in_use:
         raise CheckWarning(f"{found}, and is in use by a running monitor")
     return found

@@ -12,13 +12,13 @@ from monitor.clients.kafka.cluster import PATIENCE, Cluster, Topic
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.text import counted
-from monitor.detect.engine import Engine
 from monitor.formats import MessageDecoder
 from monitor.sources.kafka.sample import first_messages, why_not_keyed
 from monitor.state.kafka.group.topology import Topology, state_topic, with_remedy
 from monitor.state.kafka.topic.outbox import Routes
 from monitor.state.kafka.topic.records import FORWARDER
 from monitor.state.kafka.topic.shards import read_shards
+from monitor.state.pages import restore_engine
 
 FEWEST_PER_PARTITION = 20
 
@@ -59,11 +59,10 @@ def check_input(settings: Settings, sample: Sample | None) -> str:
     return found
 
 
-def alerts_target(settings: Settings) -> str:
-    """The target of a run's alerts. Raises if a target is also the input."""
+def routes(settings: Settings) -> Routes:
+    """Raises if a target is also the input."""
     address = parse_address(str(settings.running.input))
-    routes = Routes(_Untouched(address.servers, settings.kafka), address.topics, settings)
-    return settings.running.alerts or f"kafka://{address.servers}/{routes.topics['alerts']}"
+    return Routes(_Untouched(address.servers, settings.kafka), address.topics, settings)
 
 
 def check_target(target: str, settings: Settings) -> str:
@@ -101,4 +100,4 @@ def _stored_series(topology: Topology, policy: Policy) -> int:
         return 0
     names = [spec.name for spec in topology.shards() if spec.name != FORWARDER]
     stored = read_shards(topology.cluster, topology.state.name, topology.layout, names, give_up)
-    return sum(len(Engine.restore(policy, shard.pages)) for shard in stored.values())
+    return sum(len(restore_engine(policy, shard.pages)) for shard in stored.values())

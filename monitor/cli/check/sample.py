@@ -11,13 +11,13 @@ from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Reject
 from monitor.core.errors import InputError
 from monitor.core.text import counted
+from monitor.core.text_table import Table
 from monitor.core.wording import rfc3339
+from monitor.detect.scorer import is_multivariate
 from monitor.pipeline.tally import describe
 
 FIRST_READINGS = 5
 FIRST_REJECTS = 3
-
-Table = list[tuple[str, ...]]
 
 
 class _Series(NamedTuple):
@@ -30,7 +30,7 @@ class Sample:
         self.size = size
         self.was_read = False
         self.rejects: list[Reject] = []
-        self._first: Table = []
+        self._first: list[tuple[str, ...]] = []
         self._series: dict[str, _Series] = {}
         self._counts: Counter[str] = Counter()
 
@@ -82,7 +82,7 @@ class Sample:
             yield Finding("model", text, warning=True)
 
     def first_readings(self) -> Table:
-        return [("time", "series", "value"), *self._first] if self._first else []
+        return Table("", ("time", "series", "value"), self._first)
 
     def treatment(self, policy: Policy, most: int) -> Table:
         """What the first `most` series get, and then how many others get the same."""
@@ -90,13 +90,13 @@ class Sample:
         others = Counter(row[2:-1] for row in rows[most:])
         rest = [(f"({count:,} more)", "", *same) for same, count in others.most_common(most)]
         header = ("series", "readings", "rules", "detector", "threshold", "starts from", "labels")
-        return [header, *rows[:most], *((*row, "") for row in rest)] if rows else []
+        return Table("", header, [*rows[:most], *((*row, "") for row in rest)])
 
     def _treatment(self, policy: Policy, name: str) -> tuple[str, ...]:
         identity, timed = self._series[name]
         judged = self._judged_as(policy, name)
         profile, threshold = policy.choose(judged, identity.labels, timed)
-        if judged != name and profile.detector != "hotelling":
+        if judged != name and not is_multivariate(profile.detector):
             profile, threshold = policy.choose(name, identity.labels, timed)
         rules = [_title(at, policy.detection.rules[at]) for at in self._rules(policy, name)]
         fit = policy.fit(judged)
@@ -116,9 +116,9 @@ class Sample:
         return sorted({*policy.matching(name, labels), *policy.matching(judged, labels)})
 
     def _judged_as(self, policy: Policy, name: str) -> str:
-        """`hotelling` judges a record's channels together, under the name of what they measure."""
+        """A multivariate detector judges channels together, under the name of their entity."""
         identity, timed = self._series[name]
-        joined = policy.choose(name, identity.labels, timed).profile.detector == "hotelling"
+        joined = is_multivariate(policy.choose(name, identity.labels, timed).profile.detector)
         return identity.entity if joined else name
 
 

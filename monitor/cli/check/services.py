@@ -9,8 +9,7 @@ from monitor.clients.http import Endpoint
 from monitor.config.observing import ObserveSettings
 from monitor.config.paging import PagingSettings, url_fault
 from monitor.config.section import Duration
-from monitor.core.errors import ConfigError, MonitorError
-from monitor.delivery.base import DeliveryError
+from monitor.core.errors import DeliveryError, MonitorError
 from monitor.observe.server import Response, host_and_port, serving
 
 _ALERTMANAGER_DEFAULTS = {"group_wait": "30s", "group_interval": "5m"}
@@ -24,7 +23,9 @@ class _Status(msgspec.Struct, rename="camel"):
 def check_alertmanager(url: str, settings: PagingSettings) -> str:
     peer = Endpoint(url)
     try:
-        status = msgspec.json.decode(_get(peer, "/api/v2/status"), type=_Status)
+        status = msgspec.json.decode(peer.request("/api/v2/status"), type=_Status)
+    except DeliveryError as error:
+        raise _unreachable(peer, error) from None
     except msgspec.DecodeError:
         raise MonitorError(f"{peer.name} answers, but not as Alertmanager; check the URL") from None
     found = f"{peer.name} (version {status.version_info.get('version')})"
@@ -44,9 +45,9 @@ def _longest_wait(config: str) -> float:
     return max(map(Duration.parse, waits), default=0.0)
 
 
-def check_webhook(settings: PagingSettings) -> str:
-    hook = Endpoint(settings.webhook or "")
-    if hook.is_proxied:
+def check_webhook(url: str) -> str:
+    hook = Endpoint(url)
+    if hook.proxy:
         raise CheckWarning(f"{hook.name} is behind a proxy, and was not tried")
     try:
         hook.connect()
@@ -56,10 +57,10 @@ def check_webhook(settings: PagingSettings) -> str:
 
 
 def check_registry(url: str) -> str:
-    if fault := url_fault(url.strip()):
-        raise ConfigError(f"schema_registry {fault}")
-    registry = Endpoint(url.strip().rstrip("/"))
-    if not _get(registry, "/subjects").lstrip().startswith(b"["):
+    from monitor.clients.schema_registry import SchemaRegistry
+
+    registry = SchemaRegistry(url, retries=0)
+    if not isinstance(registry.ask(lambda client: client.get_subjects()), list):
         raise MonitorError(f"{registry.name} answers, but not as a Schema Registry; check the URL")
     return registry.name
 
@@ -82,13 +83,6 @@ def _is_a_monitor(settings: ObserveSettings) -> bool:
         return not url_fault(url) and b"monitor_readings_total" in Endpoint(url).request("/metrics")
     except DeliveryError:
         return False
-
-
-def _get(endpoint: Endpoint, path: str) -> bytes:
-    try:
-        return endpoint.request(path)
-    except DeliveryError as error:
-        raise _unreachable(endpoint, error) from None
 
 
 def _unreachable(endpoint: Endpoint, error: DeliveryError) -> MonitorError:

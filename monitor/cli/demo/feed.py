@@ -8,7 +8,7 @@ import msgspec
 
 from monitor.cli.demo import plant
 from monitor.core.wording import rfc3339
-from monitor.delivery.base import Message
+from monitor.delivery.outbox import Message
 
 
 class Feed:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from monitor.cli.demo import plant
 from monitor.cli.demo.plant import Fault
-from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Reject
-from monitor.delivery.staleness import event_time
-from monitor.detect.engine import Engine, Outcome
+from monitor.core.alert import Alert, event_time
+from monitor.core.batch import Reject
+from monitor.detect.engine import Outcome
+from monitor.detect.view import EngineView
 from monitor.pipeline.listener import Listener
 
 _TIME_TO_SHOW = {"spike": 0.0, "shift": 2.0, "stuck": 20.0, "silent": 65.0}
@@ -23,8 +23,8 @@ class Findings(Listener):
         """The cycles in which each fault raised an alert."""
         self._unplanted: Counter[str] = Counter()
 
-    def scored(self, engine: Engine, batch: Batch, outcome: Outcome, seconds: float) -> None:
-        self._reached = (batch.time - self._origin).max(initial=self._reached)
+    def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
+        self._reached = (outcome.batch.time - self._origin).max(initial=self._reached)
 
     def committed(self, alerts: list[Alert], rejects: list[Reject], seconds: float) -> None:
         for alert in alerts:

@@ -7,17 +7,16 @@ from contextlib import closing, suppress
 
 from monitor.cli.demo import plant
 from monitor.cli.demo.feed import Feed
-from monitor.clients.kafka.address import is_kafka
+from monitor.clients.backoff import backoff
 from monitor.config import Settings
-from monitor.config.running import RunSettings
-from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.errors import ConfigError, DeliveryError, MonitorError, RetryableError
 from monitor.core.signals import handling
-from monitor.delivery.base import DeliveryError, Message, RetryableError, Sink
-from monitor.delivery.sinks import open_sinks
+from monitor.delivery.outbox import Message
+from monitor.delivery.sinks import open_sink, sink_kind
+from monitor.delivery.sinks.base import Sink
 
 log = logging.getLogger(__name__)
 
-RETRY_AFTER = 2.0
 _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz")
 
 
@@ -38,7 +37,7 @@ def send(settings: Settings, target: str, duration: float) -> None:
 
 def deliver(sink: Sink, messages: list[Message], has_worked: bool) -> None:
     """Wait out an outage, but not a target that has never answered."""
-    while True:
+    for pause in backoff():
         try:
             sink.send(messages)
         except DeliveryError as error:
@@ -46,12 +45,12 @@ def deliver(sink: Sink, messages: list[Message], has_worked: bool) -> None:
                 raise MonitorError(f"cannot feed {sink.name}: {error}") from None
             log.warning("Cannot feed %s, and will try again: %s", sink.name, error)
             messages = messages[error.handled :]
-            time.sleep(RETRY_AFTER)
+            time.sleep(pause)
         else:
             return
 
 
 def _open(target: str, settings: Settings) -> Sink:
-    if not is_kafka(target) and ("://" in target or target.lower().endswith(_OTHER_FORMATS)):
+    if sink_kind(target) == "file" and target.lower().endswith(_OTHER_FORMATS):
         raise ConfigError("--feed must be a file for JSON Lines, - or kafka://host:port/topic")
-    return open_sinks(Settings(running=RunSettings(alerts=target), kafka=settings.kafka))["alerts"]
+    return open_sink(target, settings)

@@ -22,6 +22,7 @@ from monitor.detect.engine import Engine
 from monitor.formats import StreamDecoder
 from monitor.observe.observer import Observer
 from monitor.pipeline.tally import Tally
+from monitor.state.model_file import load_policy
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def show(settings: Settings, duration: float) -> None:
         observing=structs.replace(settings.observing, listen="off"),
         overrides=settings.overrides,
     )
-    policy = Policy.load(isolated)
+    policy = load_policy(isolated)
     observer = Observer(replace(isolated, observing=settings.observing))
     with closing(observer), _unexplained_columns():
         _load_kernels(policy)
@@ -57,7 +58,7 @@ def _load_kernels(policy: Policy) -> None:
     engine, decoder = Engine(policy), StreamDecoder(policy.settings.reading, "the sensors")
     batch = decoder.feed(as_lines(next(iter(Feed(0.0)))))
     with closing(Observer(policy.settings)) as unserved:
-        unserved.scored(engine, batch, engine.process(batch), 0.0)
+        unserved.scored(engine, engine.process(batch), 0.0)
     engine.sweep(0.0)
 
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from monitor.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from monitor.config import Settings
-    from monitor.state.stored import Place
+    from monitor.state.stored import StoredState
 
 log = logging.getLogger(__name__)
 
@@ -53,28 +54,29 @@ def main(args: Namespace) -> int:
         if args.where is None:
             raise ConfigError(f"name a series: monitor state {args.action} [WHERE] SERIES")
         args.where, args.name = None, args.where
-    place = _place(args.where, options.start(args))
-    {"list": _list, "show": _show, "export": _export, "reset": _reset}[args.action](place, args)
+    action = {"list": _list, "show": _show, "export": _export, "reset": _reset}[args.action]
+    with closing(_open(args.where, options.start(args))) as state:
+        action(state, args)
     return 0
 
 
-def _place(where: str | None, settings: "Settings") -> "Place":
-    from monitor.clients.kafka.address import is_kafka
+def _open(where: str | None, settings: "Settings") -> "StoredState":
+    from monitor.state.backend import backend_of
 
     running = settings.running
     named = where or running.state or running.input
     if not named:
         raise ConfigError("name a state folder, an input or a config (-c), and then any series")
-    if is_kafka(named):
-        from monitor.state.kafka.stored_group import GroupPlace
+    if backend_of(named) == "kafka":
+        from monitor.state.kafka.stored import StoredGroup
 
-        return GroupPlace(named, settings)
-    from monitor.state.sqlite.stored import FolderPlace
+        return StoredGroup(settings, named)
+    from monitor.state.sqlite.stored import StoredFolder
 
-    return FolderPlace(named)
+    return StoredFolder(named)
 
 
-def _list(place: "Place", args: Namespace) -> None:
+def _list(state: "StoredState", args: Namespace) -> None:
     from monitor.cli.state import view
     from monitor.config.policy import glob
     from monitor.state.stored import names
@@ -82,7 +84,7 @@ def _list(place: "Place", args: Namespace) -> None:
     pattern = glob(args.match)
     found = [
         engine.explain(name)
-        for engine in place.read()
+        for engine in state.read()
         for name in names(engine)
         if pattern.match(name)
     ]
@@ -93,22 +95,22 @@ def _list(place: "Place", args: Namespace) -> None:
         print(view.listing(found))
 
 
-def _show(place: "Place", args: Namespace) -> None:
+def _show(state: "StoredState", args: Namespace) -> None:
     from monitor.cli.state import view
     from monitor.state.stored import holders
 
-    found = [engine.explain(args.name) for engine in holders(place.read(), args.name)]
+    found = [engine.explain(args.name) for engine in holders(state.read(), args.name)]
     if args.json:
         sys.stdout.buffer.writelines(map(view.as_json, found))
     else:
         print("\n\n".join(map(view.description, found)))
 
 
-def _export(place: "Place", args: Namespace) -> None:
+def _export(state: "StoredState", args: Namespace) -> None:
     from monitor.cli.state import view
-    from monitor.core.model import save_model
+    from monitor.state.model_file import save_model
 
-    model = view.merged_model(place.read())
+    model = view.merged_model(state.read())
     if args.output == "-":
         sys.stdout.buffer.write(view.as_json(model))
     else:
@@ -116,7 +118,7 @@ def _export(place: "Place", args: Namespace) -> None:
         log.info("Saved %s series in %s", f"{len(model.series):,}", args.output)
 
 
-def _reset(place: "Place", args: Namespace) -> None:
-    resolved = place.reset(args.name)
+def _reset(state: "StoredState", args: Namespace) -> None:
+    resolved = state.reset(args.name)
     ending = "; its open incident is resolved" if resolved else ""
     log.info("Reset %r: it starts afresh at its next reading%s", args.name, ending)

@@ -10,7 +10,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.model import Model
 from monitor.core.text import quoted_if_escaped
 from monitor.core.text_table import Table, text_table
-from monitor.detect.engine import Engine
+from monitor.detect.view import EngineView
 
 Explanation = dict[str, Any]
 
@@ -52,7 +52,7 @@ def description(explanation: Explanation) -> str:
     return "\n".join(f"{title:<9} {quoted_if_escaped(text)}" for title, text in lines if text)
 
 
-def merged_model(engines: Sequence[Engine]) -> Model:
+def merged_model(engines: Sequence[EngineView]) -> Model:
     """One model of all shards. Of a series that several have, the one that learned most is kept."""
     if not engines:
         raise MonitorError("the state holds no models yet; export once the monitor has read some")

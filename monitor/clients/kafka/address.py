@@ -26,10 +26,6 @@ class Address(NamedTuple):
         return self.topics[0]
 
 
-def is_kafka(place: str | None) -> bool:
-    return place is not None and place.lower().startswith(SCHEME)
-
-
 def parse_address(url: str) -> Address:
     """
     >>> parse_address("kafka://one,two:9093/pumps,fans")

@@ -1,42 +1,36 @@
-"""Opening the sinks that the settings name."""
+"""The kinds of target, and opening those that the settings name."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Mapping
+from pkgutil import resolve_name
 
-from monitor.clients.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.core.errors import ConfigError
-from monitor.delivery.base import Route, Sink
-from monitor.delivery.sinks.lines import FileSink, StdoutSink
+from monitor.core.files import url_scheme
+from monitor.delivery.outbox import PAGERS, setting_of
+from monitor.delivery.sinks.base import Sink
+
+SINKS = {
+    "-": "monitor.delivery.sinks.lines:StdoutSink",
+    "file": "monitor.delivery.sinks.lines:FileSink",
+    "kafka://": "monitor.delivery.sinks.kafka:KafkaSink",
+    "webhook": "monitor.delivery.sinks.webhook:WebhookSink",
+    "alertmanager": "monitor.delivery.sinks.alertmanager:AlertmanagerSink",
+}
+"""By a pager's setting, or else by the address. Each is given the address and the settings."""
 
 
-def open_sinks(settings: Settings, skip: Collection[Route] = ()) -> dict[Route, Sink]:
-    """Alerts go to standard output by default. `skip` has the routes that a backend serves."""
-    targets: dict[Route, str | None] = {
-        "alerts": settings.running.alerts or "-",
-        "rejects": settings.running.rejects,
-    }
-    sinks = {
-        route: _open(route, target, settings)
-        for route, target in targets.items()
-        if target and route not in skip
-    }
-    if settings.paging.webhook and "webhook" not in skip:
-        from monitor.delivery.sinks.webhook import WebhookSink
-
-        sinks["webhook"] = WebhookSink(settings.paging, settings.detection.every_exceedance)
-    return sinks
+def sink_kind(address: str, setting: str = "alerts") -> str:
+    kind = setting if setting in PAGERS else url_scheme(address) or ("file", "-")[address == "-"]
+    if kind not in SINKS:
+        known = " or ".join(each for each in SINKS if "://" in each)
+        raise ConfigError(f"a target is a file, - or begins with {known}; for HTTP, set webhook")
+    return kind
 
 
-def _open(route: Route, target: str, settings: Settings) -> Sink:
-    if target == "-":
-        return StdoutSink()
-    if is_kafka(target):
-        from monitor.delivery.sinks.kafka import KafkaSink
+def open_sink(address: str, settings: Settings, setting: str = "alerts") -> Sink:
+    sink: Sink = resolve_name(SINKS[sink_kind(address, setting)])(address, settings)
+    return sink
 
-        return KafkaSink(target, settings.kafka)
-    if "://" in target:
-        raise ConfigError(
-            f"{route} must be a file, - or kafka://host:port/topic; for HTTP, set webhook"
-        )
-    return FileSink(Path(target).expanduser())
+
+def open_sinks(targets: Mapping[str, str], settings: Settings) -> dict[str, Sink]:
+    return {queue: open_sink(to, settings, setting_of(queue)) for queue, to in targets.items()}

@@ -7,24 +7,24 @@ from confluent_kafka import KafkaError, KafkaException
 
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.cluster import PATIENCE, Cluster
-from monitor.config.kafka import KafkaSettings
-from monitor.core.errors import MonitorError
-from monitor.delivery.base import Message, PermanentError, RetryableError
+from monitor.config import Settings
+from monitor.core.errors import MonitorError, PermanentError, RetryableError
+from monitor.delivery.outbox import Message
+from monitor.delivery.sinks.base import Sink
 
 _NEVER_TAKEN = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.INVALID_RECORD}
 
 
-class KafkaSink:
+class KafkaSink(Sink):
     """Delivers at least once, keyed by series. Creates the topic if it is missing."""
 
     batch_size = 5000
-    pages = False
 
-    def __init__(self, target: str, settings: KafkaSettings) -> None:
+    def __init__(self, target: str, settings: Settings) -> None:
         address = parse_address(target)
         self.name = str(address)
         self._topic = address.topic
-        self._cluster = Cluster(address.servers, settings)
+        self._cluster = Cluster(address.servers, settings.kafka)
         self._producer = self._cluster.producer({"message.timeout.ms": int(PATIENCE * 1000)})
         self._topic_exists = False
 

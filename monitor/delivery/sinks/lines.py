@@ -10,8 +10,9 @@ from typing import BinaryIO
 import msgspec
 
 from monitor.core.batch import Reject
-from monitor.core.errors import MonitorError
-from monitor.delivery.base import Message, RetryableError
+from monitor.core.errors import MonitorError, RetryableError
+from monitor.delivery.outbox import Message
+from monitor.delivery.sinks.base import Sink
 
 OTHERS_BYTES = 4 << 20
 """How much other writers may append to an alert file before we lose track of our last lines."""
@@ -25,34 +26,26 @@ def bundled(rejects: Sequence[Reject]) -> list[Message]:
     return [Message("", encode(rejects[start : start + BUNDLE])[:-1]) for start in starts]
 
 
-class StdoutSink:
+class StdoutSink(Sink):
     name = "standard output"
-    batch_size = 1000
-    pages = False
 
-    def __init__(self) -> None:
+    def __init__(self, *_: object) -> None:
         # A write that waits for its reader would hold the buffer's lock, and so block the exit.
         self._stream = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
 
     def send(self, messages: Sequence[Message]) -> None:
         _write(self._stream, as_lines(messages))
 
-    def close(self) -> None:
-        pass
 
-
-class FileSink:
+class FileSink(Sink):
     """Appends each message exactly once. The file is opened for each send, so it may be rotated.
 
     After a crash or a failed write, the file's end shows which messages it has: no two are alike.
     """
 
-    batch_size = 1000
-    pages = False
-
-    def __init__(self, path: Path) -> None:
+    def __init__(self, address: str | Path, *_: object) -> None:
+        self._path = path = Path(address).expanduser()
         self.name = str(path)
-        self._path = path
         self._write_failed = False
         self._device: FileIO | None = None
         try:
@@ -83,7 +76,7 @@ class FileSink:
     def _missing(self, messages: Sequence[Message]) -> bytes:
         """Return what must be appended for the file to hold each message, on a line of its own."""
         text = as_lines(messages)
-        in_doubt = self._write_failed or messages[0].in_doubt
+        in_doubt = self._write_failed or any(message.in_doubt for message in messages)
         *lines, unfinished = self._end(len(text) + OTHERS_BYTES if in_doubt else 1).split(b"\n")
         if in_doubt:
             present = set(lines)

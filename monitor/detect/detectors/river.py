@@ -8,7 +8,7 @@ import ast
 import inspect
 import math
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from river import anomaly, base
@@ -21,9 +21,7 @@ from monitor.detect.detectors import normal
 from monitor.detect.incidents.tracking import settle
 from monitor.detect.records import MAX_SCORE
 from monitor.detect.scorer import Cause, Scorer, Work
-
-if TYPE_CHECKING:
-    from monitor.detect.series.catalog import Catalog
+from monitor.detect.series.catalog import Catalog
 
 RECENT = 500
 """Readings kept, to warm a river model again after a restart."""
@@ -50,7 +48,7 @@ MODEL = np.dtype(
 class River(Scorer):
     dtype = MODEL
 
-    def __init__(self, name: str, code: int, catalog: "Catalog") -> None:
+    def __init__(self, name: str, code: int, catalog: Catalog) -> None:
         super().__init__(name, code, catalog)
         self._live: dict[int, _Adapter] = {}
 

@@ -13,7 +13,7 @@ from monitor.core.model import SeriesFit
 from monitor.core.names import NameIndex, Names
 from monitor.core.table import Table
 from monitor.detect.records import INCIDENT, PROFILE, SERIES
-from monitor.detect.scorer import Scorer, scorer_class
+from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.identities import Identities
 
@@ -137,7 +137,7 @@ class Catalog:
     def choose(self, slot: int, timed: bool) -> Choice:
         labels, first_channel, channel = self.identity(slot)
         choice = self.policy.choose(self.names[slot], labels, timed)
-        if channel == JOINT and choice.profile.detector != "hotelling":
+        if channel == JOINT and not is_multivariate(choice.profile.detector):
             # The rule that joined the channels may fit their names and not the joint one.
             known = self.find(first_channel)
             return choice if known is None else self.choose(known, timed)

@@ -1,10 +1,9 @@
 """Labels: which rows a person marked as anomalous."""
 
+from monitor.core.batch import UNKNOWN
 from monitor.formats.cells.conventions import Conventions
 from monitor.formats.cells.values import Cell, is_missing
 from monitor.formats.limits import RecordError, quoted
-
-UNLABELLED = -1
 
 _ANOMALOUS = (
     *("1", "true", "t", "yes", "y", "anomaly", "anomalous", "abnormal", "outlier"),
@@ -22,7 +21,7 @@ def _word(cell: Cell) -> str:
         return text
 
 
-class Labels:
+class LabelParser:
     def __init__(self, anomaly_label: str | None, conventions: Conventions) -> None:
         self.anomalous = _word("1" if anomaly_label is None else anomaly_label)
         self.named = anomaly_label is not None
@@ -33,7 +32,7 @@ class Labels:
         if word == self.anomalous and cell is not None:
             return 1
         if is_missing(cell):
-            return UNLABELLED
+            return UNKNOWN
         side = _USUAL.get(self.anomalous)
         if side is not None and _USUAL.get(word) == side:
             return 1

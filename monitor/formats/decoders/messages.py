@@ -95,9 +95,9 @@ class _MessageReader:
             raise ConfigError("a topic cannot hold Parquet; choose json, influx, avro or csv")
         self.registry = None
         if self.form == "avro":
-            from monitor.formats.avro import Registry
+            from monitor.formats.avro import AvroMessages
 
-            self.registry = Registry(settings.schema_registry)
+            self.registry = AvroMessages(settings.schema_registry)
         conventions = Conventions.given(settings)
         conventions.decimal = conventions.decimal or "point"
         self.converter = Converter(settings, conventions, None)

@@ -3,12 +3,14 @@
 import re
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch, Position
 from monitor.core.errors import ConfigError, InputError, StateError
+from monitor.core.versions import Format
 from monitor.formats import limits
 from monitor.formats.cells.conventions import AmbiguityError, Conventions
 from monitor.formats.decoders.line_reader import LineReader, OpenRecord
@@ -23,7 +25,12 @@ from monitor.formats.records.roles import ChoiceLog
 from monitor.formats.tables.dialect import MAX_LINES_ABOVE, HeaderSearch, Opening
 from monitor.formats.tables.reader import Layout, header_names, lay_out
 
-SNAPSHOT_VERSION = 1
+
+def _rename_habits(snapshot: dict[str, Any]) -> None:
+    snapshot["conventions"] = snapshot.pop("habits")
+
+
+SNAPSHOT = Format("the stored place in a file", 2, _rename_habits)
 _JSON_START = re.compile(rb'\s*(?:\{\s*(?:"|$)|\[\s*(?:[{\]]|$))')
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or zip archive; save it as CSV",
@@ -33,13 +40,10 @@ _NOT_TEXT = {
 }
 
 
-class _Versioned(msgspec.Struct):
+class _State(msgspec.Struct):
     version: int
-
-
-class _State(_Versioned):
     cut: Cut
-    conventions: Conventions = msgspec.field(name="habits")
+    conventions: Conventions
     format: str | None = None
     """None until the first lines have shown how to read the rest."""
     first_lines: bytes = b""
@@ -69,7 +73,7 @@ class StreamDecoder:
         self._state = (
             _restore(snapshot, source)
             if snapshot
-            else _State(SNAPSHOT_VERSION, Cut(settings.encoding), Conventions.given(settings))
+            else _State(SNAPSHOT.version, Cut(settings.encoding), Conventions.given(settings))
         )
         self._cutter = LineCutter(self._state.cut)
         self._scanner: Scanner[LineReader] | None = None
@@ -81,7 +85,7 @@ class StreamDecoder:
     def next_file(self) -> None:
         """Go on with the file that replaced this one, which may or may not repeat the header."""
         old = self._state
-        self._state = _State(SNAPSHOT_VERSION, Cut(self.settings.encoding), old.conventions)
+        self._state = _State(SNAPSHOT.version, Cut(self.settings.encoding), old.conventions)
         self._state.inherited = old.layout or old.inherited
         self._cutter, self._scanner = LineCutter(self._state.cut), None
 
@@ -225,9 +229,6 @@ def _evident_format(line: bytes) -> str | None:
 
 def _restore(snapshot: bytes, source: str) -> _State:
     try:
-        version = msgspec.msgpack.decode(snapshot, type=_Versioned).version
-        if version == SNAPSHOT_VERSION:
-            return msgspec.msgpack.decode(snapshot, type=_State)
-    except (msgspec.DecodeError, ValueError) as error:
+        return SNAPSHOT.decode(snapshot, _State)
+    except (ValueError, LookupError) as error:
         raise StateError(f"the stored place in {source} is corrupt: {error}") from None
-    raise StateError(f"the place in {source} was stored by another version of monitor ({version})")

@@ -2,21 +2,23 @@
 
 import secrets
 import unicodedata
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from monitor.formats.fast.kernels import tables
-from monitor.formats.fast.kernels.scanning import scan
-from monitor.formats.fast.templates import Template
-from monitor.formats.records.collector import COLUMN_TYPES, Readings
-from monitor.formats.records.names import Naming
+from monitor.formats.fast.kernels.scanning import EDGE, scan
+from monitor.formats.fast.templates import Output, Template
+from monitor.formats.records.collector import COLUMN_TYPES, Origin, Readings
 
 MAX_TEMPLATES = 128
 MAX_STEPS = 50_000
 FEWEST_NAMES, MOST_NAMES = 1 << 11, 1 << 15
 _BYTES_FOR_A_NAME = 64
+_EDGE = bytes([EDGE])
 _MOST_READINGS = 1 << 19
 
 
@@ -35,13 +37,14 @@ class Matcher:
         self._outputs = np.zeros(0, tables.OUTPUT)
         self._pieces = np.zeros(0, tables.PIECE)
         self._fixed = bytearray()
-        self._namings: list[Naming] = []
+        self._made: list[Output] = []
         self._cursor = np.zeros(1, tables.CURSOR)
         self._seed = secrets.randbits(63)
         self._template = 0
         self._overflowed = False
         self._readings_per_byte = 0.0
         self._names: pl.Series
+        self._spelt: bytes
         self._forget_names(FEWEST_NAMES)
 
     @property
@@ -63,7 +66,7 @@ class Matcher:
             pieces += [(*self._stored(text), placed(step)) for text, step in output.pieces]
             steps = map(placed, (output.value, output.day, output.time))
             outputs.append((*steps, output.label, first, first + len(output.pieces)))
-            self._namings.append(output.naming)
+            self._made.append(output)
         span = len(self._outputs), len(self._outputs) + len(outputs)
         self._templates = _extended(self._templates, [(before + 1, *span)])
         self._steps = _extended(
@@ -96,13 +99,14 @@ class Matcher:
         )
         place, number, count, missed, self._template, _, size, *_, full = self._cursor.item(0)
         if size:
-            self._add_names(self._new_names[: size - 1].tobytes().decode())
+            self._add_names(self._new_names[:size].tobytes())
         # A view would keep all the room alive, however little of it was used.
         columns = [
             column[:count] if 4 * count > room else column[:count].copy() for column in columns
         ]
-        origins, namings = self._origins, self._namings
-        readings = Readings._make((*columns, self._names, lambda c: namings[origins[c]]))
+        origins, lines = self._origins, cache(partial(self._spelt.split, b"\n"))
+        origin = partial(_origin, self._made, origins, lines)
+        readings = Readings._make((*columns, self._names, origin))
         if full:
             # Where even the largest table overflows, a small one does as well, and stays in cache.
             self._overflowed |= len(origins) >= MOST_NAMES
@@ -113,7 +117,9 @@ class Matcher:
         self._fixed += text
         return len(self._fixed) - len(text), len(self._fixed)
 
-    def _add_names(self, lines: str) -> None:
+    def _add_names(self, spelt: bytes) -> None:
+        self._spelt += spelt
+        lines = spelt[:-1].replace(_EDGE, b"").decode()
         names = pl.Series(unicodedata.normalize("NFC", lines).split("\n"), dtype=pl.String)
         self._names = self._names.clone().append(names).rechunk()
 
@@ -121,7 +127,15 @@ class Matcher:
         self._slots = np.zeros(2 * room, tables.SLOT)
         self._origins = np.empty(room, np.int32)
         self._new_names = np.empty(room * _BYTES_FOR_A_NAME, np.uint8)
-        self._names = pl.Series([], dtype=pl.String)
+        self._names, self._spelt = pl.Series([], dtype=pl.String), b""
+
+
+def _origin(made: list[Output], by: Any, lines: Callable[[], list[bytes]], code: int) -> Origin:
+    output, holes = made[by[code]], iter(lines()[code].split(_EDGE)[1::2])
+    return output.naming, {
+        field: unicodedata.normalize("NFC", next(holes).decode()) if text is None else text
+        for field, text in output.fields
+    }
 
 
 def _extended(records: Any, rows: list[Any]) -> Any:

@@ -7,7 +7,7 @@ hole lands tells its role, so no format has to state its rules a second time.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from monitor.formats.cells.labels import UNLABELLED
+from monitor.core.batch import UNKNOWN
 from monitor.formats.cells.times import PER_SECOND
 from monitor.formats.cells.values import Cell
 from monitor.formats.fast.kernels import tables
@@ -58,6 +58,8 @@ class Output(NamedTuple):
     label: int
     pieces: tuple[tuple[bytes, int], ...]
     naming: Naming
+    fields: tuple[tuple[str, str | None], ...]
+    """Those in the name, each with its text unless that comes from a hole."""
 
 
 class Template(NamedTuple):
@@ -126,15 +128,15 @@ def _step(text: bytes, hole: Hole, converter: Converter) -> Step:
 
 def _outputs(row: Row, converter: Converter) -> Iterator[Output]:
     day, time = [0, 0, *map(_step_of, row.time)][-2:]
-    label = converter.labels.parse(row.label) if converter.labels else UNLABELLED
-    namings, pieces = row.namings(), []
+    label = converter.labels.parse(row.label) if converter.labels else UNKNOWN
+    namings, pieces, fields = row.namings(), [], []
     for text, field in namings[0].parts():
         cell = row.identity[field]
-        fixed = "" if isinstance(cell, Hole) else namings[0].escaped(name_text(cell))
-        pieces.append(((text + fixed).encode(), _step_of(cell)))
+        fields.append((field, fixed := None if isinstance(cell, Hole) else name_text(cell)))
+        pieces.append(((text + namings[0].escaped(fixed or "")).encode(), _step_of(cell)))
     for naming, value in zip(namings, row.values, strict=True):
         name = (*pieces, (naming.ending.encode(), 0))
-        yield Output(_step_of(value), day, time, label, name, naming)
+        yield Output(_step_of(value), day, time, label, name, naming, tuple(fields))
 
 
 def _step_of(cell: Cell) -> int:

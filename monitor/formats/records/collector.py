@@ -1,6 +1,6 @@
 """Gathering readings and rejects into a batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,9 @@ from monitor.formats.records.names import Naming
 
 EXCERPT_BYTES = 500
 
+Origin = tuple[Naming, Mapping[str, str]]
+"""How a name was made, and from which fields."""
+
 
 class Readings(NamedTuple):
     """Readings as columns, with each name held once."""
@@ -27,12 +30,12 @@ class Readings(NamedTuple):
     record: Integers
     label: NDArray[np.int8]
     names: pl.Series
-    naming: Callable[[int], Naming]
-    """How a name was made, given its code."""
+    origin: Callable[[int], Origin]
+    """Given the code of a name."""
 
     def head(self, count: int) -> "Readings":
         return Readings._make(
-            (*(column[:count].copy() for column in self[:6]), self.names, self.naming)
+            (*(column[:count].copy() for column in self[:6]), self.names, self.origin)
         )
 
 
@@ -50,14 +53,14 @@ class Collector:
         self.rejects: list[Reject] = []
         self._first_codes: dict[tuple[str, int], int] = {}
         self._names: list[str] = []
-        self._namings: list[Naming] = []
+        self._origins: list[Origin] = []
         self._rows: list[tuple[int, float, bool, int, int, int]] = []
         self._channels: list[int] = []
         self._values: list[float] = []
 
     def add(
         self,
-        entity: str,
+        fields: Mapping[str, str],
         namings: Sequence[Naming],
         channels: list[int],
         values: list[float],
@@ -66,13 +69,14 @@ class Collector:
         label: int,
     ) -> None:
         """Add the values of one row. `channels` says which of the `namings` goes with each."""
-        key = entity, id(namings[0])  # safe, since `_namings` keeps the object alive
+        entity = namings[0].entity(fields)
+        key = entity, id(namings[0])  # safe, since `_origins` keeps the object alive
         if (first_code := self._first_codes.get(key)) is None:
             if len(entity) + max(len(naming.suffix) for naming in namings) > MAX_NAME_LENGTH:
                 raise name_too_long()
             first_code = self._first_codes[key] = len(self._names)
             self._names += [entity + naming.suffix for naming in namings]
-            self._namings += namings
+            self._origins += [(naming, fields) for naming in namings]
         self._rows.append((first_code, *moment, number, label, len(values)))
         self._channels += channels
         self._values += values
@@ -85,13 +89,13 @@ class Collector:
         parts = [part for part in self.parts if len(part.code)]
         if self._rows or not parts:
             parts.append(self._added_readings())
-        code, time, local, value, record, label, names, naming = _merged(parts)
+        code, time, local, value, record, label, names, origin = _merged(parts)
         if self.settings.timezone != "UTC" and local.any():
             time[local] = to_utc(time[local], self.settings.timezone)
 
         def identify(reading: int) -> Identity:
-            index = int(code[reading])
-            return naming(index).identity(names[index])
+            naming, fields = origin(index := int(code[reading]))
+            return naming.identity(names[index], fields)
 
         return Batch(
             names=names,
@@ -113,7 +117,7 @@ class Collector:
         code = first_code + np.array(self._channels, np.uint32)
         names = pl.Series(self._names, dtype=pl.String)
         value = np.array(self._values, np.float64)
-        return Readings(code, time, local, value, record, label, names, self._namings.__getitem__)
+        return Readings(code, time, local, value, record, label, names, self._origins.__getitem__)
 
 
 def _merged(parts: Sequence[Readings]) -> Readings:
@@ -129,11 +133,11 @@ def _merged(parts: Sequence[Readings]) -> Readings:
     if (record[1:] < record[:-1]).any():
         order = np.argsort(record, kind="stable")
         columns = [column[order] for column in columns]
-    namings = [part.naming for part in parts]
+    origins = [part.origin for part in parts]
 
-    def naming(code: int) -> Naming:
+    def origin(code: int) -> Origin:
         index = int(starts.searchsorted(code, "right")) - 1
-        return namings[index](code - int(starts[index]))
+        return origins[index](code - int(starts[index]))
 
     names = pl.concat([part.names for part in parts])
-    return Readings._make((*columns, names, naming))
+    return Readings._make((*columns, names, origin))

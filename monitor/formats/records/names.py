@@ -1,6 +1,5 @@
-"""Series names, and the identity that can be read back from one."""
+"""Making a series' name and identity from the fields of its records."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,18 +9,14 @@ from monitor.formats.records.roles import MEASURES, is_value_name, keyword
 
 RESERVED = "\\,={}"
 _ESCAPES = str.maketrans({mark: "\\" + mark for mark in RESERVED})
-_PART = re.compile(r"((?:\\.|[^\\,={}])*)[,={}]", re.DOTALL)
 
 
 class Naming(NamedTuple):
     """How the names of one kind of reading are put together.
 
     >>> [naming] = namings_for(("site", "metric"), ("max",), alone=False)
-    >>> name = naming.entity({"site": "Hull, UK", "metric": "load"}) + naming.suffix
-    >>> print(name)
+    >>> print(naming.entity({"site": "Hull, UK", "metric": "load"}) + naming.suffix)
     load{site=Hull\\, UK}.max
-    >>> naming.identity(name).labels
-    {'metric': 'load', 'site': 'Hull, UK'}
     """
 
     head: str | None
@@ -51,15 +46,10 @@ class Naming(NamedTuple):
             return "" if self.head is None else fields[self.head]
         return "".join(text + self.escaped(fields[field]) for text, field in self.parts()) + "}"
 
-    def identity(self, name: str) -> Identity:
-        entity = name.removesuffix(self.suffix)
-        if not self.others:
-            return Identity({}, "all" if self.head is None else entity, self.channel)
-        texts = [re.sub(r"(?s)\\(.)", r"\1", part) for part in _PART.findall(entity)[::2]]
-        labels = {} if self.head is None else {self.head: texts[0]}
-        return Identity(
-            labels | dict(zip(self.others, texts[1:], strict=True)), entity, self.channel
-        )
+    def identity(self, name: str, fields: Mapping[str, str]) -> Identity:
+        entity = "all" if self.head is None and not self.others else name.removesuffix(self.suffix)
+        labels = {field: fields[field] for _, field in self.parts()} if self.others else {}
+        return Identity(labels, entity, self.channel)
 
 
 @lru_cache(256)

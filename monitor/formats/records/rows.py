@@ -7,9 +7,10 @@ from collections.abc import Sequence
 import msgspec
 
 from monitor.config.reading import ReadSettings
+from monitor.core.batch import UNKNOWN
 from monitor.core.errors import InputError
 from monitor.formats.cells.conventions import AmbiguityError, Conventions, Preview
-from monitor.formats.cells.labels import UNLABELLED, Labels
+from monitor.formats.cells.labels import LabelParser
 from monitor.formats.cells.times import Moment, Times
 from monitor.formats.cells.values import Cell, Numbers
 from monitor.formats.limits import RecordError
@@ -62,7 +63,7 @@ class Converter:
         self.is_file = preview is not None
         self.times = Times(conventions, preview)
         self.numbers = Numbers(conventions, preview or str, delimiter)
-        self.labels = Labels(settings.anomaly_label, conventions) if settings.label else None
+        self.labels = LabelParser(settings.anomaly_label, conventions) if settings.label else None
 
     def add(self, rows: Sequence[Row], number: int, record: bytes, out: Collector) -> None:
         """Add a record's readings, and a reject for each row or value that cannot be read."""
@@ -91,9 +92,8 @@ class Converter:
             if fields and not any(fields.values()):
                 raise RecordError("series", "the series' name is empty")
             moment = self._moment(row.time)
-            label = self.labels.parse(row.label) if self.labels else UNLABELLED
-            namings = row.namings()
-            out.add(namings[0].entity(fields), namings, kept, values, moment, number, label)
+            label = self.labels.parse(row.label) if self.labels else UNKNOWN
+            out.add(fields, row.namings(), kept, values, moment, number, label)
             self.conventions.has_readings = True
         # A row with nothing to save is one bad record, however many cells it has.
         for (reason, detail), channel in faults if values else faults[:1]:

@@ -7,15 +7,17 @@ import numpy as np
 
 from monitor.config import Settings
 from monitor.config.policy import Policy
+from monitor.core.batch import ANOMALOUS, NORMAL
 from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.detect.engine import Engine
+from monitor.detect.scorer import check_detectors
 from monitor.offline.calibrate.choose import By
 from monitor.offline.calibrate.draft import Draft, Plan
 from monitor.offline.calibrate.figures import Scorecard
-from monitor.offline.calibrate.ranges import LabelRanges
 from monitor.offline.calibrate.recording import Recording, Trial
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags, Truth
+from monitor.offline.calibrate.truth import Flags, Truth
+from monitor.offline.label_ranges import LabelRanges
 from monitor.offline.stream import detect
 from monitor.pipeline.tally import Tally
 
@@ -52,7 +54,7 @@ class Evaluator:
 
 def _record(policy: Policy, inputs: Sequence[str], tally: Tally) -> Recording:
     settings = policy.settings
-    policy.check_detectors()
+    check_detectors(policy)
     path = settings.calibration.label_ranges
     ranges = LabelRanges.read(path, settings.reading) if path else None
     engine = Engine(policy)

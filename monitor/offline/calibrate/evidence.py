@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.batch import Floats, Integers
+from monitor.core.batch import ANOMALOUS, NORMAL, Floats, Integers
 from monitor.offline.calibrate.curve import Curve, Steps
 from monitor.offline.calibrate.paging import firing_levels
 from monitor.offline.calibrate.recording import Recording, Trial
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags, Truth
+from monitor.offline.calibrate.truth import Flags, Truth
 
 
 class Spans(NamedTuple):

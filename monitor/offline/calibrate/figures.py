@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from monitor.core.batch import ANOMALOUS, NORMAL
 from monitor.detect.series.calendar import DAY
 from monitor.offline.calibrate.recording import Recording, Trial
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags
+from monitor.offline.calibrate.truth import Flags
 
 
 class IncidentFigures(msgspec.Struct):

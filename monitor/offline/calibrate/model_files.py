@@ -11,7 +11,8 @@ from monitor.config import Settings
 from monitor.config.policy import Policy, same_scale
 from monitor.core.errors import ConfigError
 from monitor.core.files import write_atomically
-from monitor.core.model import Model, load_model, save_model
+from monitor.core.model import Model
+from monitor.state.model_file import load_model, save_model
 
 log = logging.getLogger(__name__)
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.policy import Policy
-from monitor.core.batch import Batch, Floats
+from monitor.core.batch import UNKNOWN, Batch, Floats
 from monitor.core.errors import InputError
 from monitor.detect.engine import Engine, Outcome
-from monitor.offline.calibrate.ranges import LabelRanges
-from monitor.offline.calibrate.truth import UNKNOWN, Flags, Truth
+from monitor.offline.calibrate.truth import Flags, Truth
+from monitor.offline.label_ranges import LabelRanges
 
 Columns = dict[str, NDArray[Any]]
 
@@ -33,7 +33,7 @@ class Recording:
     """Series are numbered in order of appearance."""
 
     def __init__(
-        self, engine: Engine, scored: Iterable[tuple[Batch, Outcome]], ranges: LabelRanges | None
+        self, engine: Engine, scored: Iterable[Outcome], ranges: LabelRanges | None
     ) -> None:
         """Keep the batches of a first run, which `engine` makes as `scored` is consumed."""
         self._batches: list[Batch] = []
@@ -48,10 +48,10 @@ class Recording:
             columns.pop(name)[self._order] for name in ("label", "time", "elapsed")
         )
 
-        slots, catalog = np.flatnonzero(counts).tolist(), engine.catalog
+        slots = np.flatnonzero(counts).tolist()
         self.names = [engine.names[slot] for slot in slots]
-        self.identities = [catalog.identity(slot) for slot in slots]
-        self.profiles = [catalog.profile(slot) for slot in slots]
+        self.identities = [engine.identity(slot) for slot in slots]
+        self.profiles = [engine.profile(slot) for slot in slots]
 
         if ranges:
             for series, (name, identity) in enumerate(
@@ -67,7 +67,7 @@ class Recording:
 
     def run(self, policy: Policy) -> Trial:
         engine = Engine(policy)
-        outcomes = (engine.process(batch, with_alerts=False) for batch in self._batches)
+        outcomes = (engine.detect(batch, with_alerts=False) for batch in self._batches)
         return self._trial(_joined(_results(engine, outcome) for outcome in outcomes))
 
     def _trial(self, columns: Columns) -> Trial:
@@ -76,25 +76,24 @@ class Recording:
         )
         return Trial(score, anomaly, alert, shifted, np.fmax.reduceat(threshold, self._bounds[:-1]))
 
-    def _keep(self, engine: Engine, scored: Iterable[tuple[Batch, Outcome]]) -> Iterator[Columns]:
-        for batch, outcome in scored:
-            self._batches.append(batch)
-            rows, readings = outcome.rows, outcome.readings
-            label = np.full(len(batch), UNKNOWN, np.int8) if batch.label is None else batch.label
+    def _keep(self, engine: Engine, scored: Iterable[Outcome]) -> Iterator[Columns]:
+        for outcome in scored:
+            self._batches.append(outcome.batch)
+            rows, label = outcome.rows, outcome.label
             yield {
-                "label": label if readings is None else label[readings],
+                "label": np.full(len(rows), UNKNOWN, np.int8) if label is None else label,
                 **{name: rows[name].copy() for name in ("subject", "time", "elapsed")},
                 **_results(engine, outcome),
             }
 
 
 def _results(engine: Engine, outcome: Outcome) -> Columns:
-    rows, catalog = outcome.rows, engine.catalog
+    rows = outcome.rows
     columns = {name: rows[name].copy() for name in _RESULTS}
-    smallest = catalog.profile_records["min_deviation"]
+    smallest = engine.profiles["min_deviation"]
     if smallest.any():
         # The engine scales such a score to stay under the threshold, whatever that is.
-        needed = smallest[catalog.series["profile"][rows["subject"]]]
+        needed = smallest[engine.series["profile"][rows["subject"]]]
         columns["score"][(needed > 0) & (np.abs(rows["value"] - rows["expected"]) <= needed)] = 0
     return columns
 

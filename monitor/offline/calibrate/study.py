@@ -51,7 +51,7 @@ class Study(Evaluator):
     def _run_in_force(self) -> Trial | None:
         policy = Policy(self.settings, self.in_force)
         try:
-            policy.check()
+            policy.check_thresholds()
         except ConfigError:
             return None  # The `score` detector has no threshold until it is given one.
         first = self.draft.uncalibrated()

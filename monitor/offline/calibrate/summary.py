@@ -5,12 +5,12 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
 from monitor.offline.calibrate.choose import By
 from monitor.offline.calibrate.curve import Curve, auc
 from monitor.offline.calibrate.evidence import incident_evidence, row_evidence
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.study import Study
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, UNKNOWN
 
 
 class Comparison(msgspec.Struct):

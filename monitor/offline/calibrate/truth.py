@@ -3,12 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core.batch import Floats, Integers
+from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN, Floats, Integers, Labels
 
 Flags = NDArray[np.bool_]
-Labels = NDArray[np.int8]
 
-ANOMALOUS, NORMAL, UNKNOWN = 1, 0, -1
 SLACK = 5
 """Labels are seldom exact: an alert this many rows before or after them belongs to the incident."""
 HOLD_OUT_ONE_IN = 3

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from monitor.core.batch import ANOMALOUS, NORMAL
 from monitor.offline.calibrate.recording import Trial
 from monitor.offline.calibrate.study import Study
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, Flags
+from monitor.offline.calibrate.truth import Flags
 
 LEAST_ROWS = 10
 LEAST_INCIDENTS = 4

@@ -18,7 +18,8 @@ from monitor.core.jit import Records
 from monitor.core.model import Model, SeriesFit
 from monitor.core.names import Names
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.series.catalog import Catalog
+from monitor.detect.scorer import check_detectors, is_multivariate
+from monitor.detect.view import EngineView
 from monitor.formats.records.roles import is_value_name
 from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
@@ -30,16 +31,16 @@ COPIED = np.dtype([("time", "f8"), ("value", "f8"), ("x", "f8"), ("record", "i8"
 @dataclass
 class Fit:
     model: Model
-    catalog: Catalog
+    engine: EngineView
     moments: Records
-    """A `MOMENTS` record for each slot of `catalog`."""
+    """A `MOMENTS` record for each slot of `engine`."""
     tally: Tally
     left_out: int
     """Readings that were not labelled normal."""
 
     @property
     def names(self) -> Names:
-        return self.catalog.names
+        return self.engine.names
 
     def set_aside(self) -> dict[str, int]:
         """The gross outliers of each series that had any, the most first."""
@@ -61,9 +62,9 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     with Spool(COPIED) as copy:
         for batch in batches:
             outcome = first_pass.process(batch, with_alerts=False)
-            tally.scored(first_pass, batch, outcome, 0.0)
+            tally.scored(first_pass, outcome, 0.0)
             tally.count_rejects(outcome.rejects)
-            left_out += _spool_normal(batch, outcome, readings, copy if needs_copy else None)
+            left_out += _spool_normal(outcome, readings, copy if needs_copy else None)
         tally.require_readings()
         if tally.rejected["label"] and not left_out:
             raise InputError(
@@ -71,8 +72,8 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             )
         moments = measure(readings, len(first_pass.names))
         engine = Engine(policy)
-        for batch in _without_outliers(copy, first_pass.catalog, moments):
-            engine.process(batch, with_alerts=False)
+        for batch in _without_outliers(copy, first_pass, moments):
+            engine.detect(batch, with_alerts=False)
 
     model = _model(engine, first_pass.names, moments)
     if not any(each.n or each.state for each in model.series.values()):
@@ -81,14 +82,15 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             if left_out == tally.readings > 0
             else "the data holds no values to fit"
         )
-    _add_aliases(model, first_pass.catalog)
-    return Fit(model, first_pass.catalog, moments, tally, left_out)
+    _add_aliases(model, first_pass)
+    return Fit(model, first_pass, moments, tally, left_out)
 
 
-def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool | None) -> int:
+def _spool_normal(outcome: Outcome, readings: Spool, copy: Spool | None) -> int:
     """Keep the readings that are labelled normal, and return how many are not."""
-    rows, admitted = outcome.rows, slice(None) if outcome.readings is None else outcome.readings
-    normal = np.ones(len(rows), bool) if batch.label is None else batch.label[admitted] == 0
+    batch, rows, label = outcome.batch, outcome.rows, outcome.label
+    admitted = slice(None) if outcome.readings is None else outcome.readings
+    normal = np.ones(len(rows), bool) if label is None else label == 0
     usable = normal & ~np.isnan(rows["x"])
     readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
     if copy is not None:
@@ -98,11 +100,11 @@ def _spool_normal(batch: Batch, outcome: Outcome, readings: Spool, copy: Spool |
     return int(np.count_nonzero(~normal))
 
 
-def _add_aliases(model: Model, catalog: Catalog) -> None:
+def _add_aliases(model: Model, engine: EngineView) -> None:
     """A thing's only channel is in its name or not, depending on the format."""
-    identities = [catalog.identity(slot) for slot in range(len(catalog.names))]
+    identities = [engine.identity(slot) for slot in range(len(engine.names))]
     channels = Counter(identity.entity for identity in identities)
-    for name, (_, entity, channel) in zip(catalog.names, identities, strict=True):
+    for name, (_, entity, channel) in zip(engine.names, identities, strict=True):
         own = model.series.get(name)
         if not own or own.mean is None or channels[entity] > 1 or is_value_name(channel):
             continue
@@ -110,8 +112,8 @@ def _add_aliases(model: Model, catalog: Catalog) -> None:
         own.alias = spellings.get(name, entity)
 
 
-def _without_outliers(copy: Spool, catalog: Catalog, moments: Records) -> Iterator[Batch]:
-    names = pl.Series(catalog.names[:], dtype=pl.String)
+def _without_outliers(copy: Spool, engine: EngineView, moments: Records) -> Iterator[Batch]:
+    names = pl.Series(engine.names[:], dtype=pl.String)
     for part in copy.as_added():
         slots = part["slot"].copy()
         gross = (part["x"] < moments["min"][slots]) | (part["x"] > moments["max"][slots])
@@ -121,12 +123,12 @@ def _without_outliers(copy: Spool, catalog: Catalog, moments: Records) -> Iterat
             value=np.where(gross, np.nan, part["value"]),
             record=part["record"].copy(),
             locate=lambda record: {},
-            identify=partial(_identity, catalog, slots),
+            identify=partial(_identity, engine, slots),
         )
 
 
-def _identity(catalog: Catalog, slots: Records, reading: int) -> Identity:
-    return catalog.identity(int(slots[reading]))
+def _identity(engine: EngineView, slots: Records, reading: int) -> Identity:
+    return engine.identity(int(slots[reading]))
 
 
 def _learning_policy(settings: Settings, **changes: str) -> Policy:
@@ -134,23 +136,24 @@ def _learning_policy(settings: Settings, **changes: str) -> Policy:
     rules = tuple(replace(rule, frozen=None, **changes) for rule in settings.detection.rules)
     detection = replace(settings.detection, frozen=None, model=None, rules=rules, **changes)
     policy = Policy(dataclasses.replace(settings, detection=detection), fitting=True)
-    policy.check()
+    check_detectors(policy)
+    policy.check_thresholds()
     return policy
 
 
 def _model(engine: Engine, names: Names, moments: Records) -> Model:
-    policy = engine.catalog.policy
-    if engine.catalog.scorers.keys() <= {"normal"}:
+    policy = engine.policy
+    if all(engine.profile(slot).detector == "normal" for slot in engine.slots().tolist()):
         series = {name: SeriesFit(detector="normal") for name in names}
         model = Model(detector=policy.detector, series=series)
     else:
         model = engine.export()
         # The channels of a joint model have no model of their own.
         fits = model.series.items()
-        model.series = {name: own for name, own in fits if own.n or own.detector != "hotelling"}
+        model.series = {name: own for name, own in fits if own.n or not _is_joint(own)}
     columns = (moments[field].tolist() for field in ("n", "mean", "std", "step"))
     for name, n, mean, std, step in zip(names, *columns, strict=True):
-        if n and (own := model.series.get(name)) and own.detector != "hotelling":
+        if n and (own := model.series.get(name)) and not _is_joint(own):
             own.n, own.mean, own.std, own.step = n, mean, std, step or None
     # A level from the config stays there: in the model it would outrank later edits.
     if policy.settings.overrides & {"alpha", "threshold"}:
@@ -158,3 +161,7 @@ def _model(engine: Engine, names: Names, moments: Records) -> Model:
         if model.threshold and (model.detector, policy.detection.direction) == ("score", "low"):
             model.threshold = -model.threshold
     return model
+
+
+def _is_joint(fit: SeriesFit) -> bool:
+    return is_multivariate(fit.detector)

@@ -76,7 +76,7 @@ def field_name(name: str, identity: Identity) -> str:
 
 
 def _key(name: str, identity: Identity) -> str:
-    # The channels of one thing travel together, since `hotelling` scores them together.
+    # The channels of one thing travel together, for multivariate detectors.
     return name if name == "value" else identity.entity
 
 

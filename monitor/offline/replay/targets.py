@@ -8,11 +8,16 @@ from typing import BinaryIO, Protocol
 
 import polars as pl
 
-from monitor.clients.kafka.address import is_kafka
 from monitor.config import Settings
 from monitor.config.reading import ReadSettings
-from monitor.core.errors import ConfigError, MonitorError
-from monitor.delivery.base import Message, PermanentError, RetryableError
+from monitor.core.errors import (
+    ConfigError,
+    DeliveryError,
+    MonitorError,
+)
+from monitor.core.files import url_scheme
+from monitor.delivery.outbox import Message
+from monitor.delivery.sinks import open_sink
 from monitor.formats.paths import format_of
 from monitor.offline.replay.encoders import CsvEncoder, JsonEncoder
 
@@ -29,11 +34,7 @@ class Target(Protocol):
 
 
 def open_target(target: str, settings: Settings) -> Target:
-    if is_kafka(target):
-        return TopicTarget(target, settings)
-    if "://" in target:
-        raise ConfigError("TARGET must be a file, - or kafka://host:port/topic")
-    return FileTarget(target)
+    return SinkTarget(target, settings) if url_scheme(target) else FileTarget(target)
 
 
 class FileTarget:
@@ -88,18 +89,16 @@ class FileTarget:
         return "" if self._packed or file.read(1) == b"\n" else "\n"
 
 
-class TopicTarget:
+class SinkTarget:
     def __init__(self, url: str, settings: Settings) -> None:
-        from monitor.delivery.sinks.kafka import KafkaSink
-
         self.encoder: Encoder = JsonEncoder()
-        self._sink = KafkaSink(url, settings.kafka)
+        self._sink = open_sink(url, settings)
 
     def send(self, records: pl.DataFrame) -> None:
         keys, lines = (records[name].cast(pl.Binary).to_list() for name in ("key", "line"))
         try:
             self._sink.send(list(map(Message, keys, lines)))
-        except (RetryableError, PermanentError) as error:
+        except DeliveryError as error:
             raise MonitorError(f"cannot send to {self._sink.name}: {error}") from None
 
     def close(self) -> None:

@@ -13,9 +13,9 @@ from monitor.core.jit import Records
 from monitor.core.text import counted
 from monitor.core.text_table import Table
 from monitor.core.wording import number
-from monitor.detect.engine import Engine
 from monitor.detect.series.calendar import DAY
-from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.detect.view import EngineView
+from monitor.offline.label_ranges import LabelRanges
 from monitor.offline.report.backtest_log import BacktestLog
 from monitor.offline.report.charts import AMBER, BLUE, GREY, RED, Chart, axes, bars
 from monitor.offline.report.document import TABLE_ROWS, Document
@@ -34,7 +34,7 @@ _KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY}
 def write_score_report(
     log: BacktestLog,
     fired: Counter[str],
-    engine: Engine,
+    engine: EngineView,
     tally: Tally,
     ranges: LabelRanges | None,
     sources: Sequence[str],
@@ -45,7 +45,7 @@ def write_score_report(
     ranked = np.lexsort((-totals["peak"], -totals["alerts"]))
     ranked = ranked[totals["rows"][ranked] > 0]
 
-    document = Document("Backtest report", sources, engine.catalog.policy.detector)
+    document = Document("Backtest report", sources, engine.policy.detector)
     days = (log.last - log.first) / DAY
     document.tiles(
         {
@@ -77,19 +77,18 @@ def _rate(alerts: float) -> str:
 def _add_timelines(
     document: Document,
     log: BacktestLog,
-    engine: Engine,
+    engine: EngineView,
     ranges: LabelRanges | None,
     totals: Records,
     drawn: Integers,
 ) -> None:
-    catalog = engine.catalog
     chunks = log.rows_of(drawn, len(totals))
     sizes = dict(zip(drawn.tolist(), totals["rows"][drawn].tolist(), strict=True))
     points = min(POINTS_IN_ALL // len(drawn), POINTS_A_SERIES)
     kept = thin(_labelled(chunks, engine, ranges) if ranges else chunks, sizes, points)
     for rank, (slot, size) in enumerate(sizes.items()):
         name, rows = engine.names[slot], kept.filter(pl.col("subject") == slot)
-        threshold, detector = float(totals["threshold"][slot]), catalog.profile(slot).detector
+        threshold, detector = float(totals["threshold"][slot]), engine.profile(slot).detector
         note = (
             f"{counted(totals['alerts'][slot], 'alert')}; {totals['anomalies'][slot]:,} of "
             f"{counted(size, 'reading')} over the threshold of {threshold:.5g} ({detector})."
@@ -103,16 +102,13 @@ def _add_timelines(
 
 
 def _labelled(
-    chunks: Iterator[pl.DataFrame], engine: Engine, ranges: LabelRanges
+    chunks: Iterator[pl.DataFrame], engine: EngineView, ranges: LabelRanges
 ) -> Iterator[pl.DataFrame]:
     for chunk in chunks:
         subjects, times = chunk["subject"].to_numpy(), chunk["time"].to_numpy()
         labelled = chunk["labelled"].to_numpy().copy()
         for slot in np.unique(subjects).tolist():
-            names, own = (
-                [engine.names[slot], engine.catalog.identity(slot).entity],
-                subjects == slot,
-            )
+            names, own = [engine.names[slot], engine.identity(slot).entity], subjects == slot
             labelled[own] |= ranges.label(names, times[own]) == 1
         yield chunk.with_columns(labelled=labelled)
 
@@ -139,7 +135,7 @@ def _alerts_a_day(log: BacktestLog) -> Chart:
     return Chart("", "", traces, layout | {"barmode": "stack", "showlegend": True}, 190)
 
 
-def _series_table(engine: Engine, totals: Records, ranked: Integers) -> Table:
+def _series_table(engine: EngineView, totals: Records, ranked: Integers) -> Table:
     rows = [
         [
             engine.names[slot],

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Integers
+from monitor.core.batch import Integers
 from monitor.core.jit import Records
 from monitor.detect.engine import Outcome
 from monitor.offline.spool import Spool
@@ -39,10 +39,8 @@ class BacktestLog:
         self.zone = ZoneInfo(timezone)
         self._points = points
 
-    def add(self, batch: Batch, outcome: Outcome) -> None:
-        rows, labels = outcome.rows, batch.label
-        if labels is not None and outcome.readings is not None:
-            labels = labels[outcome.readings]
+    def add(self, outcome: Outcome) -> None:
+        rows, labels = outcome.rows, outcome.label
         columns = {name: rows[name] for name in POINT.names or () if name != "labelled"}
         columns["score"] = np.clip(rows["score"], -3e38, 3e38)
         self._points.add(**columns, labelled=labels is not None and labels == 1)

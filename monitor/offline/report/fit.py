@@ -12,6 +12,7 @@ from monitor.core.batch import Floats, Integers
 from monitor.core.jit import Record
 from monitor.core.text import counted
 from monitor.core.text_table import Table
+from monitor.detect.scorer import is_multivariate
 from monitor.offline.fit import summary
 from monitor.offline.fit.job import Fit
 from monitor.offline.report.charts import (
@@ -115,7 +116,7 @@ def _table(fit: Fit, shapes: Shapes, ranked: Integers) -> Table:
 
 
 def _account(fit: Fit, slot: int, word: str) -> str:
-    series, profile = fit.moments[slot], fit.catalog.profile(slot)
+    series, profile = fit.moments[slot], fit.engine.profile(slot)
     mean, std = summary.mean_and_std(series["mean"], series["std"])
     text = f"{word}. Mean {mean} and deviation {std}, from {counted(series['n'], 'reading')}."
     if profile.counter:
@@ -191,10 +192,10 @@ def _exceedances(shapes: Shapes, slot: int) -> Chart:
 
 
 def _add_threshold(document: Document, fit: Fit) -> None:
-    detection, own = fit.catalog.policy.detection, next(iter(fit.model.series.values()))
-    freedom = len((own.state or {}).get("channels", "")) if own.detector == "hotelling" else 1
+    detection, own = fit.engine.policy.detection, next(iter(fit.model.series.values()))
+    freedom = len((own.state or {}).get("channels", "")) if is_multivariate(own.detector) else 1
     threshold = detection.threshold or chdtri(freedom, detection.alpha or DEFAULT_ALPHA)
-    if own.detector in ("auto", "normal", "hotelling") and threshold > 0:
+    if own.detector.partition(":")[0] not in ("score", "river") and threshold > 0:
         about = "Scores are on the χ² scale: on normal data, the squared distance in deviations."
         document.section("The threshold", about, [_chi2(float(threshold), freedom)])
 

@@ -1,1 +1,1 @@
-"""Files."""
+"""Following files from stored positions, through rotations."""

@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 
+import msgspec
+
+from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
 from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.file import DisplacedError, TailedFile
 from monitor.sources.files.listing import Entry, folder_of, identity, stat_file, stem, stems
-from monitor.sources.files.records import Cursor, Progress
-from monitor.state.sqlite.folder import Saved
+from monitor.sources.files.records import Cursor
 
 REMEMBERED = 1000
 """How many vanished files would be known again if they came back."""
@@ -19,14 +21,18 @@ log = logging.getLogger(__name__)
 
 
 class Discovery:
-    def __init__(self, source: str, saved: Saved, decoders: Decoders, progress: Progress) -> None:
+    def __init__(
+        self, source: str, cursors: list[Cursor], decoders: Decoders, progress: Progress
+    ) -> None:
         self._input, self._decoders, self._progress = source, decoders, progress
-        self._horizon = saved.horizons.get(source)
-        self._last_id = max((cursor.id for cursor in saved.cursors), default=0)
+        stored = progress.stored.get(f"horizon {source}")
+        self._horizon: int | None = msgspec.msgpack.decode(stored) if stored else None
+        """The time up to which rotated files count as history, from before the first run."""
+        self._last_id = max((cursor.id for cursor in cursors), default=0)
         self._ignored: dict[str, tuple[int, int, int]] = {}
         self._announced: set[str] = set()
-        self._gone = dict.fromkeys(cursor.id for cursor in saved.cursors if cursor.gone)
-        self.absent = {c.id: c for c in saved.cursors if c.gone or c.input != source}
+        self._gone = dict.fromkeys(cursor.id for cursor in cursors if cursor.gone)
+        self.absent = {c.id: c for c in cursors if c.gone or c.input != source}
         """The cursors of files that vanished, and of other inputs that used this state."""
 
     def retire(self, file: TailedFile) -> None:
@@ -37,7 +43,7 @@ class Discovery:
         while len(self._gone) > REMEMBERED:
             oldest = next(iter(self._gone))
             del self._gone[oldest], self.absent[oldest]
-            self._progress.cursors[oldest] = None
+            self._progress.positions[f"cursor {oldest}"] = None
 
     def admit(
         self, entries: Mapping[str, Entry], files: dict[int, TailedFile], reconsider: bool
@@ -45,7 +51,8 @@ class Discovery:
         """Add to `files` each entry that has something to read."""
         if self._horizon is None:
             history = [entry.stat.st_mtime_ns for entry in entries.values() if not entry.named]
-            self._horizon = self._progress.horizons[self._input] = max(history, default=0)
+            self._horizon = max(history, default=0)
+            self._progress.positions[f"horizon {self._input}"] = self._horizon
         if reconsider:
             self._ignored.clear()
         if not (unknown := self._find(entries, files)):

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from monitor.core.batch import Batch, Reject
 from monitor.core.errors import InputError
 from monitor.formats import StreamDecoder, is_sealed
+from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
 from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.listing import stat_file
-from monitor.sources.files.records import MAX_HEAD_BYTES, Cursor, Progress, Span
+from monitor.sources.files.records import MAX_HEAD_BYTES, Cursor, Span
 
 READ_BYTES = 1 << 20
 
@@ -94,7 +95,7 @@ class TailedFile:
         self.save()
 
     def save(self) -> None:
-        self._progress.cursors[self.cursor.id] = self.cursor
+        self._progress.positions[f"cursor {self.cursor.id}"] = self.cursor
 
     def refresh(self) -> bool:
         """Look at the file's size. Return whether there may be something to read."""
@@ -175,7 +176,7 @@ class TailedFile:
         decoder = self._decoder or self._decoders.resume(cursor)
         self._decoder = None  # Not to be used again if it raises.
         batch = decoder.feed(data, final=final)
-        self._progress.spans.append(
+        self._progress.record(
             Span(
                 cursor=cursor.id,
                 name=cursor.name,
@@ -184,7 +185,7 @@ class TailedFile:
                 end=cursor.offset + len(data),
                 decoder=cursor.decoder,
                 final=final,
-                data=data,
+                data=None if self._progress.has_gaps else data,
             )
         )
         cursor.advance(data)

@@ -10,9 +10,9 @@ from stat import S_ISREG
 from typing import NamedTuple
 
 from monitor.core.errors import InputError
+from monitor.core.files import absolute
 from monitor.formats import expand
 from monitor.formats.paths import series_name
-from monitor.state.sqlite.folder import absolute
 
 _ROTATION = re.compile(r"[._-](?:(\d{1,4})|\d[\d_T:-]*|old)(?:\.gz)?$|\.gz$")
 

@@ -1,15 +1,8 @@
-"""What is stored besides models and messages. Changing these changes the state's format."""
-
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
+"""The positions and journal entries of files. A change needs a step in `FILE_STATE`."""
 
 import msgspec
-from msgspec.structs import replace
 
-from monitor.config.detection import DetectSettings
-from monitor.config.reading import ReadSettings
-from monitor.detect.engine import Engine
+from monitor.sources.base import Progress
 
 HEAD_BYTES, TAIL_BYTES = 4096, 1024
 MAX_HEAD_BYTES = 1 << 17
@@ -82,55 +75,8 @@ class Span(msgspec.Struct, kw_only=True):
     """A copy of the bytes, where the input may not keep them."""
 
 
-class Setup(msgspec.Struct):
-    """The settings that `monitor state` needs to see what the monitor sees. None is secret."""
-
-    reading: ReadSettings
-    detection: DetectSettings
-    overrides: frozenset[str]
-    webhook: bool
-
-
-@dataclass
-class Checkpoint:
-    pages: Iterable[tuple[int, bytes]]
-    """Made as they are stored, since all at once would double the memory that models take."""
-    setup: bytes
-    size: int = 0
-    """The bytes that `rows` has given."""
-
-    def rows(self) -> Iterator[tuple[int, bytes]]:
-        for number, page in self.pages:
-            self.size += len(page)
-            yield number, page
-
-    @classmethod
-    def of(cls, engine: Engine) -> "Checkpoint":
-        settings = engine.catalog.policy.settings
-        model = settings.detection.model
-        setup = Setup(
-            replace(settings.reading, schema_registry=None),
-            replace(settings.detection, model=model and str(Path(model).absolute())),
-            settings.overrides,
-            bool(settings.paging.webhook),
-        )
-        return cls(engine.stream_pages(), msgspec.msgpack.encode(setup, enc_hook=float))
-
-
-@dataclass
-class Progress:
-    """What has been read since the last commit."""
-
-    spans: list[Span] = field(default_factory=list)
-    cursors: dict[int, Cursor | None] = field(default_factory=dict)
-    """Those that changed. None removes one."""
-    horizons: dict[str, int] = field(default_factory=dict)
-    """For each input, the time up to which rotated files count as history from before we came."""
-
-    def __bool__(self) -> bool:
-        return bool(self.spans or self.cursors or self.horizons)
-
-    def clear(self) -> None:
-        self.spans.clear()
-        self.cursors.clear()
-        self.horizons.clear()
+def stored_cursors(progress: Progress) -> list[Cursor]:
+    bodies = (body for key, body in progress.stored.items() if key.startswith("cursor "))
+    return sorted(
+        (msgspec.msgpack.decode(body, type=Cursor) for body in bodies), key=lambda c: c.id
+    )

@@ -1,40 +1,46 @@
 """Decoding again what was read between the last checkpoint and the last commit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
+
+import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
-from monitor.sources.base import Losses
+from monitor.sources.base import Progress
 from monitor.sources.files.content import Content
 from monitor.sources.files.decoders import Decoders
-from monitor.sources.files.records import Cursor, Span
-from monitor.state.sqlite.folder import Saved
+from monitor.sources.files.records import Cursor, Span, stored_cursors
+from monitor.sources.files.tracker import Tracker
 
 
-def replay(
-    saved: Saved, settings: ReadSettings, losses: Losses, relocate: Callable[[], None] | None = None
-) -> Iterator[Batch]:
-    """Yield the same batches in the same order. `relocate` updates the cursors' paths."""
-    decoders, cursors = Decoders(settings), {cursor.id: cursor for cursor in saved.cursors}
+def replay(settings: ReadSettings, progress: Progress) -> Iterator[Batch]:
+    decoders, cursors = Decoders(settings), {each.id: each for each in stored_cursors(progress)}
     lost: set[int | None] = set()
     with closing(_Rereader()) as files:
-        for span in saved.spans:
+        for span in (msgspec.msgpack.decode(entry, type=Span) for entry in progress.journal):
             data, cursor = span.data, cursors.get(span.cursor or 0)
             if data is None and cursor and span.cursor not in lost:
                 data = files.read(cursor, span)
-                if data is None and relocate:
-                    relocate()  # It may have been rotated since the replay began.
-                    data = files.read(cursor, span)
+                if data is None:  # It may have been rotated.
+                    cursors = _relocated(cursor.input, settings, progress)
+                    data = files.read(cursors[cursor.id], span)
             if data is not None:
                 yield decoders.resume(span).feed(data, span.final)
             elif span.cursor not in lost:
                 lost.add(span.cursor)
-                losses.report(
+                progress.losses.report(
                     "replay_gap",
                     f"{span.name} changed or vanished after a crash: its alerts were sent, "
                     "but the models lack some of its last readings",
                 )
+
+
+def _relocated(pattern: str, settings: ReadSettings, progress: Progress) -> dict[int, Cursor]:
+    """The stored cursors, with the paths that their files have now."""
+    with closing(Tracker(pattern, settings, Progress(progress.stored))) as tracker:
+        tracker.scan()
+        return {cursor.id: cursor for cursor in tracker.cursors}
 
 
 class _Rereader:

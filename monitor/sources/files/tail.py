@@ -1,6 +1,7 @@
 """Reading files from stored positions: to their end, or on and on as they grow."""
 
 import logging
+import os
 import time
 from collections import deque
 from collections.abc import Collection, Iterable
@@ -8,14 +9,11 @@ from collections.abc import Collection, Iterable
 from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.core.errors import InputError, MonitorError
-from monitor.sources.base import Losses, Source
-from monitor.sources.files.decoders import Decoders
+from monitor.sources.base import Progress, Source
 from monitor.sources.files.file import DisplacedError, TailedFile
 from monitor.sources.files.listing import stat_file
-from monitor.sources.files.records import Progress
 from monitor.sources.files.throttle import Throttle
 from monitor.sources.files.tracker import Tracker
-from monitor.state.sqlite.folder import Saved
 
 TICK = 0.02
 """Seconds between looks at the `WATCHED` files that grew last. Sweeps look at all known files,
@@ -28,18 +26,13 @@ log = logging.getLogger(__name__)
 
 
 class Tail(Source):
-    def __init__(
-        self,
-        settings: Settings,
-        saved: Saved,
-        progress: Progress,
-        ours: Collection[str],
-        losses: Losses,
-    ) -> None:
-        self._follow = settings.running.follow
-        pattern = str(settings.running.input)
-        self._tracker = Tracker(pattern, Decoders(settings.reading), saved, progress, ours, losses)
-        self._layouts = {c.home: c.decoder for c in saved.cursors if c.records and c.decoder}
+    def __init__(self, address: str, settings: Settings, progress: Progress, follow: bool) -> None:
+        super().__init__(address, settings, progress, follow)
+        ours = {*settings.running.written, *progress.state_files, os.path.realpath("/dev/stdout")}
+        self._tracker = Tracker(address, settings.reading, progress, ours)
+        self._layouts = {
+            c.home: c.decoder for c in self._tracker.cursors if c.records and c.decoder
+        }
         self._queue: deque[TailedFile] = deque()
         self._ended: deque[TailedFile] = deque()
         self._recent: dict[TailedFile, None] = {}
@@ -47,27 +40,29 @@ class Tail(Source):
         self._lag: dict[str, int] = {}
         self._scans, self._sweeps = Throttle(), Throttle()
         self._displaced = False
-        self.caught_up = self.finished = False
         self._scan()
-        if self._follow and not self._tracker.files:
-            log.info("Waiting for %s to appear", pattern)
+        if self.follow and not self._tracker.files:
+            log.info("Waiting for %s to appear", address)
 
     def read(self, timeout: float) -> Batch | None:
         deadline = time.monotonic() + timeout
         while True:
-            if self._follow or self._displaced:
+            if self.follow or self._displaced:
                 self._look()
+            # Live lines are copied into the journal, since a rotation could take them away. A
+            # large backlog is not, as one checkpoint at its end costs less.
+            if self._queue and (
+                not self.follow or sum(self._lag.values()) > self.progress.room / 2
+            ):
+                self.progress.has_gaps = True
             batch = self._next_batch()
             self.caught_up = not (self._queue or self._ended or self._displaced)
-            self.finished = self.caught_up and not self._follow
+            self.finished = self.caught_up and not self.follow
             remaining = deadline - time.monotonic()
             if batch is not None or self.finished or remaining <= 0:
                 return batch
             if self.caught_up:
                 time.sleep(min(TICK, remaining))
-
-    def relocate(self) -> None:
-        self._scan()
 
     def lag(self) -> dict[str, int]:
         return dict(self._lag)
@@ -76,8 +71,7 @@ class Tail(Source):
         return [problem for _, problem in self._unreadable.values()]
 
     def close(self) -> None:
-        for file in self._tracker.files.values():
-            file.close()
+        self._tracker.close()
 
     def _look(self) -> None:
         if self._displaced or self._scans.is_due():
@@ -170,14 +164,14 @@ class Tail(Source):
         cursor = file.cursor
         if cursor.flushed or not cursor.drained:
             return False
-        if not self._follow or cursor.cut or file.packed:
+        if not self.follow or cursor.cut or file.packed:
             return True
         successor = file.rotated and stat_file(cursor.home)
         moved_on = successor and successor.st_size > 0
         return bool(moved_on) and time.time_ns() - cursor.modified_ns > QUIET_NS
 
     def _takes_last_line(self, file: TailedFile) -> bool:
-        if self._follow or file.rotated or file.last_line_is_whole():
+        if self.follow or file.rotated or file.last_line_is_whole():
             return True
         log.warning("The last line of %s is unfinished; the next run reads it", file.cursor.name)
         return False
@@ -196,7 +190,7 @@ class Tail(Source):
         if isinstance(error, OSError):
             error = InputError(f"cannot read {cursor.path}: {error.strerror}")
         alone = len(self._tracker.files) == 1 and not self._layouts
-        if not self._follow or (alone and not file.packed):
+        if not self.follow or (alone and not file.packed):
             raise error
         if file not in self._unreadable:
             log.warning("%s; will try again when the file changes", error)

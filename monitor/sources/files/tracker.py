@@ -8,14 +8,15 @@ import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from monitor.sources.base import Losses
+from monitor.config.reading import ReadSettings
+from monitor.core.files import absolute
+from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
 from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.discovery import Discovery
 from monitor.sources.files.file import TailedFile
 from monitor.sources.files.listing import Candidates, Entry, list_files, stat_file
-from monitor.sources.files.records import Cursor, Progress
-from monitor.state.sqlite.folder import Saved, absolute
+from monitor.sources.files.records import Cursor, stored_cursors
 
 _CLOCK_STEP_NS = 2 * 10**9
 """Two writes this close together may leave the same modification time."""
@@ -26,24 +27,19 @@ log = logging.getLogger(__name__)
 
 class Tracker:
     def __init__(
-        self,
-        pattern: str,
-        decoders: Decoders,
-        saved: Saved,
-        progress: Progress,
-        ours: Collection[str],
-        losses: Losses,
+        self, pattern: str, reading: ReadSettings, progress: Progress, ours: Collection[str] = ()
     ) -> None:
-        self._pattern, self._ours, self._losses = pattern, ours, losses
-        self._discovery = Discovery(absolute(pattern), saved, decoders, progress)
+        self._pattern, self._ours, self._losses = pattern, ours, progress.losses
+        decoders, self.cursors = Decoders(reading), stored_cursors(progress)
+        self._discovery = Discovery(absolute(pattern), self.cursors, decoders, progress)
         self._entries: dict[str, Entry] = {}
         self.files = {
             cursor.id: TailedFile(cursor, decoders, progress)
-            for cursor in saved.cursors
+            for cursor in self.cursors
             if cursor.id not in self._discovery.absent
         }
-        newest = max((cursor.modified_ns for cursor in saved.cursors), default=0)
-        self._unwatched = {c.id for c in saved.cursors if newest - c.modified_ns < _ACTIVE_NS}
+        newest = max((cursor.modified_ns for cursor in self.cursors), default=0)
+        self._unwatched = {c.id for c in self.cursors if newest - c.modified_ns < _ACTIVE_NS}
         """Until the first scan, the files that may well have grown while we were stopped."""
 
     def scan(self) -> list[TailedFile]:
@@ -57,6 +53,10 @@ class Tracker:
         self._discovery.admit(self._entries, self.files, reconsider=bool(displaced))
         self._unwatched.clear()
         return ended
+
+    def close(self) -> None:
+        for file in self.files.values():
+            file.close()
 
     def order(self, file: TailedFile) -> tuple[int, ...]:
         """Sorts by name. Of one name's files, those begun come first, and the live one last."""

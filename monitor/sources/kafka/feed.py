@@ -4,13 +4,27 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+import msgspec
 from confluent_kafka import Message
 
+from monitor.clients.kafka.cluster import Partition
 from monitor.core.batch import Batch
-from monitor.state.kafka.topic.records import Place
 
 Decode = Callable[[Sequence[Message]], Batch]
 offset_of = cast(Callable[[Message], int], Message.offset)
+
+
+class Place(msgspec.Struct, array_like=True):
+    """A shard's way through one partition."""
+
+    partition: Partition
+    topic_id: str
+    position: int
+    """The offset that the stored pages stand for."""
+    mark: int
+    """The offset up to which alerts and rejects are committed."""
+    cuts: list[int]
+    """Where each batch since `position` ended, so that a replay merges as the first reading did."""
 
 
 class PartitionBuffer:

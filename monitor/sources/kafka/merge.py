@@ -15,8 +15,7 @@ import numpy as np
 
 from monitor.core.batch import Batch
 from monitor.sources.kafka.backlog import Backlog, interleave
-from monitor.sources.kafka.feed import Feed, PartitionBuffer
-from monitor.state.kafka.topic.records import Place
+from monitor.sources.kafka.feed import Feed, PartitionBuffer, Place
 
 TICK = 0.02
 """Seconds between batches of a live feed, which keeps the list of cuts short."""

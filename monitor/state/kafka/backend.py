@@ -17,7 +17,7 @@ from monitor.clients.kafka.cluster import Cluster
 from monitor.config import Settings
 from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.sinks import open_sinks
-from monitor.state.backend import Output, Polled, Status
+from monitor.state.backend import CLOSING_TIME, Output, Polled, Status
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
@@ -30,7 +30,6 @@ MAX_OUTBOX = 100_000
 """With so many messages waiting for a target, the input waits in Kafka."""
 RETRY_AFTER = 0.3
 BRIEFLY = 0.01
-CLOSING_TIME = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -48,21 +47,21 @@ class KafkaBackend:
         self._losses: Counter[str] = Counter()
         cluster.require(self._address.topics)
         self._routes = Routes(cluster, self._address.topics, settings)
-        sinks = open_sinks(settings, skip=self._routes.topics)
+        sinks = open_sinks(self._routes.others, settings)
         self._outbox = TopicOutbox(sinks, cluster)
         self._group = Membership(cluster, self._worker)
         with with_remedy(self._state_topic):
             self._session: Session | None = self._connect()
-        self._dispatcher = Dispatcher(self._outbox, sinks)
+        clock, stale_after = self._routes.clock, settings.paging.stale_after
+        self.dispatcher = Dispatcher(self._outbox, sinks, clock, stale_after)
         self._mode: Mode | None = None
         self._specs: set[ShardSpec] = set()
         self._task: tuple[Future[Any], Callable[[Any], None]] | None = None
         self._next_task = 0.0
         self._failure = ""
-        self._caught_up = self._uncommitted = False
 
     def poll(self, timeout: float) -> Sequence[Polled]:
-        self._dispatcher.check()
+        self.dispatcher.check()
         with self._recovering():
             self._group.poll()
             self._follow_group()
@@ -72,51 +71,34 @@ class KafkaBackend:
             if session and session.must_forward:
                 self._commit(session, None, checkpoint=False)
             if session and session.held and len(self._outbox) < MAX_OUTBOX:
-                polled = session.read(timeout)
-                self._uncommitted |= bool(polled)
-                for part in polled:
-                    self._dispatcher.heard(part.batch)
-                return polled
+                return session.read(timeout)
             time.sleep(timeout)
         return []
 
     def commit(self, output: Sequence[Output], checkpoint: bool) -> bool:
-        self._uncommitted = False
         if not self._session or not self._session.held:
             return True
         with self._recovering():
             stored = self._commit(self._session, output, checkpoint)
-            self._dispatcher.set_caught_up(self._caught_up)
-            self._dispatcher.wake()
+            self.dispatcher.wake()
             return stored
         return False
 
     def status(self) -> Status:
-        session, dispatcher = self._session, self._dispatcher
-        status = Status(ready=False, outbox_depth=len(self._outbox), losses=dict(self._losses))
-        problem = session.poller.problem if session else self._failure
-        status.problems = [*filter(None, [problem]), *dispatcher.problems]
-        if dispatcher.refused:
-            status.losses["refused_by_target"] = dispatcher.refused
+        session = self._session
+        problems = [*filter(None, [session.poller.problem if session else self._failure])]
+        targets, losses = self.dispatcher.status(), dict(self._losses)
+        status = Status(ready=False, targets=targets, problems=problems, losses=losses)
         if session:
             status.ready = self._group.joined and session.ready and not self._missing(session)
             status.caught_up = status.ready and session.caught_up
             status.lag = session.lag()
-        # Pages wait for the commit that follows the backlog's last batch.
-        if not (status.caught_up and self._uncommitted):
-            dispatcher.set_caught_up(status.caught_up)
-        self._caught_up = status.caught_up
         return status
 
     def close(self) -> None:
         try:
-            self._dispatcher.close(CLOSING_TIME)
-            if waiting := len(self._outbox):
-                cause = "; ".join(self._dispatcher.problems) or "the targets are slow"
-                log.warning(
-                    "messages wait in %s for the next run (%s): %s",
-                    *(self._state_topic, f"{waiting:,}", cause),
-                )
+            if left := self.dispatcher.close(CLOSING_TIME):
+                log.warning("messages wait in %s for the next run %s", self._state_topic, left)
         finally:
             self._disconnect()
             self._group.close()
@@ -174,12 +156,12 @@ class KafkaBackend:
         if self._task or time.monotonic() < self._next_task:
             return
         if not session:
-            self._send(self._connect, self._connected)
+            self._start(self._connect, self._connected)
         elif not self._mode:
             self._next_task = time.monotonic() + RETRY_AFTER
-            self._send(session.topology.settle, lambda _: None)
+            self._start(session.topology.settle, lambda _: None)
         elif missing := self._missing(session):
-            self._send(partial(session.restore, sorted(missing)), partial(self._hold, missing))
+            self._start(partial(session.restore, sorted(missing)), partial(self._hold, missing))
 
     def _let_go(self, session: Session) -> bool:
         """Drop the shards that are no longer this worker's. Return whether there were any."""
@@ -224,11 +206,11 @@ class KafkaBackend:
         ours = [shard for shard in shards if self._is_ours(shard.spec, grants[shard.spec])]
         for shard in ours:
             self._session.hold(shard, grants[shard.spec])
-        self._dispatcher.wake()
+        self.dispatcher.wake()
         for shard in ours:
             places = ", ".join(f"{at.partition} from offset {at.mark}" for at in shard.places)
             log.info("Reading %s", places)
 
-    def _send(self, task: Callable[[], Any], then: Callable[[Any], None]) -> None:
+    def _start(self, task: Callable[[], Any], then: Callable[[Any], None]) -> None:
         """Wait for the cluster on another thread, so that the shards held meanwhile are served."""
         self._task = in_background(task), then

@@ -33,7 +33,7 @@ class Block(Versioned):
 
 
 class Forwarder:
-    """Sends all the readings of one entity to one partition, as `hotelling` needs."""
+    """Sends all the readings of one entity to one partition, as multivariate detectors need."""
 
     def __init__(self, topic: str, partitions: int) -> None:
         self._topic, self._partitions = topic, partitions

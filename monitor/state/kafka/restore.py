@@ -9,8 +9,9 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import LONGEST_STALL, STALL
+from monitor.sources.kafka.feed import Place
 from monitor.state.kafka.group.topology import ShardSpec, Topology
-from monitor.state.kafka.topic.records import MERGED, Place
+from monitor.state.kafka.topic.records import MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import OFFSET_NOTE
 

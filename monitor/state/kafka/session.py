@@ -69,8 +69,9 @@ class Session:
         self.poller.ends.update(restored.ends)
         self._losses.update(restored.losses)
         for part in (*restored.folded, restored.own):
-            self._outbox.add(shard.spec.name, part.outbox, in_doubt=True)
-            self._forwarded += self._routes.redirected(part.outbox)
+            waiting = self._routes.readdressed(part.outbox)
+            self._outbox.add(shard.spec.name, waiting, in_doubt=True)
+            self._forwarded += self._routes.redirected(waiting)
 
     def drop(self, name: str) -> None:
         shard = self.held.pop(name)

@@ -12,6 +12,7 @@ from monitor.state.kafka.group.topology import Topology
 from monitor.state.kafka.rekey import decode_blocks
 from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.topic.records import FORWARDER, Record
+from monitor.state.pages import restore_engine, take_pages
 from monitor.state.shards import Shards
 
 
@@ -39,7 +40,7 @@ class Shard:
         checkpoint = checkpoint or forced
         unsaved = any(buffer.position != buffer.place.position for buffer in self.feed.buffers)
         if engine is not None and checkpoint and (forced or unsaved):
-            changes += self.maker.pages(engine.take_pages())
+            changes += self.maker.pages(take_pages(engine))
         while self._folded:
             changes += self._folded.pop().erase()
         progress = self.maker.progress(self.feed.advance(checkpoint))
@@ -71,7 +72,7 @@ def _engine(restored: Restored, engines: Shards) -> Engine:
     engine = engines.open(restored.spec.number, restored.own.pages)
     for part in restored.folded:
         if part.pages:
-            other = Engine.restore(engines.policy, part.pages)
+            other = restore_engine(engines.policy, part.pages)
             for name in set(filter(None, other.names)).intersection(engine.names):
                 other.forget(name)
             engine.absorb(other)

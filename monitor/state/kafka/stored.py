@@ -8,19 +8,22 @@ from monitor.clients.kafka.cluster import Cluster
 from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.errors import MonitorError
+from monitor.detect.engine import Engine
 from monitor.state.kafka.group.topology import Topology, state_topic, with_remedy
 from monitor.state.kafka.topic.outbox import Routes
 from monitor.state.kafka.topic.records import FORWARDER, MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import Writer, fence_departed
+from monitor.state.pages import take_pages
+from monitor.state.stored import StoredState, holders, restore
 
 
-class StoredGroup:
-    """Reads without joining the group. Use it with `contextlib.closing`."""
+class StoredGroup(StoredState):
+    """Reads without joining the group."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, address: str | None = None) -> None:
         self._settings = settings
-        self._address = parse_address(str(settings.running.input))
+        self._address = parse_address(address or str(settings.running.input))
         self._cluster = cluster = Cluster(self._address.servers, settings.kafka)
         self._worker = secrets.token_hex(6)
         self.name = state_topic(self._address, settings.kafka)
@@ -32,6 +35,17 @@ class StoredGroup:
         with with_remedy(self.name):
             self._topology = Topology(cluster, self._address, settings)
         self._stored: list[StoredShard] = []
+
+    def read(self) -> list[Engine]:
+        return [restore(self._settings, pages) for pages in self.pages().values()]
+
+    def reset(self, series: str) -> list[Alert]:
+        shards = {restore(self._settings, pages): shard for shard, pages in self.pages().items()}
+        resolved = []
+        for engine in holders(list(shards), series):
+            resolved += (alerts := engine.forget(series))
+            self.rewrite(shards[engine], dict(take_pages(engine)), alerts)
+        return resolved
 
     def pages(self) -> dict[int, dict[int, bytes]]:
         """The pages of each shard that has any, as of its last checkpoint."""
@@ -49,7 +63,7 @@ class StoredGroup:
         for topic in routes.topics.values():
             cluster.ensure(topic)
         direct, waiting = routes.records(stored.maker, list(alerts), [])
-        records = [*direct, *(record for _, record in waiting), *stored.maker.pages(pages)]
+        records = [*direct, *(record for _, record in waiting), *stored.maker.pages(pages.items())]
         writer = Writer(cluster, self._topology.plan, self._worker)
         writer.commit([*records, stored.maker.progress(stored.places)], {}, None)
         writer.close()

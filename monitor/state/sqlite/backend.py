@@ -1,42 +1,33 @@
-"""The backend for files and pipes."""
+"""Reading a source, and storing its progress with the models and the outbox."""
 
 import logging
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
+from monitor.clients.backoff import backoff
 from monitor.config import Settings
 from monitor.core.batch import Batch
-from monitor.core.errors import ConfigError, MonitorError, StateError
-from monitor.delivery.base import Message, Route, messages_for
+from monitor.core.errors import MonitorError
 from monitor.delivery.dispatcher import Dispatcher
+from monitor.delivery.outbox import Message, setting_of, targets
 from monitor.delivery.sinks import open_sinks
 from monitor.delivery.sinks.lines import FileSink, StdoutSink, bundled
-from monitor.formats import expand, read_batches
-from monitor.sources.base import Losses, OnePass, Source
-from monitor.sources.files.records import Checkpoint, Progress
-from monitor.sources.files.replay import replay
-from monitor.sources.files.tail import Tail
-from monitor.sources.pipe import Pipe, is_pipe
-from monitor.state.backend import Output, Polled, Status
+from monitor.delivery.staleness import InputClock
+from monitor.sources import source_class, source_kind
+from monitor.sources.base import Progress, Source
+from monitor.state.backend import CLOSING_TIME, Output, Polled, Status
+from monitor.state.pages import take_pages
 from monitor.state.shards import Shards
-from monitor.state.sqlite.database import Store
-from monitor.state.sqlite.folder import (
-    DATABASE,
-    FolderLock,
-    Saved,
-    StorageError,
-    absolute,
-    open_saved,
-    refusal,
-    state_folder,
-)
-from monitor.state.sqlite.journal import JournalBudget
+from monitor.state.sqlite.database import Database
+from monitor.state.sqlite.folder import FolderLock, database_files, state_folder
+from monitor.state.sqlite.saved import Saved, Setup, StorageError, open_saved
 
 SHARD = 0
-FIRST_RETRY, LAST_RETRY = 0.5, 10.0
-CLOSING_TIME = 10.0
+LEAST_ROOM = 64 << 20
+"""For the journal."""
+ROOM_PER_CHECKPOINT_BYTE = 2
+"""Large models get more room, or what piles up during one checkpoint would force the next."""
 
 log = logging.getLogger(__name__)
 
@@ -44,176 +35,130 @@ log = logging.getLogger(__name__)
 class SqliteBackend:
     def __init__(self, settings: Settings, shards: Shards) -> None:
         self.shards, self._settings = shards, settings
-        self._input = str(settings.running.input)
+        self._address, self._follow = str(settings.running.input), settings.running.is_followed
+        self._kind = source_kind(self._address)
+        source_class(self._kind).check(self._address, settings, self._follow)
         self._folder = state_folder(settings.running)
-        self._awaits_input = settings.running.follow or is_pipe(self._input)
-        self.endless = self._awaits_input
-        self._progress, self._losses = Progress(), Losses()
+        self._progress = Progress(room=LEAST_ROOM, state_files=database_files(self._folder))
         self._replay: Iterator[Batch] | None = None
-        self._uncommitted = False
+        self._journal_bytes = 0
+        self._uncommitted = self._rewound = self._has_checkpoint = False
         self._failure: str | None = None
-        self._retry_at, self._retry_after = 0.0, FIRST_RETRY
-        self._check_input()
+        self._retry_at, self._pauses = 0.0, backoff()
         with ExitStack() as cleanup:
             if self._folder:
                 cleanup.callback(FolderLock(self._folder).close)
-            saved = self._restore_engine()
-            self._source = self._open_source(saved)
+            saved = self._restore()
+            self._source = self._open_source()
             cleanup.callback(lambda: self._source.close())
-            self._sinks = open_sinks(settings)
-            self._store = Store(self._folder)
-            cleanup.callback(self._store.close)
-            self._dispatcher = Dispatcher(self._store, self._sinks)
+            self._sinks = open_sinks(targets(settings), settings)
+            self._database = Database(self._folder, list(self._sinks))
+            cleanup.callback(self._database.close)
+            stale_after = settings.paging.stale_after
+            self.dispatcher = Dispatcher(self._database, self._sinks, InputClock(), stale_after)
             self._cleanup = cleanup.pop_all()
+        self.endless = self._awaits_input = self._source.endless
         if self._folder:
             log.info("%s state in %s", "Resuming from" if saved.pages else "Keeping", self._folder)
-        self._begin_replay(saved)
 
     def poll(self, timeout: float) -> Sequence[Polled]:
-        self._dispatcher.check()
+        self.dispatcher.check()
         if SHARD not in self.shards.engines and not self._recover(timeout):
             return []
         if self._replay is not None:
             if (batch := next(self._replay, None)) is not None:
                 return [Polled(SHARD, batch, replay=True)]
             self._replay = None
-        batch = self._read(timeout)
-        if batch is not None:
-            self._uncommitted = True
-            self._dispatcher.heard(batch)
-        # Series do not fall silent because a pipe has come to its end.
-        self.endless = self._awaits_input and not self._source.finished
-        if not (self._source.caught_up and self._uncommitted):
-            self._dispatcher.set_caught_up(self._source.caught_up)
-        if self._progress and not self._uncommitted:
+        batch, progress = self._source.read(timeout), self._progress
+        self._uncommitted |= batch is not None
+        self.endless = self._source.endless
+        if not self._folder:
+            progress.clear()
+        is_full = self._journal_bytes + sum(map(len, progress.journal)) > progress.room
+        if is_full or (progress.has_gaps and self._source.caught_up):
+            self.shards.engines[SHARD].must_checkpoint = True
+        if progress.positions and not self._uncommitted:
             self.commit([], checkpoint=False)  # Files moved, which the pipeline does not see.
         return [] if batch is None else [Polled(SHARD, batch)]
 
     def commit(self, output: Sequence[Output], checkpoint: bool) -> bool:
-        engine = self.shards.engines.get(SHARD)
+        engine, progress = self.shards.engines.get(SHARD), self._progress
         if engine is None or self._replay is not None:
             return engine is not None  # A replay has nothing new, and its journal must stay whole.
-        messages = self._messages(output)
-        saving = None
+        messages, saving = self._messages(output), None
         if not self._folder:
             engine.must_checkpoint = False
         elif checkpoint or engine.must_checkpoint or not self._has_checkpoint:
-            saving = Checkpoint.of(engine)
+            saving = Setup.of(engine.policy.settings, self._kind), take_pages(engine)
         try:
-            self._store.commit(messages, self._progress, saving)
+            size = self._database.commit(messages, progress, saving)
         except StorageError as error:
             self._fail(error)
             return False
-        self._note_commit(saving)
-        self._dispatcher.set_caught_up(self._source.caught_up)
+        if self._failure and (self._uncommitted or self._source.caught_up):
+            log.info("Writing state again")
+            self._failure, self._pauses = None, backoff()
+        self._journal_bytes += sum(map(len, progress.journal))
+        if saving:
+            self._has_checkpoint, self._journal_bytes, progress.has_gaps = True, 0, False
+            progress.room = max(LEAST_ROOM, ROOM_PER_CHECKPOINT_BYTE * size)
+        progress.clear()
+        self._uncommitted = False
         if any(messages.values()):
-            self._dispatcher.wake()
+            self.dispatcher.wake()
         return True
 
     def status(self) -> Status:
-        ready = SHARD in self.shards.engines and self._replay is None
-        losses = dict(self._losses)
-        if refused := self._dispatcher.refused:
-            losses["refused_by_target"] = refused
-        own = [self._failure] if self._failure else []
+        ready, source = SHARD in self.shards.engines and self._replay is None, self._source
         return Status(
             ready=ready,
-            caught_up=ready and self._source.caught_up,
-            finished=ready and self._source.finished,
-            lag=self._source.lag(),
-            outbox_depth=self._waiting(),
-            problems=[*own, *self._source.problems(), *self._dispatcher.problems],
-            losses=losses,
+            caught_up=ready and source.caught_up,
+            finished=ready and source.finished,
+            lag=source.lag(),
+            lag_unit=source.lag_unit,
+            targets=self.dispatcher.status(),
+            problems=[*filter(None, [self._failure]), *source.problems()],
+            losses=dict(self._progress.losses),
         )
 
     def close(self) -> None:
         with self._cleanup:
             # Without state there is no next run to deliver the rest.
             hurry = self._folder and not self._source.finished
-            self._dispatcher.close(CLOSING_TIME if hurry else None)
+            left = self.dispatcher.close(CLOSING_TIME if hurry else None)
         if self._failure:
             raise MonitorError(f"{self._failure}; make room and run again")
-        if not (waiting := self._waiting()):
-            return
-        cause = "; ".join(self._dispatcher.problems) or "the targets are slow"
-        if not self._folder:
-            raise MonitorError(f"messages were not delivered ({waiting:,}): {cause}")
-        message = f"messages wait in {self._folder} for the next run ({waiting:,}): {cause}"
-        if self._source.finished:
-            raise MonitorError(message)
-        log.warning("%s", message)
+        if left and not self._folder:
+            raise MonitorError(f"messages were not delivered {left}")
+        if left and not hurry:
+            raise MonitorError(f"messages wait in {self._folder} for the next run {left}")
+        if left:
+            log.warning("messages wait in %s for the next run %s", self._folder, left)
 
-    def _messages(self, output: Sequence[Output]) -> dict[Route, list[Message]]:
+    def _messages(self, output: Sequence[Output]) -> dict[str, list[Message]]:
         alerts = [alert for part in output for alert in part.alerts]
         rejects = [reject for part in output for reject in part.rejects]
         return {
-            route: bundled(rejects)
-            if route == "rejects" and isinstance(sink, FileSink | StdoutSink)
-            else messages_for(route, alerts, rejects)
-            for route, sink in self._sinks.items()
+            queue: bundled(rejects)
+            if setting_of(queue) == "rejects" and isinstance(sink, FileSink | StdoutSink)
+            else self.dispatcher.clock.messages(queue, alerts, rejects)
+            for queue, sink in self._sinks.items()
         }
 
-    def _waiting(self) -> int:
-        return sum(self._store.waiting[route] for route in self._sinks)
-
-    def _check_input(self) -> None:
-        running = self._settings.running
-        for key, target in (("alerts", running.alerts), ("rejects", running.rejects)):
-            if target and target != "-" and absolute(target) == absolute(self._input):
-                raise ConfigError(f"{key} would be written into the input; name another file")
-        if not running.follow and not is_pipe(self._input):
-            expand([self._input])
-
-    def _restore_engine(self) -> Saved:
-        if not self._folder:
-            self.shards.open(SHARD, {})
-            return Saved()
+    def _restore(self) -> Saved:
         with open_saved(self._folder, locked=True) as saved:
-            try:
-                self.shards.open(SHARD, saved.pages)
-            except StateError as error:
-                raise refusal(self._folder, str(error)) from error
-        self._has_checkpoint = bool(saved.pages)
+            self.shards.open(SHARD, saved.pages)
+        # A journal is read by the kind of source that its checkpoint names.
+        self._has_checkpoint = saved.setup is not None and saved.setup.source == self._kind
+        self._progress.stored, self._progress.has_gaps = saved.positions, bool(saved.journal)
+        self._journal_bytes = 0
+        replay = saved.replay(self._settings.reading, self._progress.losses)
+        self._replay = replay if saved.journal else None
         return saved
 
-    def _open_source(self, saved: Saved) -> Source:
-        running, reading = self._settings.running, self._settings.reading
-        if is_pipe(self._input):
-            return Pipe(self._input, reading, self._progress, running.follow)
-        ours = {absolute(target) for target in (running.alerts, running.rejects) if target}
-        ours.add(os.path.realpath("/dev/stdout"))
-        if self._folder:
-            ours |= {absolute(f"{self._folder / DATABASE}{end}") for end in ("", "-wal", "-shm")}
-            return Tail(self._settings, saved, self._progress, ours, self._losses)
-        paths = [str(path) for path in expand([self._input]) if absolute(str(path)) not in ours]
-        return OnePass(read_batches(reading, paths))
-
-    def _begin_replay(self, saved: Saved) -> None:
-        if saved.spans:
-            self._replay = replay(
-                saved, self._settings.reading, self._losses, self._source.relocate
-            )
-        self._journal = JournalBudget(self._awaits_input, inherited=bool(saved.spans))
-
-    def _read(self, timeout: float) -> Batch | None:
-        spans, known = self._progress.spans, len(self._progress.spans)
-        batch = self._source.read(timeout)
-        if not self._folder:
-            spans.clear()
-        self._journal.admit(spans[known:], self._source)
-        if self._journal.needs_checkpoint(self._source):
-            self.shards.engines[SHARD].must_checkpoint = True
-        return batch
-
-    def _note_commit(self, checkpoint: Checkpoint | None) -> None:
-        if self._failure and (self._uncommitted or self._source.caught_up):
-            log.info("Writing state again")
-            self._failure, self._retry_after = None, FIRST_RETRY
-        self._progress.clear()
-        self._uncommitted = False
-        if checkpoint:
-            self._has_checkpoint = True
-            self._journal.note(checkpoint)
+    def _open_source(self) -> Source:
+        kind = source_class(self._kind)
+        return kind.open(self._address, self._settings, self._progress, self._follow)
 
     def _fail(self, error: StorageError) -> None:
         """Drop all that was not stored. An endless run tries again from the last commit."""
@@ -221,12 +166,9 @@ class SqliteBackend:
             raise MonitorError(f"{error}; make room and run again") from error
         if not self._failure:
             log.error("%s; reading is paused until there is room", error)
-        self._failure, self._retry_at = str(error), time.monotonic() + self._retry_after
-        self._retry_after = min(2 * self._retry_after, LAST_RETRY)
-        if isinstance(self._source, Pipe):
-            self._source.rewind()
+        self._failure, self._retry_at = str(error), time.monotonic() + next(self._pauses)
+        self._rewound, self._uncommitted = self._source.rewind(), False
         self._progress.clear()
-        self._uncommitted = False
         self.shards.drop(SHARD)
 
     def _recover(self, timeout: float) -> bool:
@@ -234,12 +176,11 @@ class SqliteBackend:
             time.sleep(min(timeout, remaining))
             return False
         try:
-            saved = self._restore_engine()
+            self._restore()
         except StorageError as error:
             self._fail(error)
             return False
-        if not isinstance(self._source, Pipe):
+        if not self._rewound:
             self._source.close()
-            self._source = self._open_source(saved)
-        self._begin_replay(saved)
+            self._source = self._open_source()
         return True

@@ -11,22 +11,24 @@ from pathlib import Path
 from msgspec.msgpack import encode
 
 from monitor.core.errors import MonitorError
-from monitor.delivery.base import Message, Route
-from monitor.sources.files.records import Checkpoint, Progress
-from monitor.state.sqlite.folder import APPLICATION_ID, DATABASE, VERSION, StorageError
+from monitor.delivery.outbox import Message, successor
+from monitor.sources.base import Progress
+from monitor.state.migrations import FILE_STATE
+from monitor.state.sqlite.folder import DATABASE
+from monitor.state.sqlite.saved import APPLICATION_ID, Setup, StorageError
 
 _SCHEMA = f"""
 PRAGMA page_size = 32768;
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
+PRAGMA user_version = {FILE_STATE.version};
 BEGIN;
 CREATE TABLE pages (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE setup (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
-CREATE TABLE cursors (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
-CREATE TABLE horizons (input TEXT PRIMARY KEY, modified_ns INTEGER);
+CREATE TABLE positions (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE outbox (
-    route TEXT, id INTEGER, key TEXT, checksum INTEGER, body BLOB, PRIMARY KEY (route, id)
+    queue TEXT, id INTEGER, key TEXT, checksum INTEGER, body BLOB,
+    age REAL, queued REAL, final INTEGER, PRIMARY KEY (queue, id)
 ) WITHOUT ROWID;
 COMMIT;
 """
@@ -38,103 +40,118 @@ PRAGMA journal_size_limit = 67108864;
 """
 
 
-class Store:
+class Database:
     """Also the `Outbox`. With no folder it is a temporary file, so memory stays bounded."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, queues: Sequence[str] = ()) -> None:
+        """Bring it up to this release's format, and hand waiting messages to `queues`."""
         self._place = folder or "the temporary folder"
         self._lock = threading.Lock()
         try:
-            self._database = _connect(folder)
+            self._connection = _connect(folder)
         except sqlite3.Error as error:
             raise MonitorError(f"cannot keep state in {self._place}: {error}") from error
-        counts = self._database.execute("SELECT route, count(*) FROM outbox GROUP BY route")
-        self.waiting: Counter[Route] = Counter(dict(counts))
-        self._last_id: int = self._database.execute("SELECT max(id) FROM outbox").fetchone()[0] or 0
+        run = self._connection.execute
+        with self._transaction():
+            if (version := run("PRAGMA user_version").fetchone()[0]) != FILE_STATE.version:
+                FILE_STATE.upgrade(version, self._connection)
+                run(f"PRAGMA user_version = {FILE_STATE.version}")
+            for (stored,) in run("SELECT DISTINCT queue FROM outbox").fetchall():
+                if (heir := successor(stored, queues) or stored) != stored:
+                    run("UPDATE outbox SET queue = ? WHERE queue = ?", (heir, stored))
+        self._waiting = Counter[str](dict(run("SELECT queue, count(*) FROM outbox GROUP BY queue")))
+        self._last_id: int = run("SELECT max(id) FROM outbox").fetchone()[0] or 0
         self._last_in_doubt = self._last_id
 
     def commit(
         self,
-        messages: Mapping[Route, Sequence[Message]],
+        messages: Mapping[str, Sequence[Message]],
         progress: Progress,
-        checkpoint: Checkpoint | None,
-    ) -> None:
-        """Store it all or nothing. A checkpoint empties the journal."""
+        checkpoint: tuple[Setup, Iterable[tuple[int, bytes]]] | None,
+    ) -> int:
+        """Store it all or nothing. A checkpoint empties the journal; return its pages' size."""
+        size, positions = 0, progress.positions.items()
         with self._lock:
             with self._transaction():
-                for route, batch in messages.items():
-                    self._enqueue(route, batch)
-                cursors = progress.cursors.items()
-                self._put("cursors", ((key, encode(new) if new else b"") for key, new in cursors))
-                self._database.executemany(
-                    "REPLACE INTO horizons VALUES (?, ?)", progress.horizons.items()
+                for queue, batch in messages.items():
+                    self._enqueue(queue, batch)
+                self._put(
+                    "positions", ((k, b"" if at is None else encode(at)) for k, at in positions)
                 )
                 if checkpoint is None:
-                    self._put("journal", ((None, encode(span)) for span in progress.spans))
+                    self._put("journal", ((None, entry) for entry in progress.journal))
                 else:
-                    self._database.execute("DELETE FROM journal")
-                    self._put("pages", checkpoint.rows())
-                    self._put("setup", [(0, checkpoint.setup)])
-            self.waiting.update({route: len(batch) for route, batch in messages.items()})
+                    self._connection.execute("DELETE FROM journal")
+                    self._put("setup", [(0, encode(checkpoint[0], enc_hook=float))])
+                    size = self._put("pages", checkpoint[1])
+            self._waiting.update({queue: len(batch) for queue, batch in messages.items()})
+        return size
 
-    def peek(self, route: Route, limit: int) -> Sequence[Message]:
-        if not self.waiting[route]:
+    def waiting(self, queue: str) -> int:
+        return self._waiting[queue]
+
+    def peek(self, queue: str, limit: int) -> Sequence[Message]:
+        if not self._waiting[queue]:
             return []
         with self._lock:
-            rows = self._database.execute(
-                "SELECT id, key, body FROM outbox WHERE route = ? ORDER BY id LIMIT ?",
-                (route, limit),
+            rows = self._connection.execute(
+                "SELECT key, body, age, queued, final, id <= ? FROM outbox "
+                "WHERE queue = ? ORDER BY id LIMIT ?",
+                (self._last_in_doubt, queue, limit),
             ).fetchall()
-        return [Message(key, body, number <= self._last_in_doubt) for number, key, body in rows]
+        return list(map(Message._make, rows))
 
-    def acknowledge(self, route: Route, count: int) -> None:
+    def acknowledge(self, queue: str, count: int) -> None:
         with self._lock:
             with self._transaction():
-                self._database.execute(
-                    "DELETE FROM outbox WHERE route = :route AND id <= "
-                    "(SELECT id FROM outbox WHERE route = :route ORDER BY id LIMIT 1 OFFSET :last)",
-                    {"route": route, "last": count - 1},
+                self._connection.execute(
+                    "DELETE FROM outbox WHERE queue = :queue AND id <= "
+                    "(SELECT id FROM outbox WHERE queue = :queue ORDER BY id LIMIT 1 OFFSET :last)",
+                    {"queue": queue, "last": count - 1},
                 )
-            self.waiting[route] -= count
+            self._waiting[queue] -= count
 
     def close(self) -> None:
         with self._lock:
-            self._database.close()
+            self._connection.close()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         try:
-            self._database.execute("BEGIN IMMEDIATE")
-            with self._database:
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
                 yield
         except sqlite3.OperationalError as error:
             # Folding the log into the database may give back the room that the next try needs.
             with suppress(sqlite3.OperationalError):
-                self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             raise StorageError(f"cannot write state in {self._place}: {error}") from error
 
-    def _enqueue(self, route: Route, messages: Sequence[Message]) -> None:
-        self._database.executemany(
-            "INSERT INTO outbox VALUES (?, ?, ?, ?, ?)",
+    def _enqueue(self, queue: str, messages: Sequence[Message]) -> None:
+        self._connection.executemany(
+            "INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                (route, number, message.key, zlib.crc32(message.payload), message.payload)
+                (queue, number, message.key, zlib.crc32(message.payload), *message[1:5])
                 for number, message in enumerate(messages, self._last_id + 1)
             ),
         )
         self._last_id += len(messages)
 
-    def _put(self, table: str, rows: Iterable[tuple[int | None, bytes]]) -> None:
-        """Write rows. An empty body removes its row. Pages have a checksum of their own."""
+    def _put(self, table: str, rows: Iterable[tuple[object, bytes]]) -> int:
+        """Return the bytes written. An empty body removes its row. Pages carry a checksum."""
+        size = 0
         for key, body in rows:
+            size += len(body)
             if body:
                 # An update, unlike a replacement, leaves unchanged parts of a row unwritten.
-                self._database.execute(
+                self._connection.execute(
                     f"INSERT INTO {table} VALUES (?, ?, ?) ON CONFLICT (id) "
                     "DO UPDATE SET checksum = excluded.checksum, body = excluded.body",
                     (key, None if table == "pages" else zlib.crc32(body), body),
                 )
             else:
-                self._database.execute(f"DELETE FROM {table} WHERE id = ?", (key,))
+                self._connection.execute(f"DELETE FROM {table} WHERE id = ?", (key,))
+        return size
 
 
 def _connect(folder: Path | None) -> sqlite3.Connection:

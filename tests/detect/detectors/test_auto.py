@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from monitor.core.errors import ConfigError
-from monitor.core.model import Model, SeriesFit, load_model
+from monitor.core.model import Model, SeriesFit
 from monitor.detect.detectors.auto.model import MODEL
 from monitor.detect.records import SERIES
+from monitor.state.model_file import load_model
 from tests.support.detection import START, batch, engine, fired, noise, run, timeline
 
 DAY = 86400

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from monitor.core.batch import Batch
 from monitor.core.model import Model
-from monitor.detect.engine import Engine
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import START, batch, engine, fired, noise, policy, run, timeline
 
 LEARNERS = ["normal", "auto", "hotelling", "river:StandardAbsoluteDeviation"]
@@ -70,8 +70,8 @@ def test_restarts_never_change_a_result(detector, stream, cuts):
     stored = {}
 
     def restart(current):
-        stored.update({} if current is None else current.take_pages())
-        return Engine.restore(policy(**options(detector)), stored)
+        stored.update({} if current is None else dict(take_pages(current)))
+        return restore_engine(policy(**options(detector)), stored)
 
     whole = process_in_pieces(restart, stream, [])
     assert_same(whole, process_in_pieces(restart, stream, cuts))

@@ -6,6 +6,9 @@ from scipy.stats import chi2
 
 from monitor.config.policy import Policy
 from monitor.detect.engine import Engine
+from monitor.detect.scorer import SCORERS
+from monitor.state.pages import restore_engine, take_pages
+from tests.support.command import monitor
 from tests.support.detection import engine, fired, policy, wide
 
 
@@ -93,7 +96,7 @@ def test_a_restart_and_a_reload_change_nothing(cut):
     whole, first = engine(rules=rules), engine(rules=rules)
     expected = whole.process(wide(table, entity="pump")).rows["score"]
     before = first.process(wide(table[:cut], entity="pump")).rows["score"]
-    second = Engine.restore(policy(rules=rules), first.take_pages())
+    second = restore_engine(policy(rules=rules), dict(take_pages(first)))
     second.adopt(policy(rules=rules, labels={"team": "plant"}))
     after = second.process(wide(table[cut:], cut, "pump")).rows["score"]
     np.testing.assert_array_equal(np.append(before, after), expected)
@@ -113,3 +116,17 @@ def test_a_very_wide_record_is_split_among_models():
     alerts = watcher.process(wide(table)).alerts
     named = [(alert.series, alert.channels) for alert in alerts if alert.status == "firing"]
     assert named == [("all", ["c63"]), ("all+", ["c69"])]
+
+
+def test_a_multivariate_detector_needs_no_particular_name(tmp_path, monkeypatch):
+    monkeypatch.setitem(SCORERS, "elliptical", SCORERS["hotelling"])
+    table = np.random.default_rng(0).normal(50, 1, (600, 3))
+    table[500, 0] += 30
+    data = tmp_path / "data.csv"
+    np.savetxt(data, table, "%.3f", ",", header="a,b,c", comments="")
+    for command in (["run"], ["score"], ["fit", "--json"], ["check"]):
+        usual, other = (
+            monitor(*command, data, "--detector", name).out.replace(name, "").split()
+            for name in ("hotelling", "elliptical")
+        )
+        assert usual == other != []

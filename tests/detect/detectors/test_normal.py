@@ -43,9 +43,11 @@ def test_the_exceedance_rate_is_alpha_from_the_first_scored_reading(alpha, serie
 def test_a_frozen_model_is_the_textbook():
     fit = SeriesFit(detector="normal", n=40, mean=50.0, std=1.5, step=0.5)
     values = noise(500)
-    rows = engine(Model(detector="normal", series={"pump": fit}), frozen=True, alpha=0.01).process(
-        batch(values)
-    )[0]
+    rows = (
+        engine(Model(detector="normal", series={"pump": fit}), frozen=True, alpha=0.01)
+        .process(batch(values))
+        .rows
+    )
     np.testing.assert_allclose(rows["score"], ((values - 50) / 1.5) ** 2, rtol=1e-12)
     np.testing.assert_allclose(rows["threshold"], chi2.isf(0.01, 1), rtol=1e-12)
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from monitor.core.errors import ConfigError
-from monitor.detect.engine import Engine
+from monitor.detect.scorer import check_detectors
+from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import batch, engine, fired, noise, policy, run
 
 
@@ -35,7 +36,7 @@ def test_after_a_restart_the_model_is_warmed_from_recent_readings():
     values[1002] += 100
     before = engine(detector=name)
     before.process(batch(values[:1000]))
-    after = Engine.restore(policy(detector=name), before.take_pages())
+    after = restore_engine(policy(detector=name), dict(take_pages(before)))
     outcome = after.process(batch(values[1000:], first=1000))
     assert fired(outcome) == [2]
     assert not np.isnan(outcome.rows["score"]).any()
@@ -52,4 +53,4 @@ def test_after_a_restart_the_model_is_warmed_from_recent_readings():
 )
 def test_a_wrong_name_is_a_config_error(name, message):
     with pytest.raises(ConfigError, match=message):
-        policy(detector=name).check()
+        check_detectors(policy(detector=name))

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
-from monitor.core.model import load_model
+from monitor.state.model_file import load_model
 from tests.support.command import monitor
 from tests.support.detection import START, noise
 from tests.support.labelled import (

@@ -8,7 +8,7 @@ import pytest
 
 from monitor.config.reading import ReadSettings
 from monitor.core.errors import InputError
-from monitor.offline.calibrate.ranges import LabelRanges
+from monitor.offline.label_ranges import LabelRanges
 from tests.support.command import monitor
 from tests.support.detection import START
 from tests.support.labelled import calibrate, save, spiky

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from monitor.core.model import load_model
+from monitor.state.model_file import load_model
 from tests.support.command import monitor
 from tests.support.labelled import calibrate, misleading, save, spiky, two_classes
 

@@ -87,7 +87,7 @@ def recorded(series, settings, model):
         batches.append(batch(np.repeat(values, lengths), name, times=times))
         batches[-1].label = np.repeat(labels, lengths).astype(np.int8)
     engine = Engine(policy(model, **settings, threshold=24))
-    return Recording(engine, ((each, engine.process(each)) for each in batches), None)
+    return Recording(engine, map(engine.process, batches), None)
 
 
 @given(

@@ -7,7 +7,7 @@ import pytest
 from monitor.core.errors import MonitorError
 from monitor.formats.limits import MAX_RECORD_BYTES
 from monitor.sources.files import file, tail
-from monitor.state.sqlite import journal
+from monitor.state.sqlite import backend
 from tests.sources.files.scene import HEADER
 
 
@@ -115,11 +115,11 @@ def test_live_readings_are_replayed_even_if_their_file_is_gone(scene):
 @pytest.fixture
 def small_journal(monkeypatch):
     monkeypatch.setattr(file, "READ_BYTES", 5000)
-    monkeypatch.setattr(journal, "LEAST_ROOM", 20_000)
-    monkeypatch.setattr(journal, "ROOM_PER_CHECKPOINT_BYTE", 0)
+    monkeypatch.setattr(backend, "LEAST_ROOM", 20_000)
+    monkeypatch.setattr(backend, "ROOM_PER_CHECKPOINT_BYTE", 0)
 
 
-@pytest.mark.parametrize(("count", "replayed"), [(1200, 1200), (3000, 0)], ids=["burst", "backlog"])
+@pytest.mark.parametrize(("count", "replayed"), [(1000, 1000), (3000, 0)], ids=["burst", "backlog"])
 def test_a_burst_is_copied_and_a_backlog_checkpointed(scene, small_journal, count, replayed):
     for lines in (2, count):
         scene.write(lines)

@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from monitor.clients.kafka.cluster import Partition
 from monitor.config.reading import ReadSettings
 from monitor.formats import MessageDecoder
-from monitor.sources.kafka.feed import PartitionBuffer
+from monitor.sources.kafka.feed import PartitionBuffer, Place
 from monitor.sources.kafka.merge import MergedFeed
 from monitor.state.kafka import rekey
-from monitor.state.kafka.topic.records import Place
 
 START = 1_767_225_600
 

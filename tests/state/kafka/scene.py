@@ -12,10 +12,10 @@ import msgspec
 import numpy as np
 
 from monitor.config import load_settings
-from monitor.config.policy import Policy
 from monitor.state.backend import Output
 from monitor.state.kafka.backend import KafkaBackend
 from monitor.state.kafka.stored import StoredGroup
+from monitor.state.model_file import load_policy
 from monitor.state.shards import Shards
 from tests.contract.driver import START, comparable, models, uninterrupted
 from tests.support.command import running, wait_for
@@ -117,7 +117,7 @@ class Scene(ExitStack):
         settings, found = load_settings(self.flags), {}
         with closing(StoredGroup(settings)) as group:
             for pages in group.pages().values():
-                own = json.loads(models(Shards(Policy.load(settings)).open(0, pages)))
+                own = json.loads(models(Shards(load_policy(settings)).open(0, pages)))
                 assert not own.keys() & found.keys()
                 found |= own
         return found
@@ -134,7 +134,7 @@ class Worker:
 
     def __init__(self, flags):
         settings = load_settings(flags)
-        self.shards = Shards(Policy.load(settings))
+        self.shards = Shards(load_policy(settings))
         self.backend = KafkaBackend(settings, self.shards)
         self.read = self.replayed = 0
         self._output = {}

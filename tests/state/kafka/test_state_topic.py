@@ -11,10 +11,11 @@ from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 from monitor.clients.kafka.cluster import Partition
 from monitor.config import load_settings
 from monitor.core.errors import ConfigError, MonitorError, StateError
+from monitor.sources.kafka.feed import Place
 from monitor.state.kafka.rekey import decode_blocks
 from monitor.state.kafka.stored import StoredGroup
 from monitor.state.kafka.topic import records, shards
-from monitor.state.kafka.topic.records import Layout, Place, Progress
+from monitor.state.kafka.topic.records import Layout, Progress
 from monitor.state.kafka.transactions import OFFSET_NOTE
 from tests.state.kafka.scene import readings, turn
 from tests.support.command import wait_for
@@ -105,7 +106,7 @@ def test_a_page_that_shrinks_leaves_no_part_behind():
     maker = shards.RecordMaker("state", Layout("epoch", 2, 0, {}), "all")
     reader = shards._ShardLoader(shards.RecordMaker("state", maker.layout, "all"))
     for page in (bytes(3 * records.PART_BYTES), b"small"):
-        for record in [*maker.pages({0: page}), maker.progress([])]:
+        for record in [*maker.pages([(0, page)]), maker.progress([])]:
             reader.take(record.key.split()[2:], record.value)
         assert reader.stored().pages == {0: page}
 

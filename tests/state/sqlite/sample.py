@@ -1,6 +1,6 @@
 """Write the saved sample of the state format: `python -m tests.state.sqlite.sample`.
 
-Only for a new format version. The sample of a released one must stay as it is, and stay readable.
+Only on releasing a new version. The sample of a released one must stay as it is, and stay readable.
 """
 
 import gzip
@@ -10,7 +10,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from monitor.delivery.dispatcher import Dispatcher
-from monitor.state.sqlite.folder import DATABASE, VERSION
+from monitor.state.migrations import FILE_STATE
+from monitor.state.sqlite.folder import DATABASE
 from tests.contract.driver import Run, feed, minutes
 
 FOLDER = Path("/tmp/monitor-sample")
@@ -32,7 +33,11 @@ def sample_path(version):
 def main():
     """Stop with two detectors, a journal, an open incident, a waiting alert and half a line."""
     FOLDER.mkdir()
-    with chdir(FOLDER), patch.object(Dispatcher, "wake"), patch.object(Dispatcher, "close"):
+    with (
+        chdir(FOLDER),
+        patch.object(Dispatcher, "wake"),
+        patch.object(Dispatcher, "close", return_value=None),
+    ):
         with Run(FLAGS, "auto") as run, Path("feed.jsonl").open("ab", buffering=0) as file:
             for start, stop, checkpoint in ((0, 851, True), (851, 853, False)):
                 records = minutes(RECORDS, start, stop)
@@ -41,7 +46,7 @@ def main():
                 run.take(len(records))
                 run.commit(checkpoint)
         database = Path("state", DATABASE).read_bytes()
-    sample_path(VERSION).write_bytes(gzip.compress(database, mtime=0))
+    sample_path(FILE_STATE.version).write_bytes(gzip.compress(database, mtime=0))
     shutil.rmtree(FOLDER)
 
 

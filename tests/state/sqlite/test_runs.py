@@ -94,7 +94,7 @@ def test_alerts_and_rejects_go_to_their_files(data, tmp_path):
 
 def test_bad_targets_and_inputs_get_one_line(data, tmp_path, state):
     assert "cannot write" in run(data, "--alerts", tmp_path / "no/such.jsonl", status=1).err
-    assert "into the input" in run(data, "--alerts", data, status=2).err
+    assert "both the input and a target" in run(data, "--alerts", data, status=2).err
     assert "cannot keep state" in run(data, "--state", data, status=1).err
     assert "no such file" in run(tmp_path / "typo.csv", "--state", state, status=1).err
     assert not state.exists()

@@ -1,160 +1,116 @@
-"""Which incidents Alertmanager should show, and when to tell it. No I/O and no clock."""
+"""What an Alertmanager should show, and when to tell it. No I/O and no clock."""
 
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from monitor.config.paging import PagingSettings
 from monitor.core.alert import Alert
-from monitor.delivery.dispatcher import MAX_HOLD
-from monitor.delivery.staleness import event_time, is_history
 
+LEASE = 600.0
+"""Seconds for which a page goes on firing without word from us, as during a restart."""
 RESEND_EVERY = 30.0
 RESEND_RESOLVED_FOR = 300.0
 GIVE_UP_AFTER = 3600.0
 """Seconds for which an incident that is over waits for any peer to take its page."""
-MAX_PAGES = 100_000
+REVIEW_EVERY = 1.0
+MOST_KEPT = 100_000
 
 Key = tuple[str, str, frozenset[tuple[str, str]]]
 """What Alertmanager knows an alert by, so incidents in a row on one series share it."""
 
 
-class Moment(NamedTuple):
-    steady: float
-    """For timers."""
-    wall: float
-    """For what is sent, and for comparing with readings."""
-
-
 @dataclass(slots=True)
-class Page:
+class Notification:
+    key: Key
     alert: Alert
-    end: Alert | None
-    """The alert that ended the incident. The page may go on firing for a while."""
-    raised: Moment
-    accepted: float = math.inf
-    """When a peer first took it. Set by that peer's thread."""
-    resolved: Moment | None = None
+    started: float
+    end: Alert | None = None
+    """The alert that ended the incident. The notification may go on firing for a while."""
+    heard: float = 0.0
+    """When the incident was last known to be open, or when it ended."""
+    resolved: float | None = None
     sent: float = -math.inf
-    moved: bool = False
-    """Another worker has the series now, and may be firing the same labels."""
 
 
-@dataclass(slots=True)
-class _Held:
-    alert: Alert
-    end: Alert | None
-    since: float
-    first_time: float
-    live: bool
-    inherited: bool = False
-    """It opened before a restart or a rebalance, so it has probably paged."""
+class Notifications:
+    """The latest word on each series. `first_shown` has its incident, and when a peer took it."""
 
-
-def key_of(alert: Alert) -> Key:
-    return alert.series, alert.kind, frozenset(alert.labels.items())
-
-
-class Pages:
-    """An incident is held until it is known not to be history. Then it fires, and then resolves."""
-
-    def __init__(self, settings: PagingSettings) -> None:
-        self._settings = settings
-        self._held: dict[Key, _Held] = {}
-        self._pages: dict[Key, Page] = {}
+    def __init__(self, shortest: float, first_shown: dict[Key, tuple[str, float]]) -> None:
         self.dropped = 0
+        self._shortest, self._first_shown = shortest, first_shown
+        self._all: dict[Key, Notification] = {}
+        self._due: dict[Key, Notification] = {}
+        self._reviewed = -math.inf
 
     @property
     def is_full(self) -> bool:
-        return len(self._held) + len(self._pages) >= MAX_PAGES
+        return len(self._all) >= MOST_KEPT
 
-    def fire(self, alert: Alert, now: Moment, live: bool, over: bool = False) -> None:
-        key, time = key_of(alert), event_time(alert)
-        if self.is_full and key not in self._held and key not in self._pages:
-            self.dropped += 1
+    def add(self, alert: Alert, now: float, final: bool = False, queued: float = 0.0) -> None:
+        """Safe to repeat, as a retry does."""
+        key = alert.series, alert.kind, frozenset(alert.labels.items())
+        known, is_firing = self._all.get(key), alert.status == "firing"
+        if not known and self.is_full:
+            self.dropped += is_firing and queued > 0
             return
-        held = _Held(alert, alert if over else None, now.steady, time, live)
-        if earlier := self._held.get(key):
-            held.inherited = earlier.inherited
-            # A flapping series must not start its wait afresh each time.
-            if not time - earlier.first_time > self._settings.stale_after:
-                held.since, held.first_time = earlier.since, earlier.first_time
-        self._held[key] = held
+        if not known or (is_firing and known.alert.id != alert.id):
+            started = known.started if known and not known.resolved else now
+            known = self._all[key] = Notification(key, alert, started, heard=now)
+            if not is_firing:  # It fired before a restart.
+                self._note_shown(known, -math.inf)
+        if known.alert.id == alert.id:
+            self._due[key] = known
+            if final or not is_firing:
+                known.end, known.heard = alert, queued or now
+            elif not known.end:
+                known.heard = now
 
-    def resolve(self, alert: Alert, now: Moment) -> None:
-        key = key_of(alert)
-        if entry := self._held.get(key) or self._pages.get(key):
-            if entry.alert.id == alert.id:
-                entry.end = alert
-        elif not self.is_full:
-            self._pages[key] = Page(alert, alert, raised=now, resolved=now)
+    def due(self, now: float) -> list[Notification]:
+        if not 0 <= now - self._reviewed < REVIEW_EVERY:
+            self._review(now)
+        for each in self._due.values():
+            if self._should_resolve(each, now):
+                each.resolved = now
+        return list(self._due.values())
 
-    def adopt(self, open_alerts: Iterable[Alert], now: Moment) -> None:
-        """Take on the open incidents that were never announced to this process."""
-        for alert in open_alerts:
-            if self.is_full:
-                return
-            key = key_of(alert)
-            entry = self._held.get(key) or self._pages.get(key)
-            if entry is None or entry.alert.id != alert.id:
-                self._held[key] = _Held(alert, None, now.steady, event_time(alert), False, True)
+    def sent(self, batch: list[Notification], now: float, accepted: bool = True) -> None:
+        self.dropped += 0 if accepted else len(batch)
+        for each in batch:
+            each.sent = now
+            del self._due[each.key]
+            if accepted:
+                self._note_shown(each, now)
 
-    def release(self, open_ids: set[str]) -> list[Key]:
-        """Forget, without resolving them, incidents that have not ended but are no longer ours."""
-        for key in _gone(self._held, open_ids):
-            del self._held[key]
-        for key in (gone := _gone(self._pages, open_ids)):
-            del self._pages[key]
-        return gone
+    def clear(self) -> None:
+        """Resolve nothing more, lest we end an incident that another worker has fired since."""
+        self._all, self._due = {}, {}
 
-    def disown(self, is_ours: Callable[[str], bool]) -> list[Key]:
-        """Stop resolving the ended pages of series that moved, lest we end a newer incident."""
-        moved = [key for key, page in self._pages.items() if page.end and not is_ours(key[0])]
-        for key in moved:
-            self._pages[key].moved = True
-        return [key for key in moved if self._pages[key].resolved]
+    def _review(self, now: float) -> None:
+        self._reviewed = now
+        for key, each in list(self._all.items()):
+            if self._is_done(each, now):
+                del self._all[key]
+                self._due.pop(key, None)
+            elif self._should_resolve(each, now) or (each.end and now - each.sent >= RESEND_EVERY):
+                self._due[key] = each
+        for key, (_, shown) in list(self._first_shown.items()):
+            if now - shown > 2 * GIVE_UP_AFTER and key not in self._all:
+                self._first_shown.pop(key, None)
 
-    def due(self, now: Moment, caught_up: bool, newest: float) -> dict[Key, Page]:
-        """Move everything on, and return what must be sent. `newest` is the last reading's time."""
-        for key, held in list(self._held.items()):
-            self._decide(key, held, now, caught_up, newest)
-        due = {}
-        for key, page in list(self._pages.items()):
-            if self._is_done(page, now):
-                del self._pages[key]
-                continue
-            shown_for = now.steady - page.accepted
-            if page.end and not page.resolved and shown_for >= self._settings.shortest_page:
-                page.resolved, page.sent = now, -math.inf
-            if now.steady - page.sent >= RESEND_EVERY:
-                due[key], page.sent = page, now.steady
-        return due
+    def _shown(self, each: Notification) -> float:
+        incident, shown = self._first_shown.get(each.key, ("", 0.0))
+        return shown if incident == each.alert.id else math.inf
 
-    def _decide(self, key: Key, held: _Held, now: Moment, caught_up: bool, newest: float) -> None:
-        time, stale_after = event_time(held.end or held.alert), self._settings.stale_after
-        fresh = not held.inherited and not is_history(time, stale_after, now.wall, None)
-        if not (fresh or caught_up or now.steady - held.since >= MAX_HOLD):
-            return
-        del self._held[key]
-        # After a whole wait without catching up, the readings' own clock shows if we keep pace.
-        present = newest if held.live or not caught_up else None
-        shown = self._pages.get(key)
-        if not (held.end and is_history(time, stale_after, now.wall, present)):
-            raised = shown.raised if shown and not shown.resolved else now
-            self._pages[key] = Page(held.alert, held.end, raised)
-        elif held.inherited and not shown:
-            self._pages[key] = Page(held.alert, held.end, raised=now, resolved=now)
+    def _note_shown(self, each: Notification, now: float) -> None:
+        self._first_shown[each.key] = each.alert.id, min(now, self._shown(each))
 
-    def _is_done(self, page: Page, now: Moment) -> bool:
-        if page.resolved:
-            return page.moved or now.steady - page.resolved.steady > RESEND_RESOLVED_FOR
-        if math.isfinite(page.accepted):
-            return page.moved
-        lost = page.end is not None and now.steady - page.raised.steady > GIVE_UP_AFTER
+    def _should_resolve(self, each: Notification, now: float) -> bool:
+        return bool(each.end and not each.resolved and now - self._shown(each) >= self._shortest)
+
+    def _is_done(self, each: Notification, now: float) -> bool:
+        if each.resolved or not each.end:
+            return now - (each.resolved or each.heard) > (
+                RESEND_RESOLVED_FOR if each.end else LEASE
+            )
+        lost = self._shown(each) == math.inf and now - each.heard > GIVE_UP_AFTER
         self.dropped += lost
         return lost
-
-
-def _gone(entries: dict[Key, _Held] | dict[Key, Page], open_ids: set[str]) -> list[Key]:
-    return [key for key, each in entries.items() if not each.end and each.alert.id not in open_ids]

@@ -1,4 +1,4 @@
-"""A page as Alertmanager's v2 API takes it."""
+"""A notification as Alertmanager's v2 API takes it."""
 
 import re
 from datetime import UTC, datetime
@@ -6,27 +6,24 @@ from typing import Any
 from urllib.parse import quote
 
 from monitor.core.alert import Alert
-from monitor.delivery.sinks.alertmanager.notifications import Page
-
-LEASE = 600.0
-"""Seconds for which a page goes on firing without word from us, as during a restart."""
+from monitor.delivery.sinks.alertmanager.notifications import LEASE, Notification
 
 _DETAILS = ("id", "since", "value", "expected", "low", "high", "score", "threshold")
 _END_DETAILS = ("reason", "duration", "peak", "peak_score")
 
 
-def postable(page: Page, now: float, graph_url: str | None) -> dict[str, Any]:
-    alert, end = page.alert, page.end
+def postable(notification: Notification, now: float, graph_url: str | None) -> dict[str, Any]:
+    alert, end = notification.alert, notification.end
     annotations = {"summary": alert.summary, **_details(alert, _DETAILS)}
     if end and end.status == "resolved":
         annotations |= {"outcome": end.summary, **_details(end, _END_DETAILS)}
-    ends = page.resolved.wall if page.resolved else now + LEASE
+    ends = notification.resolved or now + LEASE
     body = {
         "labels": labels_of(alert),
         "annotations": annotations,
         # Not the reading's time: Alertmanager skips `group_wait` for an alert that began earlier,
         # and the first series behind a dead gateway would be a notification of its own.
-        "startsAt": datetime.fromtimestamp(min(page.raised.wall, ends), UTC),
+        "startsAt": datetime.fromtimestamp(min(notification.started, ends), UTC),
         "endsAt": datetime.fromtimestamp(ends, UTC),
     }
     if graph_url:

@@ -1,4 +1,4 @@
-"""The records of a joint model. `GROUP` and `CHANNEL` are stored: see `pages.VERSION`."""
+"""The records of a joint model. `GROUP` and `CHANNEL` are stored: see `migrations.PAGES`."""
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 """Joint models: which channels belong to which, and how they are stored and explained."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,10 +14,7 @@ from monitor.core.table import Table
 from monitor.detect.detectors.hotelling.layout import CHANNEL, GROUP, LINK, MAX_CHANNELS, PRESENT
 from monitor.detect.detectors.hotelling.scan import scan
 from monitor.detect.scorer import Cause, Scorer, Work
-from monitor.detect.series.catalog import JOINT
-
-if TYPE_CHECKING:
-    from monitor.detect.series.catalog import Catalog
+from monitor.detect.series.catalog import JOINT, Catalog
 
 LEARN_UP_TO = 1e-3
 CALM_UP_TO = 0.1
@@ -34,8 +31,10 @@ class Hotelling(Scorer):
     """Each channel keeps its slot, for limits and sensor faults, and the model has one more."""
 
     dtype = GROUP
+    multivariate = True
+    catalog: Catalog
 
-    def __init__(self, name: str, code: int, catalog: "Catalog") -> None:
+    def __init__(self, name: str, code: int, catalog: Catalog) -> None:
         super().__init__(name, code, catalog)
         self._channels = Table(CHANNEL)
         self._channel_names: dict[int, list[str]] = {}

@@ -9,6 +9,9 @@ from monitor.formats.fast.kernels.matching import NEWLINE, RETURN, is_line_end, 
 from monitor.formats.fast.kernels.numbers import DECLINED, SPACE, Bytes, at
 from monitor.formats.limits import MAX_NAME_LENGTH, MAX_RECORD_BYTES
 
+EDGE = 0xFF
+"""Goes on each side of a field's text in a name. UTF-8 never holds this byte."""
+
 
 @inline
 def _name_hash(index: int, output: Record, pieces: Records, found: Records) -> np.uint64:
@@ -57,7 +60,10 @@ def _spell(
             if at(text, offset) == 0xC2 and at(text, offset + 1) == 0xA0:  # a no-break space
                 return DECLINED
         place = _copy(fixed, piece.text_start, piece.text_end, names, place)
-        place = _copy(text, start, end, names, place)
+        if piece.step:
+            names[place] = EDGE
+            place = _copy(text, start, end, names, place + 1) + 1
+            names[place - 1], limit = EDGE, limit + 2
     names[place] = NEWLINE
     return place + 1
 
@@ -116,7 +122,7 @@ def scan(
             slot = _slot(slots, key)
             if slot.entry == 0:
                 used = cursor.name_bytes
-                full = cursor.names == len(origins) or used + MAX_NAME_LENGTH >= len(names)
+                full = cursor.names == len(origins) or used + 3 * MAX_NAME_LENGTH >= len(names)
                 used = DECLINED if full else _spell(text, output, pieces, fixed, found, names, used)
                 if used == DECLINED:
                     cursor.names_full, end = full, DECLINED

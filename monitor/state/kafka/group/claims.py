@@ -11,7 +11,7 @@ from hashlib import blake2b
 import numpy as np
 
 from monitor.clients.kafka.cluster import Partition
-from monitor.detect.engine import Engine
+from monitor.detect.view import EngineView
 from monitor.state.kafka.group.plan import Plan
 
 NAMES_PER_ENTRY = 4096
@@ -20,14 +20,14 @@ NAMES_PER_ENTRY = 4096
 class Claims:
     """One shard's."""
 
-    def __init__(self, shard: str, engine: Engine) -> None:
+    def __init__(self, shard: str, engine: EngineView) -> None:
         self._shard, self._engine = shard, engine
         self._names: list[str] = []
         self._counts = (0, 0)
 
     def changes(self) -> dict[str, bytes]:
         """The entries that differ from those of the last call."""
-        counts = (self._engine.catalog.added, len(self._engine))
+        counts = (self._engine.admitted, len(self._engine))
         if counts == self._counts:
             return {}
         before, self._names, self._counts = self._names, list(self._engine.names), counts

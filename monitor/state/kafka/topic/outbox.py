@@ -1,68 +1,68 @@
 """Where output goes: into the transaction, or to an outbox for targets that cannot join it."""
 
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import msgspec
-
-from monitor.clients.kafka.address import is_kafka, parse_address
+from monitor.clients.kafka.address import SCHEME, parse_address
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Cluster
 from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.batch import Reject
 from monitor.core.errors import ConfigError
-from monitor.delivery.base import Message, Route, messages_for
-from monitor.state.kafka.topic.records import Record
+from monitor.core.files import url_scheme
+from monitor.delivery.outbox import Message, setting_of, successor, targets
+from monitor.delivery.staleness import InputClock
+from monitor.state.kafka.topic.records import Record, decode_message
 from monitor.state.kafka.topic.shards import RecordMaker
 
 
 class Routes:
+    """The targets, by their queues."""
+
     def __init__(self, cluster: Cluster, inputs: Sequence[str], settings: Settings) -> None:
-        self.topics: dict[Route, str] = {}
-        """The targets on the input's own cluster."""
-        self.others: list[Route] = ["webhook"] if settings.paging.webhook else []
-        targets: dict[Route, str | None] = {
-            "alerts": settings.running.alerts or f"kafka://{cluster.servers}/{inputs[0]}.alerts",
-            "rejects": settings.running.rejects,
+        self.clock = InputClock()
+        self.targets = targets(settings, f"{SCHEME}{cluster.servers}/{inputs[0]}.alerts")
+        self.topics = {
+            queue: parse_address(target).topic
+            for queue, target in self.targets.items()
+            if url_scheme(target) == SCHEME and _is_on(cluster, target, settings)
         }
-        for route, target in targets.items():
-            if target and is_kafka(target) and _is_on(cluster, target, settings):
-                self.topics[route] = topic = parse_address(target).topic
-                if topic in inputs:
-                    raise ConfigError(f"{route} cannot go to {topic}, which is the input")
-            elif target:
-                self.others.append(route)
+        """Those on the input's own cluster."""
+        self.others = {queue: to for queue, to in self.targets.items() if queue not in self.topics}
+        for queue, topic in self.topics.items():
+            if topic in inputs:
+                raise ConfigError(f"{setting_of(queue)} cannot go to {topic}, which is the input")
 
     def records(
         self, maker: RecordMaker, alerts: list[Alert], rejects: list[Reject]
     ) -> tuple[list[Record], list[tuple[str, Record]]]:
-        """Return the records for the target topics, and those for the outbox with their routes."""
+        """Return the records for the target topics, and those for the outbox with their queues."""
         direct = [
             Record(topic, message.key, message.payload)
-            for route, topic in self.topics.items()
-            for message in messages_for(route, alerts, rejects)
+            for queue, topic in self.topics.items()
+            for message in self.clock.messages(queue, alerts, rejects)
         ]
         waiting = [
-            (str(route), maker.message(route, message))
-            for route in self.others
-            for message in messages_for(route, alerts, rejects)
+            (queue, maker.message(queue, message))
+            for queue in self.others
+            for message in self.clock.messages(queue, alerts, rejects)
         ]
         return direct, waiting
 
+    def readdressed(self, stored: Iterable[tuple[str, Record]]) -> list[tuple[str, Record]]:
+        """Messages that no target takes over are left out, and stay in the topic until one does."""
+        heirs = ((successor(queue, list(self.targets)), record) for queue, record in stored)
+        return [(queue, record) for queue, record in heirs if queue]
+
     def redirected(self, waiting: Iterable[tuple[str, Record]]) -> Iterator[Record]:
         """Move the messages that waited for an earlier target into the topic that replaced it."""
-        topics = {str(route): topic for route, topic in self.topics.items()}
-        for route, record in waiting:
-            if route in topics:
-                yield Record(topics[route], *_content(record))
+        for queue, record in waiting:
+            if queue in self.topics:
+                yield Record(self.topics[queue], *decode_message(record.value or b"")[:2])
                 yield record._replace(value=None)
-
-
-def _content(waiting: Record) -> tuple[str, bytes]:
-    return msgspec.msgpack.decode(waiting.value or b"", type=tuple[str, bytes])
 
 
 def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
@@ -77,44 +77,47 @@ def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
 
 class _Entry(NamedTuple):
     shard: str
-    record: Record
-    in_doubt: bool
+    tombstone: Record
+    message: Message
 
 
 class TopicOutbox:
     """The waiting messages of the shards held here. A tombstone acknowledges one."""
 
-    def __init__(self, routes: Collection[Route], cluster: Cluster) -> None:
-        self._producer = cluster.producer() if routes else None
-        self._queues: dict[str, dict[str | None, _Entry]] = {route: {} for route in routes}
-        self._peeked: dict[Route, list[_Entry]] = {}
+    def __init__(self, queues: Iterable[str], cluster: Cluster) -> None:
+        self._queues: dict[str, dict[str | None, _Entry]] = {queue: {} for queue in queues}
+        self._producer = cluster.producer() if self._queues else None
+        self._peeked: dict[str, list[_Entry]] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return sum(map(len, self._queues.values()))
 
+    def waiting(self, queue: str) -> int:
+        return len(self._queues[queue])
+
     def add(self, shard: str, waiting: Iterable[tuple[str, Record]], in_doubt: bool) -> None:
-        """Messages of a route that is no longer set stay in the topic, until it is again."""
         with self._lock:
-            for route, record in waiting:
-                if route in self._queues:
-                    self._queues[route][record.key] = _Entry(shard, record, in_doubt)
+            for queue, record in waiting:
+                if queue in self._queues:
+                    message = decode_message(record.value or b"")._replace(in_doubt=in_doubt)
+                    entry = _Entry(shard, record._replace(value=None), message)
+                    self._queues[queue][record.key] = entry
 
     def drop(self, shard: str) -> None:
         with self._lock:
-            for route, queue in self._queues.items():
-                self._queues[route] = {k: each for k, each in queue.items() if each.shard != shard}
+            for name, queue in self._queues.items():
+                self._queues[name] = {k: each for k, each in queue.items() if each.shard != shard}
 
-    def peek(self, route: Route, limit: int) -> Sequence[Message]:
+    def peek(self, queue: str, limit: int) -> Sequence[Message]:
         with self._lock:
-            entries = self._peeked[route] = list(islice(self._queues[route].values(), limit))
-        in_doubt = any(entry.in_doubt for entry in entries)
-        return [Message(*_content(entry.record), in_doubt) for entry in entries]
+            entries = self._peeked[queue] = list(islice(self._queues[queue].values(), limit))
+        return [entry.message for entry in entries]
 
-    def acknowledge(self, route: Route, count: int) -> None:
+    def acknowledge(self, queue: str, count: int) -> None:
         assert self._producer is not None
         with self._lock:
-            for _, record, _ in self._peeked[route][:count]:
-                self._queues[route].pop(record.key, None)
+            for _, record, _ in self._peeked[queue][:count]:
+                self._queues[queue].pop(record.key, None)
                 self._producer.produce(record.topic, None, record.key, record.partition)
         self._producer.flush(1)

@@ -1,4 +1,4 @@
-"""What the state topic holds. Keys are words; values are MessagePack, but for pages and messages.
+"""What the state topic holds. Keys are words; values are MessagePack, but for pages and claims.
 
 Partition 0 holds the plan, which all workers share:
 
@@ -10,7 +10,7 @@ Partition 0 holds the plan, which all workers share:
 The others hold the shards. `EPOCH` sets aside what was meant for a topic since deleted:
 
     EPOCH SHARD page N PART      a part of an engine's page
-    EPOCH SHARD outbox ROUTE N   a committed message that its target has not acknowledged
+    EPOCH SHARD outbox QUEUE N   a `Waiting` message, which its target has not acknowledged
     EPOCH SHARD progress         a `Progress`; the last of the shard's records in each transaction
 """
 
@@ -19,10 +19,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from monitor.clients.kafka.cluster import Partition
 from monitor.core.errors import StateError
+from monitor.delivery.outbox import Message
+from monitor.sources.kafka.feed import Place
+from monitor.state.migrations import KAFKA_RECORDS
 
-VERSION = 1
 PART_BYTES = 500_000
 MERGED = "all"
 """The name of the shard that reads every partition. Others are named after their one partition."""
@@ -37,7 +38,7 @@ class Record(NamedTuple):
 
 
 class Versioned(msgspec.Struct, kw_only=True):
-    version: int = VERSION
+    version: int = KAFKA_RECORDS.version
 
 
 class Layout(Versioned):
@@ -53,23 +54,14 @@ class Layout(Versioned):
         return 1 + (zlib.crc32(topic.encode()) + int(number or 0)) % (self.state_partitions - 1)
 
 
-class Place(msgspec.Struct, array_like=True):
-    """A shard's way through one partition."""
-
-    partition: Partition
-    topic_id: str
-    position: int
-    """The offset that the stored pages stand for."""
-    mark: int
-    """The offset up to which alerts and rejects are committed."""
-    cuts: list[int]
-    """Where each batch since `position` ended, so that a replay merges as the first reading did."""
-
-
 class Progress(Versioned):
     places: list[Place]
     pages: int
     next_message: int
+
+
+class Waiting(Versioned):
+    message: Message
 
 
 Content = TypeVar("Content", bound=Versioned)
@@ -79,16 +71,16 @@ encode = msgspec.msgpack.encode
 
 def decode(stored: bytes, kind: type[Content]) -> Content:
     try:
-        version = msgspec.msgpack.decode(stored, type=Versioned).version
-        if version <= VERSION:
-            return msgspec.msgpack.decode(stored, type=kind)
-    except ValueError:
-        raise StateError(
-            f"the state is corrupt: its {kind.__name__.lower()} is unreadable"
-        ) from None
-    raise StateError(
-        f"the state has format {version}, and this release reads up to {VERSION}: upgrade monitor"
-    )
+        return KAFKA_RECORDS.decode(stored, kind)
+    except (ValueError, LookupError):
+        what = kind.__name__.lower()
+        raise StateError(f"the state is corrupt: its {what} is unreadable") from None
+
+
+def decode_message(stored: bytes) -> Message:
+    if stored.startswith(b"\x92"):  # Version 1 is a bare pair, which does not say its version.
+        stored = encode({"version": 1, "message": msgspec.Raw(stored)})
+    return decode(stored, Waiting).message
 
 
 def foreign(key: bytes | None) -> StateError:

@@ -1,16 +1,17 @@
 """A shard's records in the state topic: reading them back, and making the next ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
 from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import Scan
 from monitor.core.errors import StateError
-from monitor.delivery.base import Message
+from monitor.delivery.outbox import Message
+from monitor.sources.kafka.feed import Place
 from monitor.state.kafka.topic import records
-from monitor.state.kafka.topic.records import PART_BYTES, Layout, Place, Progress, Record
+from monitor.state.kafka.topic.records import PART_BYTES, Layout, Progress, Record
 
 
 @dataclass
@@ -23,25 +24,28 @@ class RecordMaker:
     parts: dict[int, int] = field(default_factory=dict)
     next_message: int = 0
 
-    def pages(self, pages: Mapping[int, bytes]) -> Iterator[Record]:
-        for number, page in pages.items():
+    def pages(self, pages: Iterable[tuple[int, bytes]]) -> Iterator[Record]:
+        for number, page in pages:
             count = -(-len(page) // PART_BYTES)
             for part in range(max(count, self.parts.get(number, 0))):
                 content = page[part * PART_BYTES : (part + 1) * PART_BYTES]
                 yield self.record(f"page {number} {part}", content or None)
             self.parts[number] = count
 
-    def message(self, route: str, message: Message) -> Record:
+    def message(self, queue: str, message: Message) -> Record:
         self.next_message += 1
-        content = records.encode((message.key, message.payload))
-        return self.record(f"outbox {route} {self.next_message - 1}", content)
+        content = records.encode(records.Waiting(message))
+        return self.record(f"outbox {queue} {self.next_message - 1}", content)
 
     def progress(self, places: list[Place]) -> Record:
         progress = Progress(places, len(self.parts), self.next_message)
         return self.record("progress", records.encode(progress))
 
     def erase(self) -> list[Record]:
-        return [*self.pages(dict.fromkeys(self.parts, b"")), self.record("progress", None)]
+        return [
+            *self.pages([(number, b"") for number in self.parts]),
+            self.record("progress", None),
+        ]
 
     def record(self, what: str, value: bytes | None) -> Record:
         key = f"{self.layout.epoch} {self.shard} {what}"
@@ -54,7 +58,7 @@ class StoredShard:
     places: list[Place]
     pages: dict[int, bytes]
     outbox: list[tuple[str, Record]]
-    """The route and record of each message that waits, oldest first."""
+    """The queue and record of each message that waits, oldest first."""
 
 
 def read_shards(
@@ -97,10 +101,10 @@ class _ShardLoader:
                 self._progress, self._staged = value, {}
             case ["page", number, part]:
                 self._staged[int(number), int(part)] = value
-            case ["outbox", route, number] if value:
-                self._outbox[int(number), route] = value
-            case ["outbox", route, number]:
-                self._outbox.pop((int(number), route), None)
+            case ["outbox", queue, number] if value:
+                self._outbox[int(number), queue] = value
+            case ["outbox", queue, number]:
+                self._outbox.pop((int(number), queue), None)
             case _:
                 raise ValueError(what)
 
@@ -120,8 +124,8 @@ class _ShardLoader:
         maker.parts = {number: len(contents) for number, contents in parts.items()}
         maker.next_message = progress.next_message
         outbox = [
-            (route, maker.record(f"outbox {route} {number}", content))
-            for (number, route), content in sorted(self._outbox.items())
+            (queue, maker.record(f"outbox {queue} {number}", content))
+            for (number, queue), content in sorted(self._outbox.items())
         ]
         pages = {number: b"".join(contents) for number, contents in parts.items()}
         return StoredShard(maker, progress.places, pages, outbox)

@@ -12,14 +12,13 @@ import numpy as np
 
 from monitor.config.policy import glob
 from monitor.config.reading import ReadSettings
-from monitor.core.batch import Floats
+from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN, Floats, Labels
 from monitor.core.errors import InputError
 from monitor.formats import parse_times, read_table
 from monitor.formats.cells.conventions import Conventions
-from monitor.formats.cells.labels import Labels as LabelWords
+from monitor.formats.cells.labels import LabelParser
 from monitor.formats.limits import RecordError
 from monitor.formats.records.roles import keyword
-from monitor.offline.calibrate.truth import ANOMALOUS, NORMAL, UNKNOWN, Labels
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,7 @@ class LabelRanges:
             table.lines,
             strict=True,
         )
-        words = LabelWords(None, Conventions())
+        words = LabelParser(None, Conventions())
         return cls(str(path), [_range(f"{path} line {row[-1]}", words, *row) for row in cells])
 
     def label(self, names: Iterable[str], times: Floats) -> Labels:
@@ -116,7 +115,7 @@ class LabelRanges:
 
 
 def _range(
-    place: str, words: LabelWords, series: str, start: float, end: float, word: str, line: int
+    place: str, words: LabelParser, series: str, start: float, end: float, word: str, line: int
 ) -> Range:
     if math.isnan(start) or math.isnan(end):
         raise InputError(f"{place}: a range needs both a start and an end")

@@ -1,0 +1,96 @@
+"""What code outside `detect` may know of an engine."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.config.policy import Policy, Profile
+from monitor.core.alert import Alert
+from monitor.core.batch import Identity, Integers
+from monitor.core.jit import Records, kernel_input
+from monitor.core.model import Model
+from monitor.detect.explain import explain
+from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.scorer import is_multivariate
+from monitor.detect.series.catalog import JOINT, Catalog
+
+
+class EngineView:
+    """Reads only. A series has a slot, which indexes `names` and `series` while it lives."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._catalog = Catalog(policy)
+        self._alerts = AlertBuilder(self._catalog)
+        self.names = self._catalog.names
+
+    def __len__(self) -> int:
+        return len(self._catalog)
+
+    @property
+    def policy(self) -> Policy:
+        return self._catalog.policy
+
+    @property
+    def admitted(self) -> int:
+        """Rises with every new series."""
+        return self._catalog.added
+
+    @property
+    def series(self) -> Records:
+        """A `SERIES` record for each slot. The array moves with the next batch: do not keep it."""
+        return kernel_input(self._catalog.series)
+
+    @property
+    def profiles(self) -> Records:
+        """The `PROFILE` records that `series["profile"]` indexes."""
+        return kernel_input(self._catalog.profile_records)
+
+    def slots(self) -> Integers:
+        return self._catalog.slots()
+
+    def find(self, name: str) -> int | None:
+        return self._catalog.find(name)
+
+    def identity(self, slot: int) -> Identity:
+        return self._catalog.identity(slot)
+
+    def profile(self, slot: int) -> Profile:
+        return self._catalog.profile(slot)
+
+    def is_channel(self, slot: int) -> bool:
+        """Whether the series is scored as a part of another, by a multivariate detector."""
+        return is_multivariate(self.profile(slot).detector) and self.identity(slot).channel != JOINT
+
+    def with_fixed_threshold(self, slots: Integers) -> Integers:
+        """Leave out multivariate series with an α, whose threshold depends on a record's width."""
+        varies = [is_multivariate(each.detector) and each.alpha for each in self._catalog.profiles]
+        return slots.compress(~np.array(varies, bool)[self.series["profile"][slots]])
+
+    def open_alerts(self) -> list[Alert]:
+        """The firing alert of each incident that is open."""
+        return [opened.alert for opened in self._alerts.open.values()]
+
+    def open_slots(self) -> list[int]:
+        """The slot of each incident that is open."""
+        return [slot for slot, _ in self._alerts.open]
+
+    def explain(self, name: str) -> dict[str, Any]:
+        """A series' model and settings, and why its last reading did or did not alert."""
+        slot = self._slot(name)
+        incidents = [each.alert for key, each in self._alerts.open.items() if key[0] == slot]
+        return explain(self._catalog, slot, self._catalog.export(slot), incidents)
+
+    def export(self) -> Model:
+        """What has been learned, with the thresholds of the model file that it started from."""
+        policy, slots = self.policy, self.slots().tolist()
+        return Model(
+            detector=policy.detector,
+            alpha=policy.model.alpha if policy.model else None,
+            threshold=policy.model.threshold if policy.model else None,
+            series={self.names[slot]: self._catalog.export(slot) for slot in slots},
+        )
+
+    def _slot(self, name: str) -> int:
+        if (slot := self.find(name)) is None:
+            raise KeyError(name)
+        return slot

@@ -1,0 +1,130 @@
+"""Stateful steps between reading and detection. Every engine runs them, and stores their state."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Self
+
+from monitor.config.policy import Policy
+from monitor.core.batch import Batch
+
+STAGES: dict[str, str] = {}
+"""Each stage's class, as `module:Class`, in the order in which they run. The names are stored."""
+
+MOST_STAGES = 16
+
+
+class Stage:
+    """Turns readings into other readings. What it gives may depend on their order alone.
+
+    Its state is in numbered pages, which are stored with the models. Keep each to a few hundred
+    series, since a page that changes is stored whole.
+    """
+
+    page: ClassVar[type[Any]]
+    """The type of a page: a struct that msgspec can encode."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        """Replaced on a reload. A replay may run under a newer one, so store what it decided."""
+        self.changed: set[int] = set()
+        """Add the number, from 0 up, of each page that changes."""
+
+    @classmethod
+    def is_wanted(cls, policy: Policy) -> bool:
+        """A stage runs from the time that a policy wants it, for as long as its state is kept."""
+        raise NotImplementedError
+
+    def process(self, batch: Batch) -> Batch:
+        """The batch comes without rejects. Any that are returned are added to the input's."""
+        raise NotImplementedError
+
+    def idle(self, seconds: float) -> Batch | None:
+        """What to give, if anything, now that a live feed has been quiet for so long."""
+        return None
+
+    def dump(self, number: int) -> Any:
+        raise NotImplementedError
+
+    def load(self, number: int, page: Any) -> None:
+        raise NotImplementedError
+
+    def absorb(self, other: Self) -> None:
+        """Take over another shard's state, when Kafka partitions are merged."""
+        raise NotImplementedError
+
+
+class Stages:
+    """An engine's stages."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._running: dict[str, Stage] = {}
+        self._stored: dict[str, set[int]] = {}
+        """Each stage's pages. Its place here, which never changes, goes into their numbers."""
+        self.adopt(policy)
+
+    def __bool__(self) -> bool:
+        return bool(self._running)
+
+    def adopt(self, policy: Policy) -> bool:
+        """Return whether a stage was started."""
+        self._policy, before = policy, len(self._running)
+        for name, path in STAGES.items():
+            if name in self._running or resolve_name(path).is_wanted(policy):
+                self._start(name).policy = policy
+        return len(self._running) > before
+
+    def process(self, batch: Batch) -> Batch:
+        for stage in self._running.values():
+            batch = _through(stage, batch)
+        return batch
+
+    def idle(self, seconds: float) -> Batch | None:
+        """One stage speaks at a time. The loop asks again within a second."""
+        batch = None
+        for stage in self._running.values():
+            batch = stage.idle(seconds) if batch is None else _through(stage, batch)
+        return batch
+
+    def absorb(self, other: "Stages") -> None:
+        for name, stage in other._running.items():
+            self._start(name).absorb(stage)
+
+    def page_numbers(self) -> dict[str, list[int]]:
+        for name, stage in self._running.items():
+            self._stored.setdefault(name, set()).update(stage.changed)
+        return {name: sorted(numbers) for name, numbers in self._stored.items()}
+
+    def take_pages(self) -> Iterator[tuple[int, Any]]:
+        """Those that changed. Call `page_numbers` first."""
+        for place, name in enumerate(self._stored):
+            stage = self._running[name]
+            while stage.changed:
+                number = stage.changed.pop()
+                yield _engine_page(place, number), stage.dump(number)
+
+    def load(
+        self, stored: dict[str, list[int]], read: Callable[[int, type[Any]], Any], rewrite: bool
+    ) -> None:
+        """Run just the stages that were stored, as a replay must, until the next `adopt`."""
+        self._running = {}
+        for place, (name, numbers) in enumerate(stored.items()):
+            stage, self._stored[name] = self._start(name), set(numbers)
+            for number in numbers:
+                stage.load(number, read(_engine_page(place, number), stage.page))
+            stage.changed = set(numbers) if rewrite else set()
+
+    def _start(self, name: str) -> Stage:
+        if name not in self._running:
+            started = self._running | {name: resolve_name(STAGES[name])(self._policy)}
+            self._running = {name: started[name] for name in STAGES if name in started}
+        return self._running[name]
+
+
+def _through(stage: Stage, batch: Batch) -> Batch:
+    given = stage.process(replace(batch, rejects=[]))
+    return replace(given, rejects=batch.rejects + given.rejects)
+
+
+def _engine_page(place: int, number: int) -> int:
+    return -2 - place - MOST_STAGES * number
