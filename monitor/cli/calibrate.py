@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from monitor.cli import options
-from monitor.cli.reading_options import add_reading
 from monitor.core.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_detector(parser)
     options.add_model(parser)
     options.add_threshold(parser)
-    add_reading(parser)
+    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

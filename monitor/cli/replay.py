@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from time import monotonic
 
 from monitor.cli import options
-from monitor.cli.reading_options import add_reading
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     pace("--rate", type=_positive, default=None, metavar="N", help="N records a second")
     options.add_common(parser)
     options.add_labels(parser)
-    add_reading(parser)
+    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -6,7 +6,6 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from monitor.cli import options
-from monitor.cli.reading_options import add_reading
 from monitor.core.errors import ConfigError
 from monitor.core.signals import handling
 
@@ -33,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_threshold(parser)
     options.add_every_exceedance(parser)
-    add_reading(parser)
+    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from monitor.cli import options
-from monitor.cli.reading_options import add_reading
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
     options.add_threshold(parser)
     options.add_every_exceedance(parser)
-    add_reading(parser)
+    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

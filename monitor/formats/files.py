@@ -60,10 +60,9 @@ def read_batches(
     """
     paths = expand(inputs)
     root = Path(os.path.commonpath([path.absolute().parent for path in paths] or [Path("/")]))
-    choices, done = ChoiceLog(), 0
+    decoders, done = FileDecoders(settings), 0
     for path in paths:
-        as_text = text_settings(path, settings)
-        decoder = StreamDecoder(as_text, str(path), None, choices, series_name(path, root))
+        decoder = decoders.open(str(path), series_name(path, root))
         is_binary = _stored_format(path, settings) in _AS_TEXT
         for text, size in binary_as_text(path) if is_binary else _text(path):
             batch = decoder.feed(text, final=not text)
@@ -73,10 +72,16 @@ def read_batches(
                 yield batch
 
 
-def text_settings(path: Path, settings: ReadSettings) -> ReadSettings:
-    """The settings for reading the text that a file holds or, if it is binary, is turned into."""
-    changes = _AS_TEXT.get(_stored_format(path, settings) or "", {})
-    return msgspec.structs.replace(settings, **changes)
+class FileDecoders:
+    """Makes decoders for the text that files hold or, if they are binary, are turned into."""
+
+    def __init__(self, settings: ReadSettings) -> None:
+        self._settings, self._choices = settings, ChoiceLog()
+
+    def open(self, name: str, series: str | None, snapshot: bytes | None = None) -> StreamDecoder:
+        changes = _AS_TEXT.get(_stored_format(Path(name), self._settings) or "", {})
+        as_text = msgspec.structs.replace(self._settings, **changes)
+        return StreamDecoder(as_text, name, snapshot, self._choices, series)
 
 
 def _stored_format(path: Path, settings: ReadSettings) -> str | None:

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from monitor.core.text_table import Table
-from monitor.offline.report.calibration import Rates, write_calibration_report
-from monitor.offline.report.findings import CalibrationFindings
+from monitor.offline.report.calibration import CalibrationFindings, Rates, write_calibration_report
 from monitor.offline.report.thinning import thin
 from tests.support.command import monitor, wait_for
 

@@ -15,9 +15,8 @@ from monitor.core.text import counted
 from monitor.formats import MessageDecoder
 from monitor.sources.kafka.sample import first_messages, why_not_keyed
 from monitor.state.kafka.group.topology import Topology, state_topic, with_remedy
+from monitor.state.kafka.stored import stored_shards
 from monitor.state.kafka.topic.outbox import Routes
-from monitor.state.kafka.topic.records import FORWARDER
-from monitor.state.kafka.topic.shards import read_shards
 from monitor.state.pages import restore_engine
 
 FEWEST_PER_PARTITION = 20
@@ -96,8 +95,4 @@ def _stored_series(topology: Topology, policy: Policy) -> int:
             f"{topology.state.name} was not read, since a transaction in it is still open"
         )
 
-    if not topology.plan.mode:
-        return 0
-    names = [spec.name for spec in topology.shards() if spec.name != FORWARDER]
-    stored = read_shards(topology.cluster, topology.state.name, topology.layout, names, give_up)
-    return sum(len(restore_engine(policy, shard.pages)) for shard in stored.values())
+    return sum(len(restore_engine(policy, each.pages)) for each in stored_shards(topology, give_up))

@@ -41,7 +41,7 @@ class Chooser:
     def pooled(self, detector: str, pool: list[int]) -> Pick:
         curve, default = self._curve(pool), float(np.median(self._defaults[pool]))
         threshold, f1 = curve.best()
-        if self._is_cautious(detector, default):
+        if self._shrinks(detector, default):
             threshold = shrunk_threshold(curve, default, f1)
         elif not f1 and detector != GIVEN_SCORES:
             threshold = max(threshold, default)
@@ -59,7 +59,7 @@ class Chooser:
         return picks
 
     def _own(self, detector: str, curve: Curve, pooled: float, f1: float) -> float:
-        if self._is_cautious(detector, pooled):
+        if self._shrinks(detector, pooled):
             return shrunk_threshold(curve, pooled, f1)
         if curve.targets < SUPPORT[self._by] or not len(curve.false_alarms.highs):
             return pooled
@@ -71,5 +71,5 @@ class Chooser:
         evidence = self._evidence.between(bounds[pool[0]], bounds[pool[-1] + 1])
         return (evidence.within(self._truth.rows_of(pool)) if pool[1:] else evidence).curve()
 
-    def _is_cautious(self, detector: str, start: float) -> bool:
+    def _shrinks(self, detector: str, start: float) -> bool:
         return self._by == "incident" and detector != GIVEN_SCORES and start > 0

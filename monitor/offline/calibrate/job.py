@@ -21,7 +21,7 @@ from monitor.offline.calibrate.study import Study
 from monitor.offline.calibrate.summary import Summary, pooled_curves, summarise
 from monitor.offline.calibrate.tables import comparison_table, series_table
 from monitor.offline.calibrate.verdict import objection
-from monitor.offline.report.findings import CalibrationFindings
+from monitor.offline.report.calibration import CalibrationFindings, write_calibration_report
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +56,6 @@ def calibrate(
             + (f". Forced, although: {problem}" if problem else "")
         )
     if report:
-        from monitor.offline.report.calibration import write_calibration_report
-
         write_calibration_report(_findings(summary, curves, inputs), report)
     return summary
 

@@ -4,7 +4,7 @@ import gzip
 import os
 import sys
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 import polars as pl
 
@@ -24,16 +24,8 @@ from monitor.offline.replay.encoders import CsvEncoder, JsonEncoder
 Encoder = JsonEncoder | CsvEncoder
 
 
-class Target(Protocol):
-    encoder: Encoder
-
-    def send(self, records: pl.DataFrame) -> None:
-        """Return once a reader can see the records."""
-
-    def close(self) -> None: ...
-
-
-def open_target(target: str, settings: Settings) -> Target:
+def open_target(target: str, settings: Settings) -> "FileTarget | SinkTarget":
+    """Its `send` returns once a reader can see the records."""
     return SinkTarget(target, settings) if url_scheme(target) else FileTarget(target)
 
 

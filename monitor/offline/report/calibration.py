@@ -1,11 +1,14 @@
 """The report of `monitor calibrate`: how well a threshold parts the two classes."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from monitor.core.batch import Floats
+from monitor.core.text_table import Table
 from monitor.offline.report.charts import (
     AMBER,
     BLUE,
@@ -23,10 +26,30 @@ from monitor.offline.report.charts import (
     upright,
 )
 from monitor.offline.report.document import Document
-from monitor.offline.report.findings import CalibrationFindings
 
 CURVE_POINTS = 600
 BINS = 70
+
+
+@dataclass(frozen=True, kw_only=True)
+class CalibrationFindings:
+    sources: Sequence[str]
+    detector: str
+    by: Literal["row", "incident"]
+    saved: bool
+    verdict: str
+    """A sentence or two on what was saved, or why nothing was."""
+    threshold: float
+    """The pooled choice, which flags `score > threshold`."""
+    old_threshold: float | None
+    auc: float
+    normal: Floats
+    """The scores of all rows labelled normal, in any order."""
+    anomalous: Floats
+    incident_f1: tuple[Floats, Floats] | None = None
+    """Thresholds in rising order, and the incident F1 at each."""
+    tables: Sequence[Table] = ()
+    """Such as old against new on the held-out part, and each series with the worst first."""
 
 
 class Rates(NamedTuple):

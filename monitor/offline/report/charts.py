@@ -1,6 +1,6 @@
 """Plotly figures as plain dictionaries, in one style.
 
-Plotly reads tags in its labels, so no text of a user's goes into a figure: the document holds it.
+Plotly reads tags in its labels, so no text of a user's goes into a figure: the HTML holds it.
 """
 
 from base64 import b64encode

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
+from monitor.formats.files import FileDecoders
 from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
-from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.file import DisplacedError, TailedFile
 from monitor.sources.files.listing import Entry, folder_of, identity, stat_file, stem, stems
 from monitor.sources.files.records import Cursor
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 class Discovery:
     def __init__(
-        self, source: str, cursors: list[Cursor], decoders: Decoders, progress: Progress
+        self, source: str, cursors: list[Cursor], decoders: FileDecoders, progress: Progress
     ) -> None:
         self._input, self._decoders, self._progress = source, decoders, progress
         stored = progress.stored.get(f"horizon {source}")

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import numpy as np
-from msgspec.structs import replace
 
 from monitor.core.batch import Batch, Reject
 from monitor.core.errors import InputError
 from monitor.formats import StreamDecoder, is_sealed
+from monitor.formats.files import FileDecoders
 from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
-from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.listing import stat_file
 from monitor.sources.files.records import MAX_HEAD_BYTES, Cursor, Span
 
@@ -24,7 +23,7 @@ class DisplacedError(Exception):
 
 
 class TailedFile:
-    def __init__(self, cursor: Cursor, decoders: Decoders, progress: Progress) -> None:
+    def __init__(self, cursor: Cursor, decoders: FileDecoders, progress: Progress) -> None:
         self.cursor = cursor
         self.packed = is_sealed(cursor.path)
         self.stat: os.stat_result | None = None
@@ -119,7 +118,7 @@ class TailedFile:
 
     def inherit(self, snapshot: bytes) -> None:
         """Start with the columns of the file before this one: a header may not be written again."""
-        self._decoder = self._decoders.resume(replace(self.cursor, decoder=snapshot))
+        self._decoder = self._resume(snapshot)
         self._decoder.next_file()
         self.cursor.decoder = self._decoder.snapshot()
 
@@ -150,8 +149,11 @@ class TailedFile:
         # Half a row of CSV can parse, and a buffered writer stops anywhere.
         if not self.packed and self.content.has_writer():
             return False
-        trial = self._decoders.resume(self.cursor)
+        trial = self._resume(self.cursor.decoder)
         return not trial.feed(b"", final=True).rejects
+
+    def _resume(self, snapshot: bytes | None) -> StreamDecoder:
+        return self._decoders.open(self.cursor.name, self.cursor.series, snapshot)
 
     def _read_text(self) -> tuple[Batch | None, bool]:
         cursor, content = self.cursor, self.content
@@ -173,7 +175,7 @@ class TailedFile:
 
     def _decode(self, data: bytes, final: bool = False) -> Batch:
         cursor = self.cursor
-        decoder = self._decoder or self._decoders.resume(cursor)
+        decoder = self._decoder or self._resume(cursor.decoder)
         self._decoder = None  # Not to be used again if it raises.
         batch = decoder.feed(data, final=final)
         self._progress.record(

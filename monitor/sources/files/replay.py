@@ -7,15 +7,15 @@ import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
+from monitor.formats.files import FileDecoders
 from monitor.sources.base import Progress
 from monitor.sources.files.content import Content
-from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.records import Cursor, Span, stored_cursors
 from monitor.sources.files.tracker import Tracker
 
 
 def replay(settings: ReadSettings, progress: Progress) -> Iterator[Batch]:
-    decoders, cursors = Decoders(settings), {each.id: each for each in stored_cursors(progress)}
+    decoders, cursors = FileDecoders(settings), {each.id: each for each in stored_cursors(progress)}
     lost: set[int | None] = set()
     with closing(_Rereader()) as files:
         for span in (msgspec.msgpack.decode(entry, type=Span) for entry in progress.journal):
@@ -26,7 +26,7 @@ def replay(settings: ReadSettings, progress: Progress) -> Iterator[Batch]:
                     cursors = _relocated(cursor.input, settings, progress)
                     data = files.read(cursors[cursor.id], span)
             if data is not None:
-                yield decoders.resume(span).feed(data, span.final)
+                yield decoders.open(span.name, span.series, span.decoder).feed(data, span.final)
             elif span.cursor not in lost:
                 lost.add(span.cursor)
                 progress.losses.report(

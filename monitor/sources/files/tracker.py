@@ -10,9 +10,9 @@ from pathlib import Path
 
 from monitor.config.reading import ReadSettings
 from monitor.core.files import absolute
+from monitor.formats.files import FileDecoders
 from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
-from monitor.sources.files.decoders import Decoders
 from monitor.sources.files.discovery import Discovery
 from monitor.sources.files.file import TailedFile
 from monitor.sources.files.listing import Candidates, Entry, list_files, stat_file
@@ -30,7 +30,7 @@ class Tracker:
         self, pattern: str, reading: ReadSettings, progress: Progress, ours: Collection[str] = ()
     ) -> None:
         self._pattern, self._ours, self._losses = pattern, ours, progress.losses
-        decoders, self.cursors = Decoders(reading), stored_cursors(progress)
+        decoders, self.cursors = FileDecoders(reading), stored_cursors(progress)
         self._discovery = Discovery(absolute(pattern), self.cursors, decoders, progress)
         self._entries: dict[str, Entry] = {}
         self.files = {

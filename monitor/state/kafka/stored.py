@@ -1,7 +1,8 @@
 """A group's stored models, for `monitor state`."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.cluster import Cluster
@@ -73,15 +74,16 @@ class StoredGroup(StoredState):
         self._topology.plan.close()
 
     def _read(self) -> list[StoredShard]:
-        topology, cluster = self._topology, self._cluster
-        names = [spec.name for spec in topology.shards() if spec.name != FORWARDER]
-        if not names:
-            return []
-        if names == [MERGED]:
-            names += map(str, topology.partitions)
-
-        def fence() -> None:
-            fence_departed(cluster, topology.plan, self._worker)
-
+        fence = partial(fence_departed, self._cluster, self._topology.plan, self._worker)
         with with_remedy(self.name):
-            return list(read_shards(cluster, self.name, topology.layout, names, fence).values())
+            return stored_shards(self._topology, fence)
+
+
+def stored_shards(topology: Topology, on_stall: Callable[[], None]) -> list[StoredShard]:
+    names = [spec.name for spec in topology.shards() if spec.name != FORWARDER]
+    if not names:
+        return []
+    if names == [MERGED]:
+        names += map(str, topology.partitions)
+    cluster, topic = topology.cluster, topology.state.name
+    return list(read_shards(cluster, topic, topology.layout, names, on_stall).values())
