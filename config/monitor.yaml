@@ -8,7 +8,7 @@
 #follow: false                           # tail the file
 #until_idle: 30s                         # e.g.; stop after this long without input
 #state: /var/lib/monitor                 # e.g.; where a file run keeps its position and models
-#alerts: alerts.jsonl                    # e.g.; by default stdout, or the topic <input>.alerts
+#alerts: alerts.jsonl                    # e.g., or a list; by default stdout, or the topic <input>.alerts
 #rejects: rejects.jsonl                  # e.g.; by default they are counted and logged
 
 # --- Kafka (docs/kafka.md)
@@ -92,7 +92,7 @@
 # --- Paging (docs/paging.md)
 
 #alertmanager: [http://localhost:9093]   # e.g.; every peer
-#webhook: https://example.com/hook       # e.g.
+#webhook: https://example.com/hook       # e.g., or a list
 #webhook_headers:                        # e.g.
 #  Authorization: Bearer ${WEBHOOK_TOKEN}
 #graph_url: "http://localhost:9464/#{series}"  # e.g.

@@ -21,7 +21,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--state", metavar="DIR", help="where a file run keeps its position and models")
     add("--group", metavar="NAME", help="the Kafka consumer group")
     add("--partitioning", metavar="auto|keyed|merged|rekey", help="how series map to partitions")
-    add("--alerts", metavar="TARGET", action="append", help="a file, - or kafka://host:port/topic")
+    add(
+        "--alerts",
+        metavar="TARGET",
+        action="append",
+        help="a file, - or kafka://host:port/topic; may be repeated",
+    )
     add("--rejects", metavar="TARGET", help="where unreadable records go")
     add(
         "--alertmanager", metavar="URL", action="append", help="page through it; once for each peer"

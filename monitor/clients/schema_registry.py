@@ -14,7 +14,7 @@ try:
 except ImportError:
     raise ConfigError("Avro needs an extra: pip install 'anomaly-monitor[avro]'") from None
 
-RETRIES = 6
+RETRIES = 7
 _SCHEMA_NOT_FOUND = 40403
 
 T = TypeVar("T")

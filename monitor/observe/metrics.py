@@ -129,7 +129,7 @@ def _paging(peers: list[TargetStatus]) -> Iterator[Metric]:
     names = [f"{url} ({at + 1})" if url in urls[:at] else url for at, url in enumerate(urls)]
     for kind, name, text, values in (
         (GaugeMetricFamily, "up", "0 while sends fail.", [not peer.problem for peer in peers]),
-        (GaugeMetricFamily, "waiting", "Pages not yet sent.", [peer.waiting for peer in peers]),
+        (GaugeMetricFamily, "waiting", "Alerts in the outbox.", [peer.waiting for peer in peers]),
         (CounterMetricFamily, "sent", "Pages sent.", [peer.counts["sent"] for peer in peers]),
         (CounterMetricFamily, "failures", "Failed requests.", [peer.failures for peer in peers]),
     ):

@@ -65,10 +65,8 @@ def _eligible(evaluator: Evaluator) -> list[int]:
     is_free = settings.calibration.choose_detector and "detector" not in settings.overrides
     if evaluator.by == "row" or not is_free:
         return []
-    incidents, matching = (
-        evaluator.truth.count(evaluator.truth.onsets),
-        evaluator.draft.uncalibrated().matching,
-    )
+    incidents = evaluator.truth.count(evaluator.truth.onsets)
+    matching = evaluator.draft.uncalibrated().matching
     return [
         series
         for series, detector in evaluator.detectors.items()

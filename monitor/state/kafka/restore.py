@@ -105,10 +105,8 @@ class _Input:
 
     def _checked(self, place: Place, losses: list[str]) -> Place:
         partition, end = place.partition, self.ends[place.partition]
-        topic_id, committed = (
-            self.topology.topics[partition.topic].id,
-            self.committed.get(partition),
-        )
+        topic_id = self.topology.topics[partition.topic].id
+        committed = self.committed.get(partition)
         if place.topic_id != topic_id:
             log.error("%s was deleted and created again; reading it from its start", partition)
             losses.append("topic_recreated")
