@@ -90,8 +90,8 @@ def _read(source: Path) -> tuple[bytes, list[Path]]:
     """A file's content, and the files that it imports at its top level."""
     content, found = source.read_bytes(), dict[str, None]()
     for module, names in _IMPORT.findall(content.decode()):
+        stem = f"{_ROOT}/{module.replace('.', '/')}"
         for name in re.findall(r"\w+", names):
-            stem = _ROOT / module.replace(".", "/")
             homes = (f"{stem}.py", f"{stem}/{name}.py", f"{stem}/{name}/__init__.py")
             found[next(filter(os.path.isfile, homes), f"{stem}/__init__.py")] = None
     return content, list(map(Path, found))

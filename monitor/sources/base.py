@@ -5,9 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import ClassVar
-
-import msgspec
+from typing import Any, ClassVar
 
 from monitor.config import Settings
 from monitor.config.reading import ReadSettings
@@ -33,18 +31,21 @@ class Progress:
     """The positions at the last commit before the source was opened."""
     positions: dict[str, object] = field(default_factory=dict)
     """Those that changed since the last commit. None removes one. Keys name their source."""
-    journal: list[bytes] = field(default_factory=list)
+    journal: list[Any] = field(default_factory=list)
     """What `Source.replay` needs to repeat each batch since the last commit."""
+    recorded: int = 0
     room: int = 0
-    """The bytes of journal past which a checkpoint is taken, and empties it."""
+    """The bytes `recorded` past which a checkpoint is taken, and empties the journal."""
     has_gaps: bool = False
     """Set it if a replay would need the input again. A checkpoint follows on catching up."""
     losses: Losses = field(default_factory=Losses)
     state_files: Sequence[str] = ()
     """Where all this is kept, if anywhere."""
 
-    def record(self, entry: object) -> None:
-        self.journal.append(msgspec.msgpack.encode(entry))
+    def record(self, entry: object, size: int) -> None:
+        """`size` is about how many bytes it will take."""
+        self.journal.append(entry)
+        self.recorded += size
 
     def clear(self) -> None:
         self.positions.clear()
@@ -79,8 +80,10 @@ class Source:
         raise NotImplementedError
 
     @classmethod
-    def replay(cls, reading: ReadSettings, progress: Progress) -> Iterator[Batch]:
-        """Yield the batches in `progress.journal` again, exactly. `monitor state` calls it too."""
+    def replay(
+        cls, reading: ReadSettings, journal: list[bytes], progress: Progress
+    ) -> Iterator[Batch]:
+        """Yield the batches of a stored journal again, exactly. `monitor state` calls it too."""
         raise NotImplementedError
 
     @classmethod

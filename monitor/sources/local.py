@@ -40,8 +40,10 @@ class Local(Source):
         return batch
 
     @classmethod
-    def replay(cls, reading: ReadSettings, progress: Progress) -> Iterator[Batch]:
-        return replay(reading, progress)
+    def replay(
+        cls, reading: ReadSettings, journal: list[bytes], progress: Progress
+    ) -> Iterator[Batch]:
+        return replay(reading, journal, progress)
 
     @classmethod
     def read_all(

@@ -6,8 +6,6 @@ import sys
 from collections import deque
 from pathlib import Path
 
-import msgspec
-
 from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.formats import StreamDecoder
@@ -30,11 +28,11 @@ class Pipe(Source):
         mode = os.O_RDWR if follow else os.O_RDONLY
         self._descriptor = os.dup(sys.stdin.fileno()) if name == "-" else os.open(name, mode)
         self._decoder = StreamDecoder(settings.reading, name)
-        self._again: deque[bytes] = deque()
+        self._again: deque[Span] = deque()
 
     def read(self, timeout: float) -> Batch | None:
         if self._again:
-            span = msgspec.msgpack.decode(self._again.popleft(), type=Span)
+            span = self._again.popleft()
             self._decoder = StreamDecoder(self.settings.reading, self.address, span.decoder)
         elif not self.finished and self._readable(timeout):
             data, final = self._take()
@@ -42,7 +40,7 @@ class Pipe(Source):
         else:
             self.caught_up = True
             return None
-        self.progress.record(span)
+        self.progress.record(span, span.size)
         # Series do not fall silent because a pipe has come to its end.
         self.finished, self.endless = span.final, not span.final
         self.caught_up = span.final or not (self._again or self._readable(0))

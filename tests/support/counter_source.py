@@ -28,12 +28,12 @@ class Counter(Source):
             return time.sleep(timeout * self.follow)
         self._done += len(records)
         self.progress.positions["counter"] = self._done
-        self.progress.record(records)
+        self.progress.record(records, sum(map(len, records)))
         return _batch(self.settings.reading, records)
 
     @classmethod
-    def replay(cls, reading, progress):
-        return (_batch(reading, msgspec.msgpack.decode(entry)) for entry in progress.journal)
+    def replay(cls, reading, journal, progress):
+        return (_batch(reading, msgspec.msgpack.decode(entry)) for entry in journal)
 
     def lag(self):
         return {"only": len(self._records) - self._done}

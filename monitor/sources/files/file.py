@@ -178,18 +178,17 @@ class TailedFile:
         decoder = self._decoder or self._resume(cursor.decoder)
         self._decoder = None  # Not to be used again if it raises.
         batch = decoder.feed(data, final=final)
-        self._progress.record(
-            Span(
-                cursor=cursor.id,
-                name=cursor.name,
-                series=cursor.series,
-                start=cursor.offset,
-                end=cursor.offset + len(data),
-                decoder=cursor.decoder,
-                final=final,
-                data=None if self._progress.has_gaps else data,
-            )
+        span = Span(
+            cursor=cursor.id,
+            name=cursor.name,
+            series=cursor.series,
+            start=cursor.offset,
+            end=cursor.offset + len(data),
+            decoder=cursor.decoder,
+            final=final,
+            data=None if self._progress.has_gaps else data,
         )
+        self._progress.record(span, span.size)
         cursor.advance(data)
         cursor.records += len(batch) + len(batch.rejects)
         # A decoder may hold back whole lines too, until it has seen enough to know the layout.

@@ -74,6 +74,10 @@ class Span(msgspec.Struct, kw_only=True):
     data: bytes | None = None
     """A copy of the bytes, where the input may not keep them."""
 
+    @property
+    def size(self) -> int:
+        return len(self.data or b"") + len(self.decoder or b"")
+
 
 def stored_cursors(progress: Progress) -> list[Cursor]:
     bodies = (body for key, body in progress.stored.items() if key.startswith("cursor "))

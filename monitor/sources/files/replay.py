@@ -14,11 +14,11 @@ from monitor.sources.files.records import Cursor, Span, stored_cursors
 from monitor.sources.files.tracker import Tracker
 
 
-def replay(settings: ReadSettings, progress: Progress) -> Iterator[Batch]:
+def replay(settings: ReadSettings, journal: list[bytes], progress: Progress) -> Iterator[Batch]:
     decoders, cursors = FileDecoders(settings), {each.id: each for each in stored_cursors(progress)}
     lost: set[int | None] = set()
     with closing(_Rereader()) as files:
-        for span in (msgspec.msgpack.decode(entry, type=Span) for entry in progress.journal):
+        for span in (msgspec.msgpack.decode(entry, type=Span) for entry in journal):
             data, cursor = span.data, cursors.get(span.cursor or 0)
             if data is None and cursor and span.cursor not in lost:
                 data = files.read(cursor, span)

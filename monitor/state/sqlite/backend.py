@@ -41,7 +41,6 @@ class SqliteBackend:
         self._folder = state_folder(settings.running)
         self._progress = Progress(room=LEAST_ROOM, state_files=database_files(self._folder))
         self._replay: Iterator[Batch] | None = None
-        self._journal_bytes = 0
         self._uncommitted = self._rewound = self._has_checkpoint = False
         self._failure: str | None = None
         self._retry_at, self._pauses = 0.0, backoff()
@@ -74,8 +73,7 @@ class SqliteBackend:
         self.endless = self._source.endless
         if not self._folder:
             progress.clear()
-        is_full = self._journal_bytes + sum(map(len, progress.journal)) > progress.room
-        if is_full or (progress.has_gaps and self._source.caught_up):
+        elif progress.recorded > progress.room or (progress.has_gaps and self._source.caught_up):
             self.shards.engines[SHARD].must_checkpoint = True
         if progress.positions and not self._uncommitted:
             self.commit([], checkpoint=False)  # Files moved, which the pipeline does not see.
@@ -98,9 +96,8 @@ class SqliteBackend:
         if self._failure and (self._uncommitted or self._source.caught_up):
             log.info("Writing state again")
             self._failure, self._pauses = None, backoff()
-        self._journal_bytes += sum(map(len, progress.journal))
         if saving:
-            self._has_checkpoint, self._journal_bytes, progress.has_gaps = True, 0, False
+            self._has_checkpoint, progress.recorded, progress.has_gaps = True, 0, False
             progress.room = max(LEAST_ROOM, ROOM_PER_CHECKPOINT_BYTE * size)
         progress.clear()
         self._uncommitted = False
@@ -151,7 +148,7 @@ class SqliteBackend:
         # A journal is read by the kind of source that its checkpoint names.
         self._has_checkpoint = saved.setup is not None and saved.setup.source == self._kind
         self._progress.stored, self._progress.has_gaps = saved.positions, bool(saved.journal)
-        self._journal_bytes = 0
+        self._progress.recorded = 0
         replay = saved.replay(self._settings.reading, self._progress.losses)
         self._replay = replay if saved.journal else None
         return saved

@@ -79,7 +79,7 @@ class Database:
                     "positions", ((k, b"" if at is None else encode(at)) for k, at in positions)
                 )
                 if checkpoint is None:
-                    self._put("journal", ((None, entry) for entry in progress.journal))
+                    self._put("journal", ((None, encode(entry)) for entry in progress.journal))
                 else:
                     self._connection.execute("DELETE FROM journal")
                     self._put("setup", [(0, encode(checkpoint[0], enc_hook=float))])

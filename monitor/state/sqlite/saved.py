@@ -64,9 +64,9 @@ class Saved:
     positions: dict[str, bytes] = field(default_factory=dict)
 
     def replay(self, reading: ReadSettings, losses: Losses) -> Iterator[Batch]:
-        progress = Progress(self.positions, journal=self.journal, losses=losses)
+        progress = Progress(self.positions, losses=losses)
         if self.setup:
-            yield from source_class(self.setup.source).replay(reading, progress)
+            yield from source_class(self.setup.source).replay(reading, self.journal, progress)
 
 
 @contextmanager
