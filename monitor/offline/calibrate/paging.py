@@ -1,7 +1,7 @@
 """Incident grouping, replayed for all thresholds in one pass over the scores.
 
 An incident that is firing at one threshold is firing at every lower one. So the state of
-`detect.incidents` at all thresholds is one number, the level below which it is firing:
+`incidents.tracking` at all thresholds is one number, the level below which it is firing:
 
     firing[i] = max(held[i], min(firing[i - 1], the highest score of the last 16 rows))
 

@@ -7,7 +7,8 @@ import sys
 from monitor.cli import main
 
 _PRELOADED = [
-    "monitor.state.sqlite",
+    "monitor.sources.local",
+    "monitor.state.sqlite.backend",
     "monitor.detect.detectors.auto",
     "monitor.observe.observer",
     "monitor.cli.wiring",
