@@ -5,20 +5,26 @@ import ssl
 from collections.abc import Mapping
 from contextlib import closing
 from http.client import responses
-from urllib.parse import unquote, urlsplit
+from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from monitor import __version__
-from monitor.core.errors import PermanentError, RetryableError
+from monitor.config.paging import url_fault
+from monitor.core.errors import ConfigError, PermanentError, RetryableError
 
 TIMEOUT = 10.0
 LONGEST_ANSWER = 4 << 20
 
 # These fault the message. Others, such as 401 and 404, fault a setting that someone can mend.
 _REFUSALS = {400, 409, 413, 422}
+# The status alone says whether a message arrived, so no fault in the body may have it sent again.
+_AS_IT_COMES: dict[str, Any] = dict.fromkeys(
+    ("retries", "preload_content", "decode_content", "enforce_content_length"), False
+)
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote whole URLs.
 
@@ -31,32 +37,25 @@ class Endpoint:
         host = parts.netloc.rpartition("@")[2]
         self.name = f"{parts.scheme}://{host}"
         self.proxy = None if proxy_bypass(host) else getproxies().get(parts.scheme)
-        own = urllib3.make_headers(
-            user_agent=f"monitor/{__version__}", basic_auth=login(url), basic_auth_encoding="utf-8"
-        )
+        own = urllib3.make_headers(user_agent=f"monitor/{__version__}", basic_auth=login(url))
         self._headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", **own})
         self._headers.update({name: value.strip() for name, value in headers.items()})
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self._pool = urllib3.PoolManager(ssl_context=self._tls)
         if self.proxy:
             proxy = self.proxy if "://" in self.proxy else f"http://{self.proxy}"
+            if fault := url_fault(proxy):
+                raise ConfigError(f"the variable {parts.scheme}_proxy {fault}")
             own = urllib3.make_headers(proxy_basic_auth=login(proxy))
             self._pool = urllib3.ProxyManager(proxy, proxy_headers=own, ssl_context=self._tls)
 
     def request(self, path: str = "", body: bytes | None = None) -> bytes:
         """POST `body`, or else GET, at `path` below the address. Raises a `DeliveryError`."""
         url = f"{self.name}{self._parts.path}{path}?{self._parts.query}".removesuffix("?")
-        method, headers = "GET" if body is None else "POST", self._headers
+        method = "GET" if body is None else "POST"
         try:
             with self._pool.request(
-                method,
-                url,
-                body,
-                None,
-                headers,
-                timeout=TIMEOUT,
-                retries=False,
-                preload_content=False,
+                method, url, body, headers=self._headers, timeout=TIMEOUT, **_AS_IT_COMES
             ) as answer:
                 content = answer.read(LONGEST_ANSWER)
         except urllib3.exceptions.HTTPError as error:
@@ -79,10 +78,11 @@ class Endpoint:
             raise RetryableError(cause(error)) from None
 
 
-def login(url: str) -> str | None:
-    """`user:password`, if the URL has a user."""
+def login(url: str, encoding: str = "latin-1") -> str | None:
+    """`user:password`, if the URL has a user, for a client that sends it in `encoding`."""
     parts = urlsplit(url.strip())
-    return None if parts.username is None else unquote(f"{parts.username}:{parts.password or ''}")
+    spelt = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+    return None if parts.username is None else spelt.decode(encoding, "replace")
 
 
 def answered(status: int) -> str:

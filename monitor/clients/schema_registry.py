@@ -31,7 +31,7 @@ class SchemaRegistry:
             "url": re.sub(
                 r"(?i)^http(s?)://([^/]*@)?", lambda m: f"http{m[1].lower()}://", url.strip()
             ),
-            "basic.auth.user.info": login(url) or ":",
+            "basic.auth.user.info": login(url, "utf-8") or ":",
             "ssl.ca.location": trusted.cafile or trusted.capath,
             "timeout": 5,
             "max.retries": RETRIES if retries is None else retries,

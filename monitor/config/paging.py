@@ -42,11 +42,21 @@ class PagingSettings(Section, frozen=True, kw_only=True):
 
     @property
     def webhooks(self) -> list[Webhook]:
-        usual = Webhook(url="", headers=self.webhook_headers)
-        hooks = (
-            replace(usual, url=each) if isinstance(each, str) else each for each in self.webhook
-        )
-        return [hook for hook in hooks if hook.url]
+        """Each has a URL of its own: a fragment, which is never sent, tells repeats apart."""
+        hooks: list[Webhook] = []
+        for each in self.webhook:
+            hook = (
+                Webhook(url=each, headers=self.webhook_headers) if isinstance(each, str) else each
+            )
+            if hook.url and hook not in hooks:
+                hooks.append(hook)
+        urls = [hook.url for hook in hooks]
+        return [
+            replace(hook, url=f"{hook.url.strip()}#{repeat}")
+            if (repeat := urls[:at].count(hook.url))
+            else hook
+            for at, hook in enumerate(hooks)
+        ]
 
     @property
     def peers(self) -> list[str]:

@@ -103,7 +103,10 @@ class Dispatcher:
             worker.join(None if deadline is None else max(0, deadline - time.monotonic()))
             worker.abandoned = True
         self.check()
-        targets = self.status()
+        targets = [
+            each._replace(waiting=each.waiting + worker.in_memory)
+            for each, worker in zip(self.status(), self._workers, strict=True)
+        ]
         # One peer of an Alertmanager cluster is enough to page.
         if any(each.setting == "alertmanager" and not each.waiting for each in targets):
             targets = [each for each in targets if each.setting != "alertmanager"]
@@ -121,6 +124,8 @@ class _Worker(threading.Thread):
         self.news, self.closing = threading.Event(), threading.Event()
         self.reminders: deque[list[Alert] | None] = deque(maxlen=16)
         self.failure: Exception | None = None
+        self.in_memory = 0
+        """Messages that overflowed from the outbox, and are not yet delivered."""
         self._outbox, self._queue, self._clock = outbox, queue, clock
         self._filter = StaleFilter(clock, stale_after if setting_of(queue) in PAGERS else math.inf)
         self._waiting = partial(outbox.waiting, queue)
@@ -168,9 +173,14 @@ class _Worker(threading.Thread):
                 if self.closing.is_set():
                     time.sleep(FIRST)
                     patience -= time.monotonic() - began if self._waiting() else math.inf
-                else:
+                elif not self._is_overflowing():
                     self.closing.wait(next(pauses))
         return False
+
+    def _is_overflowing(self) -> bool:
+        """Whether a full batch can move into the memory of a sink whose target is down."""
+        can_move = self.sink.interval and not (self._filter.is_holding or self._unacknowledged)
+        return bool(can_move) and self._waiting() >= self.sink.batch_size
 
     def _deliver_batch(self) -> bool:
         """Return whether there may be more."""
@@ -184,13 +194,16 @@ class _Worker(threading.Thread):
             self._sending_since = time.monotonic()
             if places or self.sink.interval:
                 self.sink.send(list(filter(None, batch)))
-            self._unacknowledged = len(batch)
+            self._unacknowledged, self.in_memory = len(batch), 0
         except PermanentError as error:
             log.error("%s refused a message, which is dropped: %s", self.sink.name, error)
             self._refused += 1
             self._unacknowledged = places[error.handled] + 1
         except RetryableError as error:
             self._unacknowledged = [*places, len(batch)][error.handled]
+            if self.sink.interval and len(batch) >= self.sink.batch_size:
+                # A dead peer must not fill the outbox, which would stop a Kafka worker's input.
+                self._unacknowledged, self.in_memory = len(batch), self.in_memory + len(places)
             raise
         finally:
             self._sending_since = math.inf

@@ -8,12 +8,12 @@ import pytest
 from monitor.config import load_settings
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch
-from monitor.delivery import dispatcher
+from monitor.delivery import dispatcher, staleness
 from monitor.delivery.sinks.alertmanager import AlertmanagerSink
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.command import free_port, monitor, running, wait_for
 from tests.support.delivery import Delivery
-from tests.support.examples import Sensor
+from tests.support.examples import LONG_AGO, Sensor, firing, resolved
 from tests.support.services import Receiver, alertmanager, fetch, firing_in
 
 
@@ -130,6 +130,56 @@ def test_a_finished_incident_waits_through_a_restart_for_a_peer_that_is_down(tmp
     assert [body["status"] for body in receiver.bodies] == ["firing", "resolved"]
 
 
+def test_a_peer_that_returns_after_a_restart_does_not_page_again(tmp_path, receiver):
+    sensor = Sensor()
+    with Receiver() as down:
+        down.answer = lambda body: 503
+        with Worker(receiver.url, down.url, folder=tmp_path) as worker:
+            worker.feed(sensor.read(200) + sensor.spike())
+        assert posted(receiver)
+        down.answer = lambda body: 200
+        with Worker(receiver.url, down.url, folder=tmp_path):
+            pass
+    assert posted(down) == []
+
+
+def test_a_page_that_no_peer_took_waits_for_each(tmp_path, receiver):
+    with Receiver() as down:
+        down.answer = lambda body: 503
+        with Worker(receiver.url, down.url, folder=tmp_path) as worker:
+            worker.feed(faulty("taken"))
+            wait_for(lambda: not worker.status[0].waiting)
+            receiver.answer = down.answer
+            worker.feed(faulty("waiting"))
+        assert [peer.waiting for peer in worker.status] == [1, 1]
+
+
+@pytest.mark.parametrize(("last_answer", "pages"), [(200, ["open"]), (503, [])])
+def test_a_backlog_behind_an_open_incident_does_not_pile_up_for_a_dead_peer(
+    receiver, monkeypatch, last_answer, pages
+):
+    monkeypatch.setattr(AlertmanagerSink, "batch_size", 10)
+    monkeypatch.setattr(staleness, "LOOK_AHEAD", 10)
+    receiver.answer = lambda body: 503
+    starts = [firing(LONG_AGO, f"old-{number}") for number in range(200)]
+    history = [alert for start in starts for alert in (start, resolved(start, LONG_AGO + 5))]
+    with Delivery(alertmanager=receiver.url) as delivery:
+        delivery.commit(firing(LONG_AGO, "open"), *history)
+        wait_for(lambda: not delivery.status[0].waiting)
+        receiver.answer = lambda body: last_answer
+    assert [page["labels"]["series"] for page in posted(receiver)] == pages
+    assert (delivery.left is None) == bool(pages)
+
+
+@pytest.mark.parametrize(("last", "status"), [(99, 1), (1, 0)], ids=["a page waits", "none does"])
+def test_a_run_fails_if_it_ends_with_pages_that_no_peer_took(tmp_path, last, status):
+    (data := tmp_path / "data.csv").write_text("value\n" + "1\n2\n" * 50 + f"{last}\n")
+    result = monitor(
+        "run", data, "--alertmanager", f"http://127.0.0.1:{free_port()}", status=status
+    )
+    assert len(result.lines) == status
+
+
 def test_a_dead_peer_does_not_fill_the_outbox_and_still_gets_the_pages(receiver, monkeypatch):
     monkeypatch.setattr(AlertmanagerSink, "batch_size", 4)
     receiver.answer = lambda body: 503
@@ -171,7 +221,9 @@ def test_old_data_pages_only_for_what_is_open(tmp_path, receiver, flags):
         result = monitor("run", data, "--detector", "normal", *targets, *flags)
     expected = [] if flags else ["open"]
     assert {alert["series"] for alert in result.lines} == {"over", "open"}
-    assert [page["labels"]["series"] for page in posted(receiver)] == expected
+    # An open incident is resent on catching up, which may come before or after its first send.
+    paged = {(page["labels"]["series"], page["annotations"]["id"]) for page in posted(receiver)}
+    assert [series for series, _ in paged] == expected
     assert [alert["series"] for alert in hook.bodies] == expected
 
 

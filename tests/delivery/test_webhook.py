@@ -9,6 +9,7 @@ from monitor.core.errors import ConfigError, PermanentError, RetryableError
 from monitor.delivery.outbox import Message
 from monitor.delivery.sinks.webhook import WebhookSink
 from tests.support.command import free_port, monitor
+from tests.support.delivery import Delivery
 from tests.support.examples import LONG_AGO, firing
 from tests.support.services import Receiver, program, succeed
 
@@ -68,6 +69,43 @@ def test_a_proxy_is_used_with_its_login_unless_the_host_is_exempt(receiver, monk
     (proxied,), (direct,) = proxy.requests, receiver.requests
     assert (proxied.path, direct.path) == (f"{receiver.url}/hook", "/hook")
     assert proxied.headers["Proxy-Authorization"] == f"Basic {b64encode(b'ann:p@ss').decode()}"
+
+
+@pytest.mark.parametrize("proxy", ["socks5://ann:secret@127.0.0.1:1", "ann:secret/x@127.0.0.1:1"])
+def test_a_bad_proxy_is_refused_without_being_quoted(receiver, monkeypatch, proxy):
+    monkeypatch.setenv("http_proxy", proxy)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(ConfigError, match="http_proxy") as failure:
+        sink(receiver.url)
+    assert "secret" not in str(failure.value)
+
+
+@pytest.mark.parametrize(("typed", "sent"), [("ж", "ж".encode()), ("%E9", b"\xe9")])
+def test_a_password_is_sent_as_the_bytes_that_it_spells(monkeypatch, typed, sent):
+    with Receiver() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://ann:{typed}@{proxy.address}")
+        monkeypatch.setenv("no_proxy", "")
+        sink(f"http://ann:{typed}@{proxy.address}").send(messages(firing(LONG_AGO)))
+    logins = {proxy.requests[0].headers[f"{whose}Authorization"] for whose in ("", "Proxy-")}
+    assert logins == {f"Basic {b64encode(b'ann:' + sent).decode()}"}
+
+
+def test_an_alert_is_delivered_whatever_the_body_of_the_answer(receiver, monkeypatch):
+    def end_headers(handler):
+        handler._headers_buffer[1:] = [b"Content-Encoding: gzip\r\nContent-Length: 9\r\n\r\nok"]
+        handler.flush_headers()
+
+    monkeypatch.setattr(receiver.RequestHandlerClass, "end_headers", end_headers)
+    sink(receiver.url).send(messages(firing(LONG_AGO)))
+    assert told(receiver) == ["pump firing"]
+
+
+def test_one_url_with_two_sets_of_headers_is_two_webhooks(receiver):
+    hooks = [{"url": f"{receiver.url}/hook", "headers": {"X-Team": team}} for team in "aba"]
+    with Delivery(webhook=hooks) as delivery:
+        delivery.commit(firing(LONG_AGO))
+    requests = sorted((each.path, each.headers["X-Team"]) for each in receiver.requests)
+    assert requests == [("/hook", "a"), ("/hook", "b")]
 
 
 def test_a_failure_to_connect_is_put_plainly():

@@ -15,7 +15,10 @@ class Sink:
     """Anything amiss that `send` does not raise."""
     batch_size = 1000
     interval: float | None = None
-    """For a target that forgets: call `remind`, and `send` this often even with no messages."""
+    """For a target that forgets: call `remind`, and `send` this often even with no messages.
+
+    Such a sink keeps in memory what a failed `send` was given.
+    """
 
     def send(self, messages: Sequence[Message]) -> None:
         """Return once the target has every message. Any error but a `DeliveryError` is fatal."""

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 import msgspec
@@ -30,10 +31,18 @@ PROBE_EVERY = 30.0
 log = logging.getLogger(__name__)
 
 
+@dataclass
+class _Cluster:
+    """What the peers share, so that one which comes back does not fire what others resolved."""
+
+    first_shown: dict[Key, tuple[str, float]] = field(default_factory=dict)
+    last_taken: bytes = b""
+    """The latest message that any of them has."""
+
+
 @cache
-def _first_shown(*peers: str) -> dict[Key, tuple[str, float]]:
-    """Shared by a cluster, so that a peer which comes back does not fire what others resolved."""
-    return {}
+def _cluster(*peers: str) -> _Cluster:
+    return _Cluster()
 
 
 class AlertmanagerSink(Sink):
@@ -43,9 +52,8 @@ class AlertmanagerSink(Sink):
     def __init__(self, url: str, settings: Settings) -> None:
         self._endpoint, self._graph_url = Endpoint(url), settings.paging.graph_url
         self.name = f"Alertmanager at {self._endpoint.name}"
-        self._table = Notifications(
-            settings.paging.shortest_page, _first_shown(*settings.paging.peers)
-        )
+        self._cluster = _cluster(*settings.paging.peers)
+        self._table = Notifications(settings.paging.shortest_page, self._cluster.first_shown)
         self._answered, self._sent = -math.inf, 0
 
     def remind(self, open_alerts: list[Alert] | None) -> None:
@@ -65,11 +73,15 @@ class AlertmanagerSink(Sink):
             if time.monotonic() - self._answered >= PROBE_EVERY:
                 self._post([])
         except RetryableError as error:
-            # The table has the latest word on these, and a dead peer must not fill the outbox.
+            # The table has these. Left in the outbox, one that another peer took would page again
+            # after a restart.
             old = sum(now - message.queued > GIVE_UP_AFTER for message in messages)
-            error.handled = len(messages) if len(messages) >= self.batch_size else old
+            taken = (n for n, m in enumerate(messages, 1) if m.payload == self._cluster.last_taken)
+            error.handled = max(old, next(taken, 0))
             self._answered = -math.inf
             raise
+        if messages:
+            self._cluster.last_taken = messages[-1].payload
         if self._table.is_full:
             self.problem = f"{self.name} has the most pages that are kept, and others must wait"
 
