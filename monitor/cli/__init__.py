@@ -31,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         # Python's last garbage collections would add a third to a small job's time.
         atexit.register(gc.freeze)
+        # numba would load it, and a C parser, for no kernel of ours. The Avro extra installs it.
+        sys.modules.setdefault("cffi", None)  # type: ignore[arg-type]
     args = _parser(words).parse_args(words)
     try:
         status: int = args.main(args)

@@ -10,8 +10,6 @@ from monitor.core.errors import ConfigError
 from monitor.core.files import absolute
 from monitor.formats import expand, read_batches
 from monitor.sources.base import Advance, Progress, Source
-from monitor.sources.files.replay import replay
-from monitor.sources.files.tail import Tail
 from monitor.sources.pipe import Pipe, is_pipe
 
 
@@ -24,6 +22,8 @@ class Local(Source):
 
     @classmethod
     def open(cls, address: str, settings: Settings, progress: Progress, follow: bool) -> Source:
+        from monitor.sources.files.tail import Tail  # `score` and `fit` do without.
+
         kind = Pipe if is_pipe(address) else Tail if progress.state_files else cls
         return kind(address, settings, progress, follow)
 
@@ -43,6 +43,8 @@ class Local(Source):
     def replay(
         cls, reading: ReadSettings, journal: list[bytes], progress: Progress
     ) -> Iterator[Batch]:
+        from monitor.sources.files.replay import replay
+
         return replay(reading, journal, progress)
 
     @classmethod

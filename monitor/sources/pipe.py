@@ -9,8 +9,8 @@ from pathlib import Path
 from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.formats import StreamDecoder
+from monitor.formats.files import CHUNK_BYTES
 from monitor.sources.base import Progress, Source
-from monitor.sources.files.file import READ_BYTES
 from monitor.sources.files.records import Span
 
 
@@ -60,8 +60,8 @@ class Pipe(Source):
     def _take(self) -> tuple[bytes, bool]:
         """Return what is waiting, and whether the input ends there."""
         pieces, size = [], 0
-        while size < READ_BYTES and self._readable(0):
-            pieces.append(os.read(self._descriptor, READ_BYTES))
+        while size < CHUNK_BYTES and self._readable(0):
+            pieces.append(os.read(self._descriptor, CHUNK_BYTES))
             size += len(pieces[-1])
             if not pieces[-1]:
                 return b"".join(pieces), True
