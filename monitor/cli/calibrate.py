@@ -14,10 +14,8 @@ SERIES_SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", metavar="DATA", help="labelled files, globs or -, read in order")
+    options.add_recorded(parser, "labelled files, globs or -")
     add("-o", "--output", type=Path, default=None, metavar="FILE", help="the model to write")
-    options.add_common(parser)
-    options.add_labels(parser)
     options.add_label_ranges(parser)
     add("--by", metavar="row|incident", help="which F1 to raise (default: incident, given times)")
     add("--force", action="store_true", help="write even a result that fails the checks")
@@ -25,8 +23,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", default=False, help="print the summary as JSON")
     options.add_detector(parser)
     options.add_model(parser)
-    options.add_threshold(parser)
-    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -15,15 +15,11 @@ SERIES_SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", metavar="DATA", help="files, folders, globs or -, read in order")
+    options.add_recorded(parser)
     add("-o", "--output", default=None, metavar="FILE", help="where to save the model")
     add("--json", action="store_true", default=False, help="print the summary as JSON")
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
-    options.add_common(parser)
-    options.add_labels(parser)
     options.add_detector(parser)
-    options.add_threshold(parser)
-    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -14,7 +14,11 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--log-format", metavar="plain|json", help="how logs are written")
 
 
-def add_labels(parser: ArgumentParser) -> None:
+def add_recorded(parser: ArgumentParser, what: str = "files, folders, globs or -") -> None:
+    """For the commands that read recorded data."""
+    parser.add_argument("data", nargs="+", metavar="DATA", help=f"{what}, read in order")
+    add_common(parser)
+    add_reading(parser)
     parser.add_argument("--label", metavar="COL", help="the column that holds labels")
     parser.add_argument(
         "--anomaly-label", metavar="V", help="the label that means anomalous (default 1)"
@@ -41,14 +45,6 @@ def add_detector(parser: ArgumentParser) -> None:
         metavar="DURATION|never",
         help="when a lasting shift becomes the new normal (default 1h)",
     )
-
-
-def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="FILE", help="start from this fit and its thresholds")
-    parser.add_argument("--frozen", action="store_true", help="do not update the model")
-
-
-def add_threshold(parser: ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group()
     either.add_argument(
         "--alpha", metavar="P", help="false-alarm probability a reading (default 1e-6)"
@@ -56,7 +52,15 @@ def add_threshold(parser: ArgumentParser) -> None:
     either.add_argument("--threshold", metavar="T", help="flag scores above this")
 
 
-def add_every_exceedance(parser: ArgumentParser) -> None:
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", metavar="FILE", help="start from this fit and its thresholds")
+    parser.add_argument("--frozen", action="store_true", help="do not update the model")
+
+
+def add_alerting(parser: ArgumentParser) -> None:
+    """What `run` and `score` share, so that a backtest takes the flags of the run it stands for."""
+    add_detector(parser)
+    add_model(parser)
     parser.add_argument(
         "--every-exceedance",
         action="store_true",

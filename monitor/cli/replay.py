@@ -12,16 +12,13 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("data", nargs="+", metavar="DATA", help="files, folders, globs or -")
+    options.add_recorded(parser)
     parser.add_argument(
         "target", metavar="TARGET", help="a file to append to, - or kafka://host:port/topic"
     )
     pace = parser.add_mutually_exclusive_group().add_argument
     pace("--speed", type=_positive, default=None, metavar="X", help="X times as fast as recorded")
     pace("--rate", type=_positive, default=None, metavar="N", help="N records a second")
-    options.add_common(parser)
-    options.add_labels(parser)
-    options.add_reading(parser)
 
 
 def main(args: Namespace) -> int:

@@ -33,10 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--webhook", metavar="URL", action="append", help="POST alerts to it; may be repeated")
     add("--listen", metavar="HOST:PORT", help="serve metrics, health checks and the live page")
-    options.add_detector(parser)
-    options.add_model(parser)
-    options.add_threshold(parser)
-    options.add_every_exceedance(parser)
+    options.add_alerting(parser)
     options.add_reading(parser)
 
 

@@ -11,17 +11,11 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", nargs="+", metavar="DATA", help="files, folders, globs or -, read in order")
+    options.add_recorded(parser)
     add("-o", "--output", default="-", metavar="FILE", help="the scores, as CSV (default: stdout)")
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
-    options.add_common(parser)
-    options.add_labels(parser)
     options.add_label_ranges(parser)
-    options.add_detector(parser)
-    options.add_model(parser)
-    options.add_threshold(parser)
-    options.add_every_exceedance(parser)
-    options.add_reading(parser)
+    options.add_alerting(parser)
 
 
 def main(args: Namespace) -> int:

@@ -5,11 +5,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple, Protocol
 
-import msgspec
-
 from monitor.config import Settings
-from monitor.core.alert import Alert
-from monitor.core.batch import Reject
 
 PAGERS = ("webhook", "alertmanager")
 """The settings whose targets wake people, and so are spared stale alerts."""
@@ -80,12 +76,6 @@ def successor(stored: str, queues: Sequence[str]) -> str | None:
     gone, new = (d for d in before if d not in now), (d for d in now if d not in before)
     digest = before[int(place)]
     return now.get(dict(zip(gone, new, strict=False)).get(digest, digest))
-
-
-def messages_for(queue: str, alerts: Sequence[Alert], rejects: Sequence[Reject]) -> list[Message]:
-    if setting_of(queue) == "rejects":
-        return [Message(reject.reason, msgspec.json.encode(reject)) for reject in rejects]
-    return [Message(alert.series, msgspec.json.encode(alert)) for alert in alerts]
 
 
 def _digest(text: str) -> str:

@@ -12,7 +12,7 @@ import msgspec
 
 from monitor.core.alert import Alert, event_time
 from monitor.core.batch import Batch, Reject
-from monitor.delivery.outbox import PAGERS, Message, messages_for, setting_of
+from monitor.delivery.outbox import PAGERS, Message, setting_of
 
 LIVE_GRACE = 10.0
 """Seconds for which a monitor may be behind before it counts as catching up."""
@@ -55,12 +55,17 @@ class InputClock:
 
     def messages(self, queue: str, alerts: list[Alert], rejects: list[Reject]) -> list[Message]:
         """The messages that a commit adds to a queue."""
+        encode = msgspec.json.encode
+        if setting_of(queue) == "rejects":
+            return [Message(reject.reason, encode(reject)) for reject in rejects]
         if setting_of(queue) not in PAGERS:
-            return messages_for(queue, alerts, rejects)
+            return [Message(alert.series, encode(alert)) for alert in alerts]
         now, newest = time(), self.newest if self.is_live() else None
         return [
-            message._replace(age=age(alert, now, newest), queued=now, final=self._is_final(alert))
-            for alert, message in zip(alerts, messages_for(queue, alerts, []), strict=True)
+            Message(
+                alert.series, encode(alert), age(alert, now, newest), now, self._is_final(alert)
+            )
+            for alert in alerts
         ]
 
     def _is_final(self, alert: Alert) -> bool:

@@ -1,8 +1,6 @@
 """Whether the loop is alive, judged from outside its thread."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from time import monotonic, time
 from typing import Literal, NamedTuple
 
@@ -30,7 +28,9 @@ class Verdict(NamedTuple):
         return self.status in ("ok", "degraded")
 
 
-class Liveness:
+class Liveness(event.Listener):  # type: ignore[misc]
+    """Listens to numba's compiles: a first batch waits for them, and a restart would start over."""
+
     def __init__(self, stall_after: float) -> None:
         self.has_turned = False
         self._stall_after = stall_after
@@ -55,25 +55,11 @@ class Liveness:
             return Verdict("restoring", problems)
         return Verdict("degraded" if problems else "ok", problems)
 
-    @contextmanager
-    def excusing_compiles(self) -> Iterator[None]:
-        """With a cold cache the first batch waits for numba, and a restart would start it over."""
-        with event.install_listener("numba:compile", _Compiles(self)):
-            yield
-
-    def compiling(self, change: int) -> None:
-        self._compiling, self._beaten = self._compiling + change, monotonic()
+    def on_start(self, _: object) -> None:
+        self._compiling, self._beaten = self._compiling + 1, monotonic()
         if not self._has_compiled:
             self._has_compiled = True
             log.info("Compiling kernels, which takes a while the first time only")
 
-
-class _Compiles(event.Listener):  # type: ignore[misc]
-    def __init__(self, liveness: Liveness) -> None:
-        self._liveness = liveness
-
-    def on_start(self, _: object) -> None:
-        self._liveness.compiling(+1)
-
     def on_end(self, _: object) -> None:
-        self._liveness.compiling(-1)
+        self._compiling, self._beaten = self._compiling - 1, monotonic()

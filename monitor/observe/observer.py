@@ -8,6 +8,7 @@ from functools import partial
 from time import thread_time, time
 
 import numpy as np
+from numba.core.event import install_listener
 
 from monitor.config import Settings
 from monitor.core.alert import Alert
@@ -49,7 +50,7 @@ class Observer(Listener, Published):
         responder = partial(respond, self, self.metrics)
         self.url = self._cleanup.enter_context(serving(settings.observing, responder))
         if self.url:
-            self._cleanup.enter_context(self.liveness.excusing_compiles())
+            self._cleanup.enter_context(install_listener("numba:compile", self.liveness))
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)

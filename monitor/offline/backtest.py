@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -28,36 +27,26 @@ def write_scores(
 ) -> Counter[str]:
     """Return how many alerts each series fired."""
     fired: Counter[str] = Counter()
+    names, header = pl.Series(dtype=pl.String), f"{HEADER}\n".encode()
     with writing(target) as file:
-        scores = ScoresWriter(file)
         for outcome in detect(engine, inputs, tally, "Scoring"):
-            scores.write(outcome.rows, engine.names)
+            if added := engine.names[len(names) :]:
+                names = pl.concat([names, as_text(pl.Series(added))], rechunk=True)
+            # The header waits for the first rows, so that a bad input prints nothing.
+            file.writelines([header, _lines(outcome.rows, names)])
+            header = b""
             fired.update(alert.series for alert in outcome.alerts if alert.status == "firing")
             if watch:
                 watch(outcome)
-        scores.finish()
+        file.write(header)
     return fired
 
 
-class ScoresWriter:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._names = pl.Series(dtype=pl.String)
-        self._header = f"{HEADER}\n".encode()
-
-    def write(self, rows: Records, names: Sequence[str]) -> None:
-        if added := names[len(self._names) :]:
-            self._names = pl.concat([self._names, as_text(pl.Series(added))], rechunk=True)
-        columns = {
-            "time": rfc3339(rows["time"]),
-            "series": self._names.gather(np.ascontiguousarray(rows["subject"])),
-            **{name: pl.Series(rows[name].copy(), nan_to_null=True) for name in _NUMBERS},
-            **{name: pl.Series(rows[name].astype(np.uint8)) for name in _FLAGS},
-        }
-        self.finish()
-        self._file.write(pl.DataFrame(columns).write_csv(include_header=False).encode())
-
-    def finish(self) -> None:
-        """Write the header if it is still due. It waits so that a bad input prints nothing."""
-        self._file.write(self._header)
-        self._header = b""
+def _lines(rows: Records, names: pl.Series) -> bytes:
+    columns = {
+        "time": rfc3339(rows["time"]),
+        "series": names.gather(np.ascontiguousarray(rows["subject"])),
+        **{name: pl.Series(rows[name].copy(), nan_to_null=True) for name in _NUMBERS},
+        **{name: pl.Series(rows[name].astype(np.uint8)) for name in _FLAGS},
+    }
+    return pl.DataFrame(columns).write_csv(include_header=False).encode()

@@ -17,7 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="only send the readings, by default forever, to a file, - or kafka://host:port/topic",
     )
     options.add_detector(parser)
-    options.add_threshold(parser)
 
 
 def main(args: Namespace) -> int:

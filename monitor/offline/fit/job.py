@@ -38,15 +38,11 @@ class Fit:
     left_out: int
     """Readings that were not labelled normal."""
 
-    @property
-    def names(self) -> Names:
-        return self.engine.names
-
     def set_aside(self) -> dict[str, int]:
         """The gross outliers of each series that had any, the most first."""
         aside = self.moments["read"] - self.moments["n"]
         slots = np.argsort(-aside, kind="stable")[: np.count_nonzero(aside)].tolist()
-        return {self.names[at]: int(aside[at]) for at in slots}
+        return {self.engine.names[at]: int(aside[at]) for at in slots}
 
 
 def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -> Fit:
@@ -150,10 +146,12 @@ def _model(engine: Engine, names: Names, moments: Records) -> Model:
         model = engine.export()
         # The channels of a joint model have no model of their own.
         fits = model.series.items()
-        model.series = {name: own for name, own in fits if own.n or not _is_joint(own)}
+        model.series = {
+            name: own for name, own in fits if own.n or not is_multivariate(own.detector)
+        }
     columns = (moments[field].tolist() for field in ("n", "mean", "std", "step"))
     for name, n, mean, std, step in zip(names, *columns, strict=True):
-        if n and (own := model.series.get(name)) and not _is_joint(own):
+        if n and (own := model.series.get(name)) and not is_multivariate(own.detector):
             own.n, own.mean, own.std, own.step = n, mean, std, step or None
     # A level from the config stays there: in the model it would outrank later edits.
     if policy.settings.overrides & {"alpha", "threshold"}:
@@ -161,7 +159,3 @@ def _model(engine: Engine, names: Names, moments: Records) -> Model:
         if model.threshold and (model.detector, policy.detection.direction) == ("score", "low"):
             model.threshold = -model.threshold
     return model
-
-
-def _is_joint(fit: SeriesFit) -> bool:
-    return is_multivariate(fit.detector)

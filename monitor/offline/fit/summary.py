@@ -61,9 +61,10 @@ def warnings(fit: Fit) -> list[str]:
     found = []
     if aside := fit.set_aside():
         name = next(iter(aside))
+        farthest = fit.moments["farthest"][fit.engine.find(name)]
         found.append(
             f"Set aside {counted(sum(aside.values()), 'gross outlier')} in {len(aside):,} series, "
-            f"such as {fit.moments['farthest'][fit.names.index(name)]:g} in {name!r}."
+            f"such as {farthest:g} in {name!r}."
         )
     if short := [
         name for name, own in fit.model.series.items() if own.n < WINDOW and not own.state

@@ -17,6 +17,7 @@ Spec = dict[str, Any]
 INK, GREY, GRID = "#1d2733", "#8794a3", "#edf0f4"
 BLUE, RED, AMBER, GREEN = "#2b6cb8", "#d1342f", "#d98e04", "#2e8b57"
 
+LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 _AXIS = {"gridcolor": GRID, "linecolor": GREY, "zeroline": False, "automargin": True}
 
 
@@ -41,7 +42,7 @@ class Chart:
             "height": self.height,
             "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "legend": LEGEND,
             "hovermode": "closest",
             **self.layout,
         }

@@ -74,7 +74,9 @@ def write_fit_report(fit: Fit, readings: Spool, sources: Sequence[str], path: Pa
     for rank, slot in enumerate(drawn.tolist()):
         series, fine = moments[slot], histograms[rank]
         charts = [_histogram(series, fine), _qq(series, fine), _exceedances(shapes, slot)]
-        document.section(fit.names[slot], _account(fit, slot, words[rank]), charts, rank=rank)
+        document.section(
+            fit.engine.names[slot], _account(fit, slot, words[rank]), charts, rank=rank
+        )
     _add_threshold(document, fit)
     document.write(path)
 
@@ -99,7 +101,7 @@ def _table(fit: Fit, shapes: Shapes, ranked: Integers) -> Table:
         series = fit.moments[slot]
         rows.append(
             [
-                fit.names[slot],
+                fit.engine.names[slot],
                 word,
                 f"{series['n']:,}",
                 *summary.mean_and_std(series["mean"], series["std"]),

@@ -12,6 +12,7 @@ from monitor.offline.report.charts import (
     BLUE,
     GREY,
     INK,
+    LEGEND,
     RED,
     Chart,
     Spec,
@@ -57,13 +58,7 @@ def timeline(rows: pl.DataFrame, threshold: float, timezone: str, scores_apart: 
         layout["yaxis2"] = axis("Score", domain=[0, 0.22 if has_values else 0.95], **scale)
         layout["xaxis"]["anchor"] = "y2"
     layout |= {"plot_bgcolor": "rgba(0,0,0,0)"}
-    layout["legend"] = {
-        "orientation": "h",
-        "x": 0,
-        "y": 1,
-        "yanchor": "bottom",
-        "traceorder": "normal",
-    }
+    layout["legend"] = LEGEND | {"traceorder": "normal"}
     return Chart("", "", traces, layout, 380 if has_values else 280)
 
 

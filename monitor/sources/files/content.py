@@ -7,6 +7,7 @@ import signal
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -33,12 +34,6 @@ class Content:
         """Why the last read of a packed file stopped early. It may still be being written."""
         self._pieces: Iterator[bytes] | None = None
         self._start, self._text = 0, bytearray()
-
-    def __enter__(self) -> "Content":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self._file.close()
@@ -110,7 +105,7 @@ class Content:
 def examine(path: str, question: Callable[[Content, Other], bool], other: Other) -> bool:
     """Ask something of the file at `path`. The answer is no if it cannot be read."""
     try:
-        with Content(path) as content:
+        with closing(Content(path)) as content:
             return question(content, other)
     except OSError:
         return False

@@ -21,7 +21,7 @@ from monitor.state.backend import CLOSING_TIME, Output, Polled, Status
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
-from monitor.state.kafka.restore import Restored
+from monitor.state.kafka.restore import Restored, restore
 from monitor.state.kafka.session import Session
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
 from monitor.state.shards import Shards
@@ -118,8 +118,7 @@ class KafkaBackend:
         session, self._session, self._task, self._mode = self._session, None, None, None
         self._specs = set()
         if session:
-            for name in list(session.held):
-                session.drop(name)
+            session.drop(session.held)
             session.close()
 
     @contextmanager
@@ -139,8 +138,7 @@ class KafkaBackend:
         credentials = self._group.credentials()
         session.verify(credentials)
         if self._let_go(session):
-            for name in list(session.held):
-                session.drop(name)
+            session.drop(session.held)
             return False
         session.commit(output, checkpoint, credentials)
         return True
@@ -161,7 +159,8 @@ class KafkaBackend:
             self._next_task = time.monotonic() + RETRY_AFTER
             self._start(session.topology.settle, lambda _: None)
         elif missing := self._missing(session):
-            self._start(partial(session.restore, sorted(missing)), partial(self._hold, missing))
+            task = partial(restore, session.topology, sorted(missing), self._worker)
+            self._start(task, partial(self._hold, missing))
 
     def _let_go(self, session: Session) -> bool:
         """Drop the shards that are no longer this worker's. Return whether there were any."""
@@ -180,8 +179,7 @@ class KafkaBackend:
             for name, shard in session.held.items()
             if not self._is_ours(shard.spec, shard.grant)
         ]
-        for name in gone:
-            session.drop(name)
+        session.drop(gone)
         if gone:
             log.info("Let go of %s", ", ".join(gone))
         return bool(gone)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
@@ -13,7 +14,7 @@ from monitor.sources.kafka.feed import Place
 from monitor.state.kafka.group.topology import ShardSpec, Topology
 from monitor.state.kafka.topic.records import MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
-from monitor.state.kafka.transactions import OFFSET_NOTE
+from monitor.state.kafka.transactions import OFFSET_NOTE, fence_departed
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +30,10 @@ class Restored:
     losses: list[str] = field(default_factory=list)
 
 
-def restore(
-    topology: Topology, specs: Sequence[ShardSpec], fence: Callable[[], None]
-) -> list[Restored]:
+def restore(topology: Topology, specs: Sequence[ShardSpec], worker: str) -> list[Restored]:
     """Blocks until every transaction of the shards' earlier owners has ended."""
     cluster = topology.cluster
+    fence = partial(fence_departed, cluster, topology.plan, worker)
     fence()
     partitions = [partition for spec in specs for partition in spec.partitions]
     committed = _stable_offsets(cluster, partitions, fence)

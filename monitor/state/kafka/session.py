@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from time import monotonic
 from typing import Any
 
@@ -12,13 +12,13 @@ from monitor.sources.kafka.fetcher import Fetcher
 from monitor.state.backend import Output, Polled
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
-from monitor.state.kafka.group.topology import ShardSpec, Topology
+from monitor.state.kafka.group.topology import Topology
 from monitor.state.kafka.rekey import Forwarder
-from monitor.state.kafka.restore import Restored, restore
+from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.shard import Shard
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
 from monitor.state.kafka.topic.records import Record
-from monitor.state.kafka.transactions import Writer, fence_departed
+from monitor.state.kafka.transactions import Writer
 from monitor.state.shards import Shards
 
 FORWARD_EVERY = 0.05
@@ -55,13 +55,6 @@ class Session:
         self._drained = True
         self._credentials: Any = None
 
-    def restore(self, specs: Sequence[ShardSpec]) -> list[Restored]:
-        """Slow, and safe to call from another thread."""
-        topology = self.topology
-        return restore(
-            topology, specs, lambda: fence_departed(topology.cluster, topology.plan, self._worker)
-        )
-
     def hold(self, restored: Restored, grant: int) -> None:
         shard = self.held[restored.spec.name] = Shard(self.topology, restored, grant, self._engines)
         self.fetcher.add(shard.feed.buffers)
@@ -73,14 +66,15 @@ class Session:
             self._outbox.add(shard.spec.name, waiting, in_doubt=True)
             self._forwarded += self._routes.redirected(waiting)
 
-    def drop(self, name: str) -> None:
-        shard = self.held.pop(name)
-        self.fetcher.remove(shard.feed.buffers)
-        self.poller.partitions = list(self.fetcher.buffers)
-        self._engines.drop(shard.spec.number)
-        self._outbox.drop(name)
-        if shard.engine is None:
-            self._forwarded = []
+    def drop(self, names: Iterable[str]) -> None:
+        for name in list(names):
+            shard = self.held.pop(name)
+            self.fetcher.remove(shard.feed.buffers)
+            self.poller.partitions = list(self.fetcher.buffers)
+            self._engines.drop(shard.spec.number)
+            self._outbox.drop(name)
+            if shard.engine is None:
+                self._forwarded = []
 
     def read(self, timeout: float) -> list[Polled]:
         if self._forwarded or any(shard.feed.holding for shard in self.held.values()):

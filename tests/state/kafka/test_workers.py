@@ -3,7 +3,7 @@
 import signal
 import threading
 
-from monitor.state.kafka import session, transactions
+from monitor.state.kafka import backend, transactions
 from tests.state.kafka.scene import readings, turn
 from tests.support.command import wait_for
 
@@ -47,7 +47,7 @@ def test_models_move_with_their_partitions_as_workers_join_and_leave(scene):
 def test_a_restore_is_void_if_the_partition_moved_on_meanwhile(scene, monkeypatch):
     scene.send(FEED[:2000])
     scene.run()
-    restored, resume, restore = threading.Event(), threading.Event(), session.restore
+    restored, resume, restore = threading.Event(), threading.Event(), backend.restore
 
     def slow_once(*arguments):
         found = restore(*arguments)
@@ -56,7 +56,7 @@ def test_a_restore_is_void_if_the_partition_moved_on_meanwhile(scene, monkeypatc
             resume.wait()
         return found
 
-    monkeypatch.setattr(session, "restore", slow_once)
+    monkeypatch.setattr(backend, "restore", slow_once)
     first = scene.worker()
     turn([first], restored.is_set)
     scene.send(FEED[2000:])

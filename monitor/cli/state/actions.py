@@ -1,0 +1,155 @@
+"""Listing, showing, exporting and resetting stored state."""
+
+import logging
+import math
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from monitor.config import Settings
+from monitor.config.policy import glob
+from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.model import Model
+from monitor.core.text import quoted_if_escaped
+from monitor.core.text_table import Table, text_table
+from monitor.detect.view import EngineView
+from monitor.state.backend import backend_of
+from monitor.state.model_file import save_model
+from monitor.state.stored import StoredState, holders, names
+
+log = logging.getLogger(__name__)
+
+Explanation = dict[str, Any]
+
+
+def act(settings: Settings, args: Namespace) -> None:
+    action = {"list": _list, "show": _show, "export": _export, "reset": _reset}[args.action]
+    with closing(_open(args.where, settings)) as state:
+        action(state, args)
+
+
+def _open(where: str | None, settings: Settings) -> StoredState:
+    running = settings.running
+    named = where or running.state or running.input
+    if not named:
+        raise ConfigError("name a state folder, an input or a config (-c), and then any series")
+    if backend_of(named) == "kafka":
+        from monitor.state.kafka.stored import StoredGroup
+
+        return StoredGroup(settings, named)
+    from monitor.state.sqlite.stored import StoredFolder
+
+    return StoredFolder(named)
+
+
+def _list(state: StoredState, args: Namespace) -> None:
+    pattern = glob(args.match)
+    found = [
+        engine.explain(name)
+        for engine in state.read()
+        for name in names(engine)
+        if pattern.match(name)
+    ]
+    found.sort(key=lambda explanation: explanation["series"])
+    if args.json:
+        sys.stdout.buffer.writelines(map(_as_json, found))
+    else:
+        print(_listing(found))
+
+
+def _show(state: StoredState, args: Namespace) -> None:
+    found = [engine.explain(args.name) for engine in holders(state.read(), args.name)]
+    if args.json:
+        sys.stdout.buffer.writelines(map(_as_json, found))
+    else:
+        print("\n\n".join(map(_description, found)))
+
+
+def _export(state: StoredState, args: Namespace) -> None:
+    model = _merged_model(state.read())
+    if args.output == "-":
+        sys.stdout.buffer.write(_as_json(model))
+    else:
+        save_model(model, Path(args.output))
+        log.info("Saved %s series in %s", f"{len(model.series):,}", args.output)
+
+
+def _reset(state: StoredState, args: Namespace) -> None:
+    resolved = state.reset(args.name)
+    ending = "; its open incident is resolved" if resolved else ""
+    log.info("Reset %r: it starts afresh at its next reading%s", args.name, ending)
+
+
+def _listing(explanations: Sequence[Explanation]) -> str:
+    header = ["Series", "Detector", "Readings", "Last time", "Value", "Score", "Threshold", "Open"]
+    rows = [
+        [
+            each["series"],
+            each["detector"],
+            f"{each['readings']:,}",
+            each["time"] or "-",
+            *(_figure(each[key]) for key in ("value", "score", "threshold")),
+            ", ".join(incident["kind"] for incident in each["incidents"]),
+        ]
+        for each in explanations
+    ]
+    return text_table(Table("", header, rows))
+
+
+def _description(explanation: Explanation) -> str:
+    time, model = explanation["time"], explanation["model"]
+    settings = {
+        key: value
+        for key, value in explanation["settings"].items()
+        if key != "detector" and _is_set(key, value)
+    }
+    lines = [
+        ("Series", explanation["series"]),
+        ("Labels", _pairs(explanation["labels"])),
+        ("Detector", explanation["detector"]),
+        ("Readings", f"{explanation['readings']:,}"),
+        ("Model", _pairs({key: value for key, value in model.items() if value is not None})),
+        ("Settings", _pairs(settings)),
+        ("Last", _figure(explanation["value"]) + (f" at {time}" if time else "")),
+        ("Why", explanation["why"]),
+        *(("Open", f"{each['summary']} (id {each['id']})") for each in explanation["incidents"]),
+    ]
+    return "\n".join(f"{title:<9} {quoted_if_escaped(text)}" for title, text in lines if text)
+
+
+def _merged_model(engines: Sequence[EngineView]) -> Model:
+    """One model of all shards. Of a series that several have, the one that learned most is kept."""
+    if not engines:
+        raise MonitorError("the state holds no models yet; export once the monitor has read some")
+    merged, *others = (engine.export() for engine in engines)
+    for other in others:
+        for name, fit in other.series.items():
+            if name not in merged.series or fit.n > merged.series[name].n:
+                merged.series[name] = fit
+    return merged
+
+
+def _as_json(content: object) -> bytes:
+    return msgspec.json.encode(content) + b"\n"
+
+
+def _is_set(key: str, value: object) -> bool:
+    if key in ("min", "max"):
+        return value not in (math.inf, -math.inf)
+    return bool(value) and value != "none"
+
+
+def _pairs(named: dict[str, Any]) -> str:
+    return ", ".join(
+        key if value is True else f"{key} {_figure(value) if type(value) is float else value}"
+        for key, value in named.items()
+    )
+
+
+def _figure(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.6g}"
