@@ -30,7 +30,7 @@ def main(args: Namespace) -> int:
     if "-" in (str(args.output), str(args.report)):
         raise ConfigError("-o and --report need a file, as the summary goes to standard output")
 
-    from monitor.core.text_table import text_table
+    from monitor.core.text import text_table
     from monitor.offline.calibrate.job import calibrate
     from monitor.offline.calibrate.tables import comparison_table, headline, series_table
     from monitor.offline.outputs import check_outputs

@@ -29,7 +29,7 @@ def main(args: Namespace) -> int:
 
     import msgspec
 
-    from monitor.core.text_table import text_table
+    from monitor.core.text import text_table
     from monitor.offline.fit import summary
     from monitor.offline.fit.job import fit_batches
     from monitor.offline.fit.moments import READING

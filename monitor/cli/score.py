@@ -33,8 +33,7 @@ def main(args: Namespace) -> int:
     check_outputs([args.output, args.report], [*args.data, *others])
     if args.report:
         from monitor.offline.label_ranges import LabelRanges
-        from monitor.offline.report.backtest import write_score_report
-        from monitor.offline.report.backtest_log import POINT, BacktestLog
+        from monitor.offline.report.backtest import POINT, BacktestLog, write_score_report
         from monitor.offline.spool import Spool
 
         ranges = LabelRanges.read(labels, settings.reading) if labels else None

@@ -9,8 +9,7 @@ from monitor.core.signals import Handler, handling
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.loop import Pipeline
 from monitor.pipeline.reload import Reloader
-from monitor.state.backend import open_backend
-from monitor.state.shards import Shards
+from monitor.state.backend import Shards, open_backend
 
 
 def assemble(

@@ -15,11 +15,9 @@ from msgspec import inspect
 
 from monitor.config.calibration import CalibrationSettings
 from monitor.config.detection import DetectSettings
-from monitor.config.kafka import KafkaSettings
-from monitor.config.observing import ObserveSettings
 from monitor.config.paging import PagingSettings
 from monitor.config.reading import ReadSettings
-from monitor.config.running import RunSettings
+from monitor.config.running import KafkaSettings, ObserveSettings, RunSettings
 from monitor.config.section import Section
 from monitor.config.yaml_file import read_config
 from monitor.core.errors import ConfigError

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.core.batch import Batch
 from monitor.core.errors import InputError
 from monitor.detect.engine import Engine
-from monitor.detect.series.admission import find_slots
+from monitor.detect.series.catalog import find_slots
 
 
 class DryRun:

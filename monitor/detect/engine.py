@@ -22,8 +22,8 @@ from monitor.detect.incidents.faults import find_faults
 from monitor.detect.prepare import prepare
 from monitor.detect.records import EVENT, EVENTS_PER_ROW, ROW, STREAM
 from monitor.detect.scorer import Work
-from monitor.detect.series.admission import find_slots
 from monitor.detect.series.calendar import local_times
+from monitor.detect.series.catalog import find_slots
 from monitor.detect.series.identities import Identities
 from monitor.detect.view import EngineView
 from monitor.stages import Stages

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from monitor.config.observing import ObserveSettings
+from monitor.config.running import ObserveSettings
 from monitor.core.text import printable
 
 LINES_PER_WINDOW = 30

@@ -22,8 +22,7 @@ from monitor.observe.server import serving
 from monitor.observe.snapshot import Published, Sample, Snapshot, SnapshotSchedule, Totals
 from monitor.observe.watchlist import Watchlist
 from monitor.pipeline.listener import Listener
-from monitor.state.backend import Status
-from monitor.state.shards import Shards
+from monitor.state.backend import Shards, Status
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 from waitress import wasyncore
 from waitress.server import create_server
 
-from monitor.config.observing import ObserveSettings
+from monitor.config.running import ObserveSettings
 from monitor.core.errors import MonitorError
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,7 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Reject
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
-from monitor.state.backend import Status
-from monitor.state.shards import Shards
+from monitor.state.backend import Shards, Status
 
 
 class Listener:

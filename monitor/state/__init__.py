@@ -1,1 +1,1 @@
-"""Looking into a monitor's stored state from outside, for `monitor state`."""
+"""What outlasts a run: the backends that commit it, its formats and their migrations."""

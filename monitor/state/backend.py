@@ -1,16 +1,18 @@
 """What the pipeline needs from a place that holds input, positions and state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
 
 from monitor.config import Settings
+from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Reject
 from monitor.delivery.dispatcher import Dispatcher, TargetStatus
+from monitor.detect.engine import Engine
 from monitor.sources import source_class, source_kind
-from monitor.state.shards import Shards
+from monitor.state.pages import restore_engine
 
 BACKENDS = {
     "sqlite": "monitor.state.sqlite.backend:SqliteBackend",
@@ -19,6 +21,20 @@ BACKENDS = {
 """By `Source.backend`."""
 CLOSING_TIME = 10.0
 """Seconds that a monitor which is told to stop gives its targets."""
+
+
+class Shards:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.engines: dict[int, Engine] = {}
+
+    def open(self, shard: int, pages: Mapping[int, bytes]) -> Engine:
+        """Start a shard from its stored pages, if any. Raises `StateError` if they are unfit."""
+        self.engines[shard] = restore_engine(self.policy, pages)
+        return self.engines[shard]
+
+    def drop(self, shard: int) -> None:
+        self.engines.pop(shard, None)
 
 
 class Polled(NamedTuple):

@@ -5,7 +5,7 @@ from itertools import takewhile
 import numpy as np
 import pytest
 
-from monitor.cli.demo import plant, send
+from monitor.cli.demo import feed, plant
 from monitor.cli.demo.findings import Findings
 from monitor.core.errors import RetryableError
 from monitor.delivery.outbox import Message
@@ -90,7 +90,7 @@ def test_a_feed_waits_out_an_outage_without_loss_or_repeat(monkeypatch):
 
     monkeypatch.setattr("monitor.clients.backoff.FIRST", 0)
     sink, messages = Flaky(), [Message("a", b"1"), Message("b", b"2"), Message("c", b"3")]
-    send.deliver(sink, messages, has_worked=True)
+    feed.deliver(sink, messages, has_worked=True)
     assert list(sink.taken) == messages
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from monitor.config import load_settings
 from monitor.formats import StreamDecoder
-from monitor.state.backend import Output, open_backend
+from monitor.state.backend import Output, Shards, open_backend
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 
 START = 1_767_225_600
 SERIES = ("pump-é", "fan", "valve")

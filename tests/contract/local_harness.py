@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 
 from monitor.sources.base import Progress
 from monitor.state.sqlite.database import Database
-from monitor.state.sqlite.saved import open_saved
+from monitor.state.sqlite.last_commit import open_saved
 
 
 class LocalHarness:

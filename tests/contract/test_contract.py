@@ -15,9 +15,8 @@ from monitor.detect.snapshot import HEADER
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.loop import Pipeline
 from monitor.stages import STAGES
-from monitor.state.backend import open_backend
+from monitor.state.backend import Shards, open_backend
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 from tests.contract.driver import Run, comparable, feed, minutes, uninterrupted
 from tests.support.command import wait_for
 

@@ -12,9 +12,8 @@ import threading
 
 from monitor.config import load_settings
 from monitor.pipeline.loop import Pipeline
-from monitor.state.backend import open_backend
+from monitor.state.backend import Shards, open_backend
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 
 
 def wrap(target, before=None, after=None):

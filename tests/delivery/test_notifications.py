@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.delivery.sinks.alertmanager import notifications
-from monitor.delivery.sinks.alertmanager.notifications import Notifications
-from monitor.delivery.sinks.alertmanager.payload import labels_of
+from monitor.delivery.sinks.alertmanager.notifications import Notifications, labels_of
 from tests.support.examples import LONG_AGO, firing, resolved
 
 NOW = LONG_AGO + 10**8

@@ -7,7 +7,7 @@ from contextlib import redirect_stderr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.config.observing import ObserveSettings
+from monitor.config.running import ObserveSettings
 from monitor.observe import logs
 
 log = logging.getLogger("monitor.test")

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from monitor.config import observing
+from monitor.config import running
 from monitor.observe.server import MOST_CONNECTIONS, Response, serving
 from tests.support.command import free_port, monitor
 from tests.support.detection import batch, noise
@@ -17,7 +17,7 @@ def exchange(rig, request):
 
 
 def test_a_second_monitor_moves_off_the_default_port(observed, monkeypatch, caplog):
-    monkeypatch.setattr(observing, "DEFAULT_PORT", port := free_port())
+    monkeypatch.setattr(running, "DEFAULT_PORT", port := free_port())
     first, second = observed(listen=None), observed(listen=None)
     assert first.address == ("127.0.0.1", port)
     assert second.address[0] == "127.0.0.1" and second.address[1] != port
@@ -41,7 +41,7 @@ def test_a_bad_address_is_a_usage_error(address):
 
 
 def test_off_serves_nothing():
-    with serving(observing.ObserveSettings(listen="off"), lambda *_: Response(b"")) as url:
+    with serving(running.ObserveSettings(listen="off"), lambda *_: Response(b"")) as url:
         assert url is None
 
 

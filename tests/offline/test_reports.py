@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from monitor.core.text_table import Table
+from monitor.core.text import Table
 from monitor.offline.report.calibration import CalibrationFindings, Rates, write_calibration_report
-from monitor.offline.report.thinning import thin
+from monitor.offline.report.timeline import thin
 from tests.support.command import monitor, wait_for
 
 MARKUP = '</script><img src="missing.png"><b>&amp;'

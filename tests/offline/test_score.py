@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core import wording
-from monitor.offline import progress
+from monitor.offline import stream
 from monitor.offline.cells import rfc3339
 from tests.support.command import monitor
 
@@ -116,13 +116,13 @@ def test_a_bad_record_costs_only_itself_and_is_counted(data):
 
 
 def test_progress_shows_on_a_terminal_only(data, monkeypatch):
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(stream, "QUIET_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
     assert "Scoring" not in monitor("score", data, "--detector", "normal").err
     screen, terminal = pty.openpty()
     with os.fdopen(terminal, "w") as stderr, os.fdopen(screen, "rb", buffering=0) as shown:
         monkeypatch.setattr(sys, "stderr", stderr)
-        with progress.progress_bar("Scoring") as update:
+        with stream.progress_bar("Scoring") as update:
             update(5, 10)
         text = b""
         while b"50%" not in text:

@@ -4,8 +4,7 @@ from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.staleness import InputClock
 from monitor.pipeline import garbage
 from monitor.pipeline.loop import Pipeline
-from monitor.state.backend import Polled, Status
-from monitor.state.shards import Shards
+from monitor.state.backend import Polled, Shards, Status
 from tests.support.detection import batch, noise, policy
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from monitor.state.sqlite.database import Database
-from monitor.state.sqlite.saved import StorageError
+from monitor.state.sqlite.last_commit import StorageError
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, noise
 

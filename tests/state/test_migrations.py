@@ -16,7 +16,7 @@ from monitor.state.migrations import MODEL_FILE, PAGES
 from monitor.state.model_file import load_model
 from monitor.state.pages import restore_engine, take_pages
 from monitor.state.sqlite.folder import DATABASE
-from monitor.state.sqlite.saved import open_saved
+from monitor.state.sqlite.last_commit import open_saved
 from tests.state.sqlite.sample import sample_path
 from tests.support.detection import policy
 

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.observe.observer import Observer
-from monitor.state.backend import Status
-from monitor.state.shards import Shards
+from monitor.state.backend import Shards, Status
 from tests.support.command import wait_for
 from tests.support.detection import policy
 

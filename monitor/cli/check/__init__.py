@@ -16,8 +16,7 @@ def main(args: Namespace) -> int:
     settings = options.start(args)
 
     from monitor.cli.check.checklist import Checklist
-    from monitor.core.text import printable
-    from monitor.core.text_table import text_table
+    from monitor.core.text import printable, text_table
 
     checklist, status = Checklist(settings, args.sample), 0
     print(f"{'ok':8} {'config':13} {options.config_path(args) or 'flags and variables only'}")

@@ -20,7 +20,7 @@ from monitor.sources.local import Local, input_files
 from monitor.sources.pipe import Pipe, is_pipe
 from monitor.state.pages import restore_engine
 from monitor.state.sqlite.folder import is_in_use
-from monitor.state.sqlite.saved import open_saved
+from monitor.state.sqlite.last_commit import open_saved
 
 PIPE_WAIT = 5.0
 

@@ -10,8 +10,7 @@ from monitor.config.detection import Rule
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Reject
 from monitor.core.errors import InputError
-from monitor.core.text import counted
-from monitor.core.text_table import Table
+from monitor.core.text import Table, counted
 from monitor.core.wording import rfc3339
 from monitor.detect.scorer import is_multivariate
 from monitor.pipeline.tally import describe

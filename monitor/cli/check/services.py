@@ -6,8 +6,8 @@ import msgspec
 
 from monitor.cli.check.findings import CheckWarning
 from monitor.clients.http import Endpoint
-from monitor.config.observing import ObserveSettings
 from monitor.config.paging import PagingSettings, url_fault
+from monitor.config.running import ObserveSettings
 from monitor.config.section import Duration
 from monitor.core.errors import DeliveryError, MonitorError
 from monitor.observe.server import Response, host_and_port, serving

@@ -23,7 +23,7 @@ def main(args: Namespace) -> int:
     settings, target = options.start(args), getattr(args, "feed", None)
     duration = _seconds(getattr(args, "duration", "forever" if target else "1m"))
     if target:
-        from monitor.cli.demo.send import send
+        from monitor.cli.demo.feed import send
 
         send(settings, target, duration)
     else:

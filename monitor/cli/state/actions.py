@@ -15,8 +15,7 @@ from monitor.config import Settings
 from monitor.config.policy import glob
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.core.model import Model
-from monitor.core.text import quoted_if_escaped
-from monitor.core.text_table import Table, text_table
+from monitor.core.text import Table, quoted_if_escaped, text_table
 from monitor.detect.view import EngineView
 from monitor.state.backend import backend_of
 from monitor.state.model_file import save_model

@@ -14,7 +14,7 @@ from confluent_kafka import (
     Producer,
 )
 
-from monitor.config.kafka import KafkaSettings
+from monitor.config.running import KafkaSettings
 from monitor.core.errors import ConfigError, MonitorError
 
 NO_REBOOTSTRAP = {"metadata.recovery.strategy": "none"}

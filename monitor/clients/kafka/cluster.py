@@ -25,7 +25,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from monitor.clients.kafka.clients import NO_REBOOTSTRAP, Clients, UnavailableError
-from monitor.config.kafka import KafkaSettings
+from monitor.config.running import KafkaSettings
 
 PATIENCE = 8.0
 """Seconds that one request may take."""

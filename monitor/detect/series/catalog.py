@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from monitor.config.policy import Choice, Policy, Profile
-from monitor.core.batch import Identity, Integers
+from monitor.core.batch import Batch, Identity, Integers, Reject
 from monitor.core.jit import Records
 from monitor.core.model import SeriesFit
-from monitor.core.names import NameIndex, Names
+from monitor.core.names import NameIndex, Names, Slots
 from monitor.core.table import Table
 from monitor.detect.records import INCIDENT, PROFILE, SERIES
 from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
@@ -236,3 +236,28 @@ class Catalog:
 
 def _modelled(profile: Profile) -> tuple[str, bool, str]:
     return profile.detector, profile.counter, profile.transform
+
+
+def find_slots(catalog: Catalog, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:
+    """Return the admitted readings' slots, their indices unless all were, and the rest."""
+    slots = catalog.index.find_readings(batch)
+    if (slots < 0).any():
+        _admit(catalog, batch, catalog.index.first_unknown(batch, slots))
+        slots = catalog.index.find_readings(batch)
+    if (slots >= 0).all():
+        return slots, None, []
+    admitted, refused = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+    detail = f"a new series past the limit of {catalog.policy.detection.max_series:,} (max_series)"
+    names = batch.series.gather(refused).to_list()
+    rejects = [
+        Reject("series_limit", detail, batch.locate(record), name)
+        for record, name in zip(batch.record[refused].tolist(), names, strict=True)
+    ]
+    return slots[admitted], admitted, rejects
+
+
+def _admit(catalog: Catalog, batch: Batch, firsts: Integers) -> None:
+    firsts = firsts[: max(catalog.policy.detection.max_series - len(catalog), 0)]
+    identities = [batch.identify(index) for index in firsts.tolist()]
+    timed = (~np.isnan(batch.time[firsts])).tolist()
+    catalog.admit(batch.series.gather(firsts).to_list(), identities, timed)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from monitor.core.text_table import Table
+from monitor.core.text import Table
 from monitor.core.wording import span
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.summary import Comparison, SeriesSummary, Summary

@@ -4,8 +4,7 @@ import math
 from itertools import islice
 from typing import Any
 
-from monitor.core.text import counted
-from monitor.core.text_table import Table
+from monitor.core.text import Table, counted
 from monitor.detect.detectors.window import WINDOW
 from monitor.offline.fit.job import Fit
 

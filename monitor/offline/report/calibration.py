@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.core.batch import Floats
-from monitor.core.text_table import Table
+from monitor.core.text import Table
 from monitor.offline.report.charts import (
     AMBER,
     BLUE,

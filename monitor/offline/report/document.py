@@ -7,8 +7,7 @@ from pathlib import Path
 
 from monitor import __version__
 from monitor.core.files import write_atomically
-from monitor.core.text import shortened
-from monitor.core.text_table import Table, columns_of_figures
+from monitor.core.text import Table, columns_of_figures, shortened
 from monitor.offline.report.charts import Chart
 
 TABLE_ROWS = 500

@@ -10,8 +10,7 @@ from scipy.special import chdtrc, chdtri, ndtri
 from monitor.config.detection import DEFAULT_ALPHA
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import Record
-from monitor.core.text import counted
-from monitor.core.text_table import Table
+from monitor.core.text import Table, counted
 from monitor.detect.scorer import is_multivariate
 from monitor.offline.fit import summary
 from monitor.offline.fit.job import Fit

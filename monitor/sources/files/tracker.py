@@ -45,7 +45,7 @@ class Tracker:
     def scan(self) -> list[TailedFile]:
         """Match cursors with the files as they are now.
 
-        Return the files whose files have ended in the middle of a line.
+        Return the files that have ended in the middle of a line.
         """
         self._entries = self._steady_listing()
         displaced = [file for file in self.files.values() if not _in_place(file)]
@@ -86,7 +86,7 @@ class Tracker:
         return entries
 
     def _relocate(self, displaced: list[TailedFile]) -> list[TailedFile]:
-        folders = {Path(path).parent for r in displaced for path in (r.cursor.home, r.cursor.path)}
+        folders = {Path(path).parent for f in displaced for path in (f.cursor.home, f.cursor.path)}
         placed = {file.cursor.path for file in set(self.files.values()) - set(displaced)}
         candidates = Candidates(folders, self._entries, taken={*placed, *self._ours})
         ended = []

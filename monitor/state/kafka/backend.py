@@ -17,14 +17,13 @@ from monitor.clients.kafka.cluster import Cluster
 from monitor.config import Settings
 from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.sinks import open_sinks
-from monitor.state.backend import CLOSING_TIME, Output, Polled, Status
+from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
 from monitor.state.kafka.restore import Restored, restore
 from monitor.state.kafka.session import Session
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
-from monitor.state.shards import Shards
 
 MAX_OUTBOX = 100_000
 """With so many messages waiting for a target, the input waits in Kafka."""

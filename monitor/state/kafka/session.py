@@ -9,7 +9,7 @@ from typing import Any
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Partition
 from monitor.sources.kafka.fetcher import Fetcher
-from monitor.state.backend import Output, Polled
+from monitor.state.backend import Output, Polled, Shards
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import Topology
@@ -19,7 +19,6 @@ from monitor.state.kafka.shard import Shard
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
 from monitor.state.kafka.topic.records import Record
 from monitor.state.kafka.transactions import Writer
-from monitor.state.shards import Shards
 
 FORWARD_EVERY = 0.05
 

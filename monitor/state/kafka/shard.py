@@ -7,13 +7,13 @@ from monitor.detect.engine import Engine
 from monitor.formats import MessageDecoder
 from monitor.sources.kafka.feed import Decode, Feed, PartitionBuffer
 from monitor.sources.kafka.merge import MergedFeed
+from monitor.state.backend import Shards
 from monitor.state.kafka.group.claims import Claims
 from monitor.state.kafka.group.topology import Topology
 from monitor.state.kafka.rekey import decode_blocks
 from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.topic.records import FORWARDER, Record
 from monitor.state.pages import restore_engine, take_pages
-from monitor.state.shards import Shards
 
 
 class Shard:

@@ -16,12 +16,11 @@ from monitor.delivery.sinks.lines import FileSink, StdoutSink, bundled
 from monitor.delivery.staleness import InputClock
 from monitor.sources import source_class, source_kind
 from monitor.sources.base import Progress, Source
-from monitor.state.backend import CLOSING_TIME, Output, Polled, Status
+from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
 from monitor.state.pages import take_pages
-from monitor.state.shards import Shards
 from monitor.state.sqlite.database import Database
 from monitor.state.sqlite.folder import FolderLock, database_files, state_folder
-from monitor.state.sqlite.saved import Saved, Setup, StorageError, open_saved
+from monitor.state.sqlite.last_commit import Saved, Setup, StorageError, open_saved
 
 SHARD = 0
 LEAST_ROOM = 64 << 20

@@ -15,7 +15,7 @@ from monitor.delivery.outbox import Message, successor
 from monitor.sources.base import Progress
 from monitor.state.migrations import FILE_STATE
 from monitor.state.sqlite.folder import DATABASE
-from monitor.state.sqlite.saved import APPLICATION_ID, Setup, StorageError
+from monitor.state.sqlite.last_commit import APPLICATION_ID, Setup, StorageError
 
 _SCHEMA = f"""
 PRAGMA page_size = 32768;

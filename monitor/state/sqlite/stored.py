@@ -12,7 +12,7 @@ from monitor.sources.base import Losses, Progress
 from monitor.state.pages import take_pages
 from monitor.state.sqlite.database import Database
 from monitor.state.sqlite.folder import DATABASE, FolderLock, default_folder
-from monitor.state.sqlite.saved import Saved, open_saved
+from monitor.state.sqlite.last_commit import Saved, open_saved
 from monitor.state.stored import StoredState, holders, restore
 
 

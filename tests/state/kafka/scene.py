@@ -12,11 +12,10 @@ import msgspec
 import numpy as np
 
 from monitor.config import load_settings
-from monitor.state.backend import Output
+from monitor.state.backend import Output, Shards
 from monitor.state.kafka.backend import KafkaBackend
 from monitor.state.kafka.stored import StoredGroup
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 from tests.contract.driver import START, comparable, models, uninterrupted
 from tests.support.command import running, wait_for
 

@@ -7,7 +7,7 @@ from uuid import uuid4
 import msgspec
 
 from monitor.clients.kafka.cluster import Cluster
-from monitor.config.kafka import KafkaSettings
+from monitor.config.running import KafkaSettings
 from tests.contract.driver import comparable, feed, uninterrupted
 from tests.support.command import monitor
 

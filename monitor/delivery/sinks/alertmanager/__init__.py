@@ -19,8 +19,8 @@ from monitor.delivery.sinks.alertmanager.notifications import (
     Key,
     Notification,
     Notifications,
+    postable,
 )
-from monitor.delivery.sinks.alertmanager.payload import postable
 from monitor.delivery.sinks.base import Sink
 from monitor.delivery.staleness import decode_alert
 

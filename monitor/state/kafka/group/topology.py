@@ -11,7 +11,7 @@ from monitor.clients.kafka.address import Address, checked_topic
 from monitor.clients.kafka.clients import DeniedError
 from monitor.clients.kafka.cluster import Cluster, Partition, Topic
 from monitor.config import Settings
-from monitor.config.kafka import KafkaSettings
+from monitor.config.running import KafkaSettings
 from monitor.core.errors import ConfigError, StateError
 from monitor.sources.kafka.sample import first_messages, why_not_keyed
 from monitor.state.kafka.group.plan import Plan
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class ShardSpec(NamedTuple):
-    """A shard."""
+    """The partitions that one engine reads, and the one whose assignment grants them."""
 
     name: str
     number: int
