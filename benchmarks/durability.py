@@ -19,8 +19,8 @@ from benchmarks.support.feed import Feed
 from monitor.cli.wiring import assemble
 from monitor.config import load_settings
 from monitor.config.policy import Policy
+from monitor.state.backend import Shards
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 from monitor.state.sqlite.backend import SqliteBackend
 
 READINGS = {1_000: 8_000_000, 100_000: 8_000_000}

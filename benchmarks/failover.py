@@ -13,9 +13,9 @@ from benchmarks.support.feed import Feed
 from benchmarks.support.live import LiveTopic, spiked, wait_until_shared
 from benchmarks.support.topics import Topics, messages, scratch_topics
 from monitor.config import load_settings
+from monitor.state.backend import Shards
 from monitor.state.kafka.backend import KafkaBackend
 from monitor.state.model_file import load_policy
-from monitor.state.shards import Shards
 
 SERIES, MANY_SERIES, CALM_ROUNDS = 1000, 100_000, 200
 

@@ -19,8 +19,7 @@ from monitor.config import load_settings
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch
 from monitor.observe.observer import Observer
-from monitor.state.backend import Status
-from monitor.state.shards import Shards
+from monitor.state.backend import Shards, Status
 
 ROUNDS = 20
 ROUND_SECONDS = 0.9
