@@ -14,6 +14,8 @@ import numba
 import numpy as np
 from numba.misc.appdirs import user_cache_dir
 
+from monitor.core.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 Record = Any
@@ -65,11 +67,12 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     root = Path(configured or user_cache_dir("monitor"))
     numba.config.CACHE_DIR = str(root / sources_digest(Path(function.__code__.co_filename)))
     try:
-        compiled: Function = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)(
-            function
-        )
+        dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        if not numba.config.DISABLE_JIT:
+            dispatcher._cache = KernelCache(function)
     finally:
         numba.config.CACHE_DIR = configured
+    compiled: Function = dispatcher
     return compiled
 
 
