@@ -9,6 +9,7 @@ from monitor.config.policy import Policy
 from monitor.core.errors import ConfigError, StateError
 from monitor.core.files import write_atomically
 from monitor.core.model import Model
+from monitor.detect.model_check import check_model
 from monitor.detect.scorer import check_detectors
 from monitor.state.migrations import MODEL_FILE
 
@@ -32,6 +33,10 @@ def load_policy(settings: Settings) -> Policy:
     """Read the model file that the settings name, and check that detection can start."""
     path = settings.detection.model
     policy = Policy(settings, load_model(Path(path)) if path else None)
-    check_detectors(policy)
+    check_detectors(Policy(settings))
+    try:
+        check_model(policy)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
     policy.check_thresholds()
     return policy
