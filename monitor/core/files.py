@@ -1,9 +1,10 @@
 """Naming files, and writing one so that a reader, or a crash, sees the old one or the new one."""
 
+import fcntl
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,14 @@ def url_scheme(address: str) -> str | None:
 def absolute(name: str) -> str:
     # Links stay unresolved: one that points to the current file is a way to rotate.
     return os.path.abspath(Path(name).expanduser())  # noqa: PTH100
+
+
+def sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves data in the drive's cache. Not every file system there does more."""
+    os.fsync(descriptor)
+    if full := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, full)
 
 
 @contextmanager
@@ -40,7 +49,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 draft.chmod(target.stat().st_mode)
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

@@ -191,9 +191,11 @@ class _Worker(threading.Thread):
             self.sink.remind(self.reminders.popleft())
         places = [at for at, message in enumerate(batch) if message]
         try:
-            self._sending_since = time.monotonic()
+            self._sending_since, sent = time.monotonic(), None
             if places or self.sink.interval:
-                self.sink.send(list(filter(None, batch)))
+                sent = self.sink.send(list(filter(None, batch)))
+            if sent is not None:
+                batch, places = batch[: [*places, len(batch)][sent]], places[:sent]
             self._unacknowledged, self.in_memory = len(batch), 0
         except PermanentError as error:
             log.error("%s refused a message, which is dropped: %s", self.sink.name, error)

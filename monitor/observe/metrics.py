@@ -119,6 +119,7 @@ def _standing(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("caught_up", "1 while the input is known to be fully read.", status.caught_up)
     yield _gauge("outbox_messages", "Messages that await delivery.", status.outbox_depth)
     yield _by(CounterMetricFamily, "losses", "Losses of input or state.", "cause", status.losses)
+    yield CounterMetricFamily("monitor_refused", "Messages that a target refused.", status.refused)
     reloads = {"success": snapshot.reloads[True], "failure": snapshot.reloads[False]}
     yield _by(CounterMetricFamily, "reloads", "Reloads of the settings.", "result", reloads)
     yield _gauge("last_reload_successful", "0 if it failed.", snapshot.reload_succeeded)

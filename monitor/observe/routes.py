@@ -72,6 +72,7 @@ def live_view(published: Published, search: str, chosen: str | None) -> dict[str
         "status": verdict.status,
         "problems": list(map(printable, verdict.problems)),
         "losses": snapshot.status.losses,
+        "refused": snapshot.status.refused,
         "detector": snapshot.detector,
         "caught_up": snapshot.status.caught_up,
         "heard_at": snapshot.heard_at,

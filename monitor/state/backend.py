@@ -65,8 +65,10 @@ class Status:
 
     def __post_init__(self) -> None:
         self.problems = [*self.problems, *(each.problem for each in self.targets if each.problem)]
-        if refused := sum(each.refused for each in self.targets):
-            self.losses = self.losses | {"refused_by_target": refused}
+
+    @property
+    def refused(self) -> int:
+        return sum(each.refused for each in self.targets)
 
     @property
     def outbox_depth(self) -> int:

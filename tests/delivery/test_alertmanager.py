@@ -1,6 +1,7 @@
 import json
 import signal
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -128,6 +129,41 @@ def test_a_finished_incident_waits_through_a_restart_for_a_peer_that_is_down(tmp
     ):
         worker.until(lambda: len(receiver.bodies) == 2)
     assert [body["status"] for body in receiver.bodies] == ["firing", "resolved"]
+
+
+def test_an_incident_that_ends_after_hours_with_no_peer_pages_after_a_restart(
+    tmp_path, receiver, monkeypatch
+):
+    url, sensor, clock = f"http://127.0.0.1:{(port := free_port())}", Sensor(), time.time
+    with Worker(url, folder=tmp_path) as worker:
+        with monkeypatch.context() as earlier:
+            earlier.setattr(staleness, "time", lambda: clock() - 7200)
+            worker.feed(Sensor("given-up").read(200) + Sensor("given-up", LONG_AGO + 200).spike())
+            worker.feed(sensor.read(200) + sensor.read(3, shift=50))
+        worker.until(lambda: worker.status[0].waiting <= 1)
+        worker.feed(sensor.read(40))
+    with (
+        alertmanager(tmp_path / "peer", receiver, speed=100, port=port),
+        Worker(url, folder=tmp_path, shortest_page="2s") as worker,
+    ):
+        worker.until(lambda: len(receiver.bodies) == 2)
+    told = [(each["status"], each["commonLabels"]["series"]) for each in receiver.bodies]
+    assert told == [("firing", sensor.name), ("resolved", sensor.name)]
+
+
+def test_no_link_costs_a_page(tmp_path, receiver):
+    links = {
+        "http://grafana/d/100%/x?s={series}&p=%20": "http://grafana/d/100%25/x?s=s0&p=%20",
+        "http://grafana/#/d/5%": "http://grafana/#/d/5%25",
+        "http://gra%41fana/": None,
+        "http://a^b@grafana/": None,
+    }
+    with alertmanager(tmp_path, receiver, speed=1) as url:
+        for number, link in enumerate(links):
+            with Worker(url, graph_url=link) as worker:
+                worker.feed(faulty(f"s{number}"))
+        pages = sorted(firing_in(url), key=lambda page: page["labels"]["series"])
+    assert [page.get("generatorURL") for page in pages] == list(links.values())
 
 
 def test_a_peer_that_returns_after_a_restart_does_not_page_again(tmp_path, receiver):

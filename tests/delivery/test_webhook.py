@@ -7,11 +7,17 @@ import pytest
 from monitor.config import load_settings
 from monitor.core.errors import ConfigError, PermanentError, RetryableError
 from monitor.delivery.outbox import Message
+from monitor.delivery.sinks import webhook
 from monitor.delivery.sinks.webhook import WebhookSink
-from tests.support.command import free_port, monitor
+from tests.support.command import free_port, monitor, wait_for
 from tests.support.delivery import Delivery
 from tests.support.examples import LONG_AGO, firing
 from tests.support.services import Receiver, program, succeed
+
+
+@pytest.fixture(autouse=True)
+def _whole_batches(monkeypatch):
+    monkeypatch.setattr(webhook, "ACKNOWLEDGE_EVERY", 600)
 
 
 def sink(url, **flags):
@@ -106,6 +112,16 @@ def test_one_url_with_two_sets_of_headers_is_two_webhooks(receiver):
         delivery.commit(firing(LONG_AGO))
     requests = sorted((each.path, each.headers["X-Team"]) for each in receiver.requests)
     assert requests == [("/hook", "a"), ("/hook", "b")]
+
+
+def test_a_backlog_is_acknowledged_as_it_goes_and_ends_the_problem(receiver, monkeypatch):
+    monkeypatch.setattr(webhook, "ACKNOWLEDGE_EVERY", 0)
+    receiver.answer, seen = lambda body: 503, []
+    with Delivery(webhook=receiver.url) as delivery:
+        delivery.commit(*(firing(LONG_AGO + second) for second in range(5)))
+        wait_for(lambda: delivery.status[0].problem)
+        receiver.answer = lambda body: seen.append(delivery.status[0]) or 200
+    assert [(each.waiting, each.problem) for each in seen[1:]] == [(n, None) for n in (4, 3, 2, 1)]
 
 
 def test_a_failure_to_connect_is_put_plainly():

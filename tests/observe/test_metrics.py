@@ -141,6 +141,13 @@ def test_the_backend_and_the_pager_are_reported(observed):
     assert metrics["alertmanager_dropped_total"] == {"": 3}
 
 
+def test_a_refused_alert_is_no_loss_of_input_or_state(observed):
+    rig = observed()
+    rig.turn(targets=[PEERS[0]._replace(setting="webhook", refused=2)])
+    metrics = rig.metrics()
+    assert (metrics["refused_total"], metrics.get("losses_total")) == ({"": 2}, None)
+
+
 @pytest.fixture
 def everything(observed):
     rig = observed()

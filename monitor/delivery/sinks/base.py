@@ -20,8 +20,11 @@ class Sink:
     Such a sink keeps in memory what a failed `send` was given.
     """
 
-    def send(self, messages: Sequence[Message]) -> None:
-        """Return once the target has every message. Any error but a `DeliveryError` is fatal."""
+    def send(self, messages: Sequence[Message]) -> int | None:
+        """Return once the target has every message. Any error but a `DeliveryError` is fatal.
+
+        A slow sink may stop early and return how many it sent, so that a crash repeats few.
+        """
         raise NotImplementedError
 
     def remind(self, open_alerts: list[Alert] | None) -> None:

@@ -11,6 +11,7 @@ import msgspec
 
 from monitor.core.batch import Reject
 from monitor.core.errors import MonitorError, RetryableError
+from monitor.core.files import sync
 from monitor.delivery.outbox import Message
 from monitor.delivery.sinks.base import Sink
 
@@ -59,7 +60,7 @@ class FileSink(Sink):
             if self._path.is_file() or not self._path.exists():
                 with self._path.open("ab", buffering=0) as file:
                     _write(file, self._missing(messages))
-                    os.fsync(file.fileno())
+                    sync(file.fileno())
             else:
                 # Closing a named pipe would end its reader.
                 self._device = self._device or self._path.open("ab", buffering=0)

@@ -58,7 +58,8 @@ function showStatus() {
   setText($("about"), `${view.detector} detector · version ${view.version}`);
   const losses = Object.entries(view.losses).map(([cause, count]) => `${cause} ${whole(count)}`).join(", ");
   const lost = losses ? [`Input or state was lost since the start (${losses}). The log has the details.`] : [];
-  showLines($("problems"), [...view.problems, ...lost]);
+  const refused = view.refused ? [`Messages that a target refused since the start: ${whole(view.refused)}. The log says why.`] : [];
+  showLines($("problems"), [...view.problems, ...lost, ...refused]);
   document.title = view.open_count ? `${whole(view.open_count)} open · monitor` : "monitor";
 }
 

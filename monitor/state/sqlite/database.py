@@ -35,6 +35,7 @@ COMMIT;
 _OPTIONS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
+PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 67108864;
 """

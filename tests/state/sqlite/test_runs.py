@@ -116,6 +116,16 @@ def test_a_second_process_on_one_folder_is_refused(data, state):
     assert run(data, "--state", state).lines
 
 
+def test_state_and_alerts_ask_macos_to_flush_the_drive(data, state, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("fcntl.F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr("fcntl.fcntl", lambda _, command: asked.append(command))
+    with Run({"input": str(data), "state": str(state), "alerts": str(tmp_path / "out")}) as run:
+        assert run.backend._database._connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+        run.finish()
+    assert asked == [51]
+
+
 def newer(path):
     with closing(sqlite3.connect(path)) as database:
         database.execute("PRAGMA user_version = 99")

@@ -5,7 +5,8 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from itertools import takewhile
 
 import msgspec
 
@@ -75,7 +76,7 @@ class AlertmanagerSink(Sink):
         except RetryableError as error:
             # The table has these. Left in the outbox, one that another peer took would page again
             # after a restart.
-            old = sum(now - message.queued > GIVE_UP_AFTER for message in messages)
+            old = len(list(takewhile(partial(self._is_past, now), messages)))
             taken = (n for n, m in enumerate(messages, 1) if m.payload == self._cluster.last_taken)
             error.handled = max(old, next(taken, 0))
             self._answered = -math.inf
@@ -88,8 +89,14 @@ class AlertmanagerSink(Sink):
     def counts(self) -> dict[str, int]:
         return {"sent": self._sent, "dropped": self._table.dropped}
 
-    def _post(self, batch: list[Notification]) -> None:
-        body = msgspec.json.encode([postable(each, time.time(), self._graph_url) for each in batch])
+    def _is_past(self, now: float, message: Message) -> bool:
+        """An old incident that has yet to page stays in the outbox, or a restart would lose it."""
+        is_old = now - message.queued > GIVE_UP_AFTER
+        return is_old and not self._table.is_unshown(decode_alert(message.payload))
+
+    def _post(self, batch: list[Notification], with_link: bool = True) -> None:
+        link = self._graph_url if with_link else None
+        body = msgspec.json.encode([postable(each, time.time(), link) for each in batch])
         try:
             self._endpoint.request("/api/v2/alerts", body)
         except PermanentError as error:
@@ -99,6 +106,10 @@ class AlertmanagerSink(Sink):
                 # A refusal may be for one page, or for the request's size, and must cost no other.
                 self._post(batch[: len(batch) // 2])
                 self._post(batch[len(batch) // 2 :])
+                return
+            if link:
+                log.warning("%s refused a page; trying it without graph_url", self.name)
+                self._post(batch, with_link=False)
                 return
             self._table.sent(batch, time.time(), accepted=False)
             self.problem = f"{self.name} refused a page: {error}"

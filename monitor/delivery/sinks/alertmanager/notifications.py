@@ -53,7 +53,7 @@ class Notifications:
 
     def add(self, alert: Alert, now: float, final: bool = False, queued: float = 0.0) -> None:
         """Safe to repeat, as a retry does."""
-        key = alert.series, alert.kind, frozenset(alert.labels.items())
+        key = _key(alert)
         known, is_firing = self._all.get(key), alert.status == "firing"
         if not known and self.is_full:
             self.dropped += is_firing and queued > 0
@@ -69,6 +69,11 @@ class Notifications:
                 known.end, known.heard = alert, queued or now
             elif not known.end:
                 known.heard = now
+
+    def is_unshown(self, alert: Alert) -> bool:
+        """Whether its incident still waits for any peer to take its page."""
+        known = self._all.get(_key(alert))
+        return bool(known and known.alert.id == alert.id and self._shown(known) == math.inf)
 
     def due(self, now: float) -> list[Notification]:
         if not 0 <= now - self._reviewed < REVIEW_EVERY:
@@ -122,6 +127,10 @@ class Notifications:
         return lost
 
 
+def _key(alert: Alert) -> Key:
+    return alert.series, alert.kind, frozenset(alert.labels.items())
+
+
 def postable(notification: Notification, now: float, graph_url: str | None) -> dict[str, Any]:
     alert, end = notification.alert, notification.end
     annotations = {"summary": alert.summary, **_details(alert, _DETAILS)}
@@ -137,7 +146,8 @@ def postable(notification: Notification, now: float, graph_url: str | None) -> d
         "endsAt": datetime.fromtimestamp(ends, UTC),
     }
     if graph_url:
-        body["generatorURL"] = graph_url.strip().replace("{series}", quote(alert.series, safe=""))
+        link = re.sub(r"%(?![\da-fA-F]{2})", "%25", graph_url.strip())
+        body["generatorURL"] = link.replace("{series}", quote(alert.series, safe=""))
     return body
 
 
