@@ -109,3 +109,15 @@ tests:
             exp_annotations: {summary: "a lost data: retention"}
       - {eval_time: 30m, alertname: MonitorLostData, exp_alerts: []}
       - {eval_time: 50m, alertname: MonitorLostData, exp_alerts: *lost}
+
+  - name: a refused message is noticed
+    interval: 1m
+    input_series:
+      - {series: 'monitor_refused_total{instance="a"}', values: 0x5 1x40}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: MonitorMessageRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "A target refused a message from a; the log says why"}
+      - {eval_time: 30m, alertname: MonitorMessageRefused, exp_alerts: []}

@@ -87,7 +87,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its input or a target; /healthz says which"
+          summary: "{{ $labels.instance }} has a problem with its input, state or targets; see /healthz"
 
       - alert: MonitorReloadFailed
         expr: monitor_last_reload_successful == 0
@@ -106,3 +106,10 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} lost data: {{ $labels.cause }}"
+
+      - alert: MonitorMessageRefused
+        expr: increase(monitor_refused_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A target refused a message from {{ $labels.instance }}; the log says why"
