@@ -30,6 +30,11 @@ class Names(Sequence[str]):
     def __len__(self) -> int:
         return len(self._texts)
 
+    def __copy__(self) -> "Names":
+        other = Names()
+        other._texts = self._texts.copy()
+        return other
+
     def __iter__(self) -> Iterator[str]:
         return map(self._texts.item, range(len(self)))
 

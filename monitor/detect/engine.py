@@ -2,9 +2,10 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from functools import wraps
 from itertools import chain, starmap
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from monitor.detect import snapshot
 from monitor.detect.incidents import clocks
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
+from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.prepare import prepare
 from monitor.detect.records import EVENT, EVENTS_PER_ROW, ROW, STREAM
 from monitor.detect.scorer import Work
@@ -29,6 +31,10 @@ from monitor.detect.view import EngineView
 from monitor.stages import Stages
 
 _SILENCES_PER_SWEEP = 20_000
+FEW_SERIES = 2000
+"""With no more, a checkpoint is about as cheap as a commit."""
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Outcome(NamedTuple):
@@ -52,23 +58,61 @@ class Outcome(NamedTuple):
         return label if label is None or self.readings is None else label[self.readings]
 
 
+def _journaled(method: Method) -> Method:
+    """For a method that takes numbers, and that sets `must_checkpoint` if it changes anything."""
+
+    @wraps(method)
+    def run(engine: "Engine", *arguments: float) -> Any:
+        engine.end_replay()
+        engine._preserve()
+        was_set, engine.must_checkpoint = engine.must_checkpoint, False
+        result = method(engine, *arguments)
+        if engine.must_checkpoint:
+            engine.journal.record(method.__name__, list(map(float, arguments)))
+        engine.must_checkpoint = was_set or (engine.must_checkpoint and len(engine) <= FEW_SERIES)
+        return result
+
+    return cast(Method, run)
+
+
 class Engine(EngineView):
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
         self.stages = Stages(policy)
         self.must_checkpoint = False
         """Set by changes that reading the input again would not repeat."""
+        self.journal = Journal()
+        """Those changes, since the last checkpoint that was stored. Store it with each commit."""
         self.usual_pause = 0.0
         """How long the feed tends to stay away between deliveries, in wall-clock seconds."""
         self._stream = np.zeros(1, STREAM)
         self._events = np.empty(1, EVENT)
         self._changed = snapshot.Changes()
         self._stored_policy: str | None = None
+        self._snapshot: snapshot.Snapshot | None = None
 
     def process(self, batch: Batch, with_alerts: bool = True) -> Outcome:
         """Put input through the stages, and score and learn what they give."""
+        while (count := self.journal.until_next()) is not None and count <= len(batch):
+            self.journal.readings += count
+            self.detect(self.stages.process(part_of(batch, 0, count)), with_alerts)
+            self._repeat()
+            batch = part_of(batch, count)
+        self.journal.readings += len(batch)
         return self.detect(self.stages.process(batch), with_alerts)
 
+    def begin_replay(self, entries: list[Entry]) -> None:
+        """Give a restored engine its stored journal, which `process` then repeats in its place."""
+        self.journal = Journal(entries)
+        while self.journal.until_next() == 0:
+            self._repeat()
+
+    def end_replay(self) -> None:
+        """Repeat what is left of the journal, as it is if some of the input was lost."""
+        while self.journal.until_next() is not None:
+            self._repeat()
+
+    @_journaled
     def idle(self, seconds: float) -> Outcome | None:
         """Score what the stages give once all input is read and none has come for `seconds`."""
         if (batch := self.stages.idle(seconds)) is None:
@@ -78,13 +122,16 @@ class Engine(EngineView):
 
     def admit(self, batch: Batch) -> None:
         """Take in a batch's series, but none of its readings."""
+        self._preserve()
         find_slots(self._catalog, batch)
 
     def detect(self, batch: Batch, with_alerts: bool = True) -> Outcome:
         """`process`, for a batch that is past the stages. Rows alone come sooner than alerts."""
         if not len(self) and len(batch):
             self.must_checkpoint = True  # A replay needs the settings on record.
+        self._preserve()
         slots, readings, refused = find_slots(self._catalog, batch)
+        self._preserve(slots)
         if not len(slots):
             return Outcome(batch, np.empty(0, ROW), readings, [], batch.rejects + refused)
         admitted = slice(None) if readings is None else readings
@@ -117,6 +164,7 @@ class Engine(EngineView):
         find_faults(rows, series, catalog.limits.records, profiles, events)
         return rows
 
+    @_journaled
     def sweep(self, idle: float) -> list[Alert]:
         """Look for silent series, given that all input is read and none came for `idle` seconds."""
         catalog = self._catalog
@@ -128,6 +176,7 @@ class Engine(EngineView):
         self.must_checkpoint |= bool(alerts)
         return [alert for alert in alerts if alert]
 
+    @_journaled
     def expire(self, elapsed: float) -> list[Alert]:
         """Forget series long idle. Series without times age by the `elapsed` wall-clock seconds."""
         series, stream = self._catalog.series, self._stream[0]
@@ -143,14 +192,18 @@ class Engine(EngineView):
 
     def adopt(self, policy: Policy) -> None:
         """Put a policy in force, if it is not. Models and open incidents are kept."""
+        self.end_replay()
         current = self._catalog.policy
         if policy is current and self._stored_policy is None:
             return
-        if policy.fingerprint != (self._stored_policy or current.fingerprint):
+        if differs := policy.fingerprint != (self._stored_policy or current.fingerprint):
+            if self._snapshot:
+                self._snapshot.cancel()
             self._catalog.adopt(policy)
             self._touch(np.arange(self._catalog.table.size))
+        if self.stages.adopt(policy) or differs:
+            self.journal.record("adopt", [])
             self.must_checkpoint = True
-        self.must_checkpoint |= self.stages.adopt(policy)
         self._catalog.policy, self._stored_policy = policy, None
 
     def absorb(self, other: "Engine") -> None:
@@ -166,6 +219,7 @@ class Engine(EngineView):
             self._alerts.open[opened.slot, opened.kind] = opened
         self._touch(slots)
         self.stages.absorb(other.stages)
+        self.journal.absorb(other.journal)
         self._stored_policy = self._stored_policy or other._stored_policy
         self.must_checkpoint = True
 
@@ -174,6 +228,11 @@ class Engine(EngineView):
 
         Use them up before the next batch.
         """
+        (taken := self.begin_snapshot()).note_stored()
+        return chain(taken.others, (taken.pop()[:2] for _ in range(len(taken.pending))))
+
+    def begin_snapshot(self) -> snapshot.Snapshot:
+        """The same, for a backend that stores the pages over many commits."""
         catalog = self._catalog
         header = snapshot.Header(
             detector=catalog.policy.detector,
@@ -185,9 +244,14 @@ class Engine(EngineView):
             usual_pause=self.usual_pause,
             stages=self.stages.page_numbers(),
         )
-        changed = snapshot.write_pages(self._changed.take(), catalog, self._alerts)
-        self.must_checkpoint = False
-        return chain([(snapshot.HEADER, header)], changed, self.stages.take_pages())
+        others = chain([(snapshot.HEADER, header)], self.stages.take_pages())
+        taken = snapshot.Snapshot(self._changed.take(), others, catalog, self._alerts, self.journal)
+        self._snapshot, self.must_checkpoint = taken, False
+        return taken
+
+    def close(self) -> None:
+        """Free the models now, rather than at the next collection of garbage."""
+        self._catalog.scorers.clear()
 
     def load(
         self, header: snapshot.Header, read: Callable[[int, type[Any]], Any], rewrite: bool
@@ -213,6 +277,20 @@ class Engine(EngineView):
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
         self._changed = snapshot.Changes(header.slots, rewrite)
         self.usual_pause, self._stored_policy = header.usual_pause, header.policy
+
+    def _preserve(self, slots: Slots | Integers | None = None) -> None:
+        """Call it before any change, and with their slots before one to models."""
+        if self._snapshot and not self._snapshot.pending:
+            self._snapshot = None
+        if self._snapshot:
+            self._snapshot.preserve(slots)
+
+    def _repeat(self) -> None:
+        """Do the journal's next entry again. Its alerts were sent the first time."""
+        entry, journal, self.journal = self.journal.take(), self.journal, Journal()
+        arguments = [self.policy] if entry.action == "adopt" else entry.arguments
+        getattr(self, entry.action)(*arguments)
+        self.journal = journal
 
     def _blank_events(self, capacity: int) -> Records:
         if len(self._events) <= capacity:
@@ -242,6 +320,7 @@ class Engine(EngineView):
     def _remove(self, slots: Integers) -> list[Alert]:
         if not len(slots):
             return []
+        self._preserve(slots)
         self._touch(slots)
         self.must_checkpoint = True
         self._catalog.remove(slots)

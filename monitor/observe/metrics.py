@@ -117,6 +117,7 @@ def _standing(snapshot: Snapshot) -> Iterator[Metric]:
     yield _gauge("exported_series", "Series that have gauges.", len(snapshot.exported.names))
     yield _gauge("shards", "Partitions held; 1 on files.", snapshot.shards)
     yield _gauge("caught_up", "1 while the input is known to be fully read.", status.caught_up)
+    yield _gauge("saving", "1 while a checkpoint is under way.", status.saving)
     yield _gauge("outbox_messages", "Messages that await delivery.", status.outbox_depth)
     yield _by(CounterMetricFamily, "losses", "Losses of input or state.", "cause", status.losses)
     yield CounterMetricFamily("monitor_refused", "Messages that a target refused.", status.refused)

@@ -81,7 +81,10 @@ class Observer(Listener, Published):
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
         self._shards, is_first = shards, not self.liveness.has_turned
         shown = self.snapshot.status
-        self._schedule.has_news |= status.caught_up != shown.caught_up
+        self._schedule.has_news |= (status.caught_up, status.saving) != (
+            shown.caught_up,
+            shown.saving,
+        )
         if is_first or status.ready != shown.ready or (settled and self._schedule.is_due()):
             self._publish(shards, status)
         self.liveness.turn()

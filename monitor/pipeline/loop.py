@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from time import monotonic
+from time import monotonic, sleep
 
 from monitor.detect.engine import Engine, Outcome
 from monitor.pipeline.garbage import GarbageCollection
@@ -16,6 +16,8 @@ from monitor.state.backend import Backend, Output, Polled, Status
 POLL_TIMEOUT = 0.2
 UNREACHABLE_GRACE = 30.0
 """How much longer `until_idle` waits while the backend cannot tell that it has read everything."""
+LAST_CHECKPOINT_TIME = 10.0
+"""How long a monitor that is told to stop goes on with a checkpoint. A replay does the rest."""
 
 
 class _Held:
@@ -42,7 +44,7 @@ class Pipeline:
         self._until_idle = math.inf if until_idle is None else until_idle
         self._held: dict[int, _Held] = {}
         self._schedule, self._garbage = Schedule(), GarbageCollection()
-        self._uncommitted = self._unsaved = self._stopping = False
+        self._uncommitted = self._unsaved = self._stopping = self._is_done = False
         self._active = monotonic()
 
     def stop(self) -> None:
@@ -55,14 +57,22 @@ class Pipeline:
                 cleanup.callback(listener.close)
             cleanup.callback(self._backend.close)
             cleanup.enter_context(self._garbage.in_charge())
-            while not self._stopping:
+            while not (self._stopping or self._is_done):
                 self._turn()
-            if self._unsaved or self._must_checkpoint():
-                self._commit(checkpoint=True)
+            self._save()
+            self._tell(self._backend.status())
+
+    def _save(self) -> None:
+        deadline = monotonic() + LAST_CHECKPOINT_TIME
+        if self._is_unsaved() or self._must_checkpoint():
+            self._commit(checkpoint=True)
+        while self._backend.is_saving and not (self._stopping and monotonic() > deadline):
+            self._commit(checkpoint=False) if self._can_step() else sleep(POLL_TIMEOUT)
             self._tell(self._backend.status())
 
     def _turn(self) -> None:
-        polled = self._backend.poll(LIVE_SPACING if self._has_alerts() else POLL_TIMEOUT)
+        timeout = LIVE_SPACING if self._has_alerts() else POLL_TIMEOUT
+        polled = self._backend.poll(0 if self._can_step() else timeout)
         self._follow_shards()
         self._reload()
         for part in polled:
@@ -71,16 +81,17 @@ class Pipeline:
         if self._backend.endless:
             self._keep_up(status)
         self._note_pace(status)
-        if self._must_checkpoint() or (self._unsaved and self._schedule.checkpoint_is_due()):
+        if self._can_step():
+            self._commit(checkpoint=False)
+        elif not self._backend.is_saving and self._is_checkpoint_due():
             self._commit(checkpoint=True)
-        elif self._uncommitted and self._schedule.commit_is_due(
+        elif (self._uncommitted or self._has_alerts()) and self._schedule.commit_is_due(
             self._has_alerts(), status.caught_up
         ):
             self._commit(checkpoint=False)
         self._tell(status)
         self._garbage.collect_if_due()
-        if status.finished or self._has_idled(status):
-            self.stop()
+        self._is_done = status.finished or self._has_idled(status)
 
     def _follow_shards(self) -> None:
         """Forget the output of engines that the backend dropped: their input will be read again."""
@@ -135,9 +146,10 @@ class Pipeline:
 
     def _commit(self, checkpoint: bool) -> None:
         output, started = [held.output for held in self._held.values()], monotonic()
+        was_saving = self._backend.is_saving
         stored = self._backend.commit(output, checkpoint)
         seconds = monotonic() - started
-        self._schedule.note(seconds, checkpoint)
+        self._schedule.note(seconds, checkpoint or was_saving, self._backend.is_saving)
         self._uncommitted, self._unsaved = False, self._unsaved and not checkpoint
         for shard, held in self._held.items():
             held.output = Output(shard, [], [])
@@ -162,6 +174,17 @@ class Pipeline:
 
     def _has_alerts(self) -> bool:
         return any(held.output.alerts for held in self._held.values())
+
+    def _can_step(self) -> bool:
+        return self._backend.is_saving and not self._backend.is_throttled
+
+    def _is_checkpoint_due(self) -> bool:
+        return self._must_checkpoint() or (
+            self._is_unsaved() and self._schedule.checkpoint_is_due()
+        )
+
+    def _is_unsaved(self) -> bool:
+        return self._unsaved or any(held.engine.journal.entries for held in self._held.values())
 
     def _must_checkpoint(self) -> bool:
         return any(held.engine.must_checkpoint for held in self._held.values())

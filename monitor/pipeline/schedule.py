@@ -16,6 +16,7 @@ class Schedule:
         self._committed = monotonic()
         self._backlog_spacing = BACKLOG_SPACING
         self._next_checkpoint = self._committed + CHECKPOINT_EVERY
+        self._checkpoint_seconds = 0.0
 
     def commit_is_due(self, has_alerts: bool, caught_up: bool) -> bool:
         spacing = LIVE_SPACING if caught_up else self._backlog_spacing
@@ -24,10 +25,14 @@ class Schedule:
     def checkpoint_is_due(self) -> bool:
         return monotonic() >= self._next_checkpoint
 
-    def note(self, seconds: float, checkpoint: bool) -> None:
-        self._committed, rest = monotonic(), WORK_PER_COMMIT * seconds
+    def note(self, seconds: float, checkpoint: bool, goes_on: bool) -> None:
+        """A commit took so long. It may have been a step of a checkpoint, which may go on."""
+        self._committed = monotonic()
         if checkpoint:
-            wait = min(max(rest, CHECKPOINT_EVERY), LONGEST_CHECKPOINT_WAIT)
+            spent = self._checkpoint_seconds + seconds
+            wait = min(max(WORK_PER_COMMIT * spent, CHECKPOINT_EVERY), LONGEST_CHECKPOINT_WAIT)
             self._next_checkpoint = self._committed + wait
+            self._checkpoint_seconds = spent if goes_on else 0.0
         else:
+            rest = WORK_PER_COMMIT * seconds
             self._backlog_spacing = min(max(rest, BACKLOG_SPACING), COMMIT_EVERY)

@@ -34,7 +34,8 @@ class Shards:
         return self.engines[shard]
 
     def drop(self, shard: int) -> None:
-        self.engines.pop(shard, None)
+        if (engine := self.engines.pop(shard, None)) is not None:
+            engine.close()
 
 
 class Polled(NamedTuple):
@@ -54,6 +55,8 @@ class Status:
     """The input is known to hold nothing unread. Never true while it cannot be reached."""
     finished: bool = False
     """A finite input has been read to its end."""
+    saving: bool = False
+    """A checkpoint is under way."""
     lag: dict[str, int] = field(default_factory=dict)
     """What is unread, in `lag_unit`: the unit, and what it is counted by."""
     lag_unit: tuple[str, str] = ("messages", "partition")
@@ -86,14 +89,23 @@ class Backend(Protocol):
     dispatcher: Dispatcher
     endless: bool
 
+    @property
+    def is_saving(self) -> bool:
+        """A checkpoint is under way, and needs more commits."""
+
+    @property
+    def is_throttled(self) -> bool:
+        """A commit would carry none of it just now."""
+
     def poll(self, timeout: float) -> Sequence[Polled]:
         """Return the next input, waiting at most about `timeout` seconds for any."""
 
     def commit(self, output: Sequence["Output"], checkpoint: bool) -> bool:
         """Store `output` and a mark of how far it reaches (all that was polled), in one step.
 
-        With `checkpoint`, the same step stores each engine's changed pages and the position that
-        they stand for. After a restart, input from that position up to the mark is polled as
+        `checkpoint` asks for each engine's changed pages to be stored, with the position that they
+        stand for. This commit and the next ones each carry a bounded part of them, and the last
+        puts them in force. After a restart, input from that position up to the mark is polled as
         `replay`. Return False if nothing was stored; the backend has then dropped its engines,
         to restore them and read the input again.
         """

@@ -21,13 +21,15 @@ def _age_now(payload: bytes) -> float:
 
 
 def _file_state_2(database: sqlite3.Connection) -> None:
-    """Any source's positions, a queue for each target, and the ages of waiting alerts."""
+    """Any source's positions, a queue for each target, ages of waiting alerts, pages in parts."""
     run = database.execute
     database.create_function("crc32", 1, zlib.crc32)
     database.create_function("msgpack", 1, encode)
     database.create_function("age_now", 1, _age_now)
     for statement in (
         "CREATE TABLE positions (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB)",
+        "CREATE TABLE parts (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB)",
+        "CREATE TABLE engine (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB)",
         "INSERT INTO positions SELECT 'cursor ' || id, checksum, body FROM cursors",
         "INSERT INTO positions SELECT 'horizon ' || input, crc32(msgpack(modified_ns)), "
         "msgpack(modified_ns) FROM horizons",
@@ -50,10 +52,10 @@ def _kafka_records_2(record: dict[str, Any]) -> None:
 
 
 FILE_STATE = Format("the state", 2, _file_state_2)
-"""A step gets the database, inside a transaction. It leaves the table of pages alone."""
+"""A step gets the database, inside a transaction. It leaves `pages` and `parts` alone."""
 
 KAFKA_RECORDS = Format("the state", 2, _kafka_records_2)
-"""A step gets each `Layout`, `Progress`, `Waiting` and `Block`."""
+"""A step gets each `Layout`, `Progress`, `Cuts`, `Waiting` and `Block`."""
 
 PAGES = Format("the state", 1)
 """A step gets a page, and the `Header` as this release has it: None if the page is the header."""

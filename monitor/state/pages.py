@@ -18,6 +18,11 @@ _FRAME = struct.Struct("<BI")
 T = TypeVar("T")
 
 
+class StoredPages(Mapping[int, bytes]):
+    must_rewrite = False
+    """The next checkpoint has to hold every page."""
+
+
 def take_pages(engine: Engine) -> Iterator[tuple[int, bytes]]:
     """Yield the header and what changed, one at a time: all at once would double the memory."""
     return ((number, seal(content)) for number, content in engine.take_snapshot())
@@ -29,6 +34,7 @@ def restore_engine(policy: Policy, stored: Mapping[int, bytes]) -> Engine:
     if not stored:
         return engine
     header, is_old = unseal(stored, HEADER, Header), stored[HEADER][0] < PAGES.version
+    is_old |= isinstance(stored, StoredPages) and stored.must_rewrite
     try:
         engine.load(header, lambda number, kind: unseal(stored, number, kind, header), is_old)
     except MonitorError:
@@ -41,6 +47,13 @@ def restore_engine(policy: Policy, stored: Mapping[int, bytes]) -> Engine:
 def seal(content: object) -> bytes:
     body = msgspec.msgpack.encode(content)
     return _FRAME.pack(PAGES.version, zlib.crc32(body)) + body
+
+
+def with_models(page: bytes, models: Mapping[str, memoryview]) -> bytes:
+    """Give a page that was sealed without its models those back. It keeps its version."""
+    fields = msgspec.msgpack.decode(page[_FRAME.size :], type=dict[str, msgspec.Raw])
+    body = msgspec.msgpack.encode(fields | {"models": models})
+    return _FRAME.pack(page[0], zlib.crc32(body)) + body
 
 
 def unseal(

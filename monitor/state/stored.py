@@ -39,7 +39,7 @@ class StoredState(Protocol):
 
 def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
     """Rebuild an engine with whichever detector it was stored by."""
-    detector = unseal(pages, HEADER, Header).detector
+    detector = unseal(pages, HEADER, Header).detector if pages else settings.detection.detector
     settings = replace(
         settings,
         detection=msgspec.structs.replace(settings.detection, detector=detector),

@@ -109,4 +109,6 @@ class Run:
         """Read what is left and take a checkpoint. Return the models."""
         self.until(lambda: self.backend.status().caught_up)
         assert self.commit(checkpoint=True)
+        while self.backend.is_saving:
+            assert self.commit()
         return models(self.engine)

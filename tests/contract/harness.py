@@ -7,6 +7,15 @@ Each backend has a module `NAME_harness.py` beside this one, with a function
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from monitor.state.checkpoints import Checkpoints
+
+
+def overwriting(stored, pages):
+    checkpoints = Checkpoints(stored)
+    for page in pages.items():
+        checkpoints.add(*page)
+    return checkpoints
+
 
 class Harness(Protocol):
     flags: dict[str, object]

@@ -3,6 +3,7 @@ from contextlib import closing, contextmanager
 from monitor.config import load_settings
 from monitor.state.kafka.stored import StoredGroup
 from monitor.state.kafka.transactions import _take_over
+from tests.contract.harness import overwriting
 from tests.contract.local_harness import LocalHarness
 
 
@@ -35,8 +36,7 @@ class KafkaHarness:
 
     def overwrite_pages(self, pages):
         with closing(StoredGroup(load_settings(self.flags))) as group:
-            group.pages()
-            group.rewrite(0, pages)
+            group.rewrite(0, overwriting(group.pages()[0], pages))
 
     def stored(self):
         state = self.broker.messages(f"{self.topic}.{self.topic}.state", "read_uncommitted")

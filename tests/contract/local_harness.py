@@ -2,8 +2,9 @@ import json
 from contextlib import closing, contextmanager
 
 from monitor.sources.base import Progress
-from monitor.state.sqlite.database import Database
+from monitor.state.sqlite.database import Database, Saving
 from monitor.state.sqlite.last_commit import open_saved
+from tests.contract.harness import overwriting
 
 
 class LocalHarness:
@@ -38,9 +39,9 @@ class LocalHarness:
 
     def overwrite_pages(self, pages):
         with open_saved(self.state) as saved:
-            checkpoint = saved.setup, pages.items()
+            saving = Saving(overwriting(saved.pages, pages).whole())
         with closing(Database(self.state)) as database:
-            database.commit({}, Progress(), checkpoint)
+            database.commit({}, Progress(), saving)
 
     def stored(self):
         return {path.name: path.read_bytes() for path in self.state.iterdir()}

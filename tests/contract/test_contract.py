@@ -15,9 +15,10 @@ from monitor.detect.snapshot import HEADER
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.loop import Pipeline
 from monitor.stages import STAGES
+from monitor.state import checkpoints
 from monitor.state.backend import Shards, open_backend
 from monitor.state.model_file import load_policy
-from tests.contract.driver import Run, comparable, feed, minutes, uninterrupted
+from tests.contract.driver import Run, comparable, feed, minutes, models, uninterrupted
 from tests.support.command import wait_for
 
 RECORDS = feed(1400)
@@ -25,8 +26,8 @@ RECORDS = feed(1400)
 
 def assert_finishes_as_if_uninterrupted(harness, detector, records=RECORDS):
     with Run(harness.flags, detector) as run:
-        models = run.finish()
-    assert (comparable(harness.alerts()), models) == uninterrupted(records, detector)
+        learned = run.finish()
+    assert (comparable(harness.alerts()), learned) == uninterrupted(records, detector)
 
 
 def read_and_commit(harness, detector, records, checkpoint):
@@ -166,3 +167,29 @@ def test_what_a_stage_gives_on_a_quiet_feed_is_stored_with_its_alerts(
             a["id"] for a in harness.alerts()
         ]
     assert len(harness.alerts()) == 1
+
+
+@pytest.mark.parametrize("steps", [1, 3, None], ids=["begun", "half stored", "stored"])
+def test_alerts_and_sweeps_commit_while_a_checkpoint_goes_on(harness, monkeypatch, steps):
+    monkeypatch.setattr("monitor.detect.engine.FEW_SERIES", 0)
+    read_and_commit(harness, "auto", minutes(RECORDS, 0, 800), checkpoint=True)
+    for name in ("FIRST_STEP", "LEAST_STEP", "LARGEST_STEP"):
+        monkeypatch.setattr(checkpoints, name, 1)
+    with Run(harness.flags, "auto") as run:
+        for start in range(800, 1100, 100)[:steps]:
+            harness.append(minutes(RECORDS, start, start + 100))
+            run.take(300)
+            run.output.alerts.extend(run.engine.sweep(3600.0))
+            assert run.commit(checkpoint=start == 800)
+            assert run.backend.is_saving
+        while not steps and run.backend.is_saving:
+            assert run.commit()
+        wanted = models(run.engine), run.engine.open_alerts()
+    sent = harness.alerts()
+    assert {alert["kind"] for alert in sent} == {"anomaly", "silent"}
+    with Run(harness.flags, "auto") as run:
+        run.until(lambda: run.backend.status().caught_up)
+        assert (run.replayed, run.read) == (300 * (steps or 2), 0)
+        assert (models(run.engine), run.engine.open_alerts()) == wanted
+        run.finish()
+    assert harness.alerts() == sent

@@ -57,6 +57,19 @@ class Client:
         least = int(found[name]["value"])
         return {"session.timeout.ms": max(least, 1500), "heartbeat.interval.ms": 100}
 
+    def limit_producers(self, client_id, bytes_per_second):
+        from kafka.protocol.admin.client_quotas import AlterClientQuotasRequest as Request
+
+        entry, manager = Request.EntryData, self.admin._manager
+        who = entry.EntityData(entity_type="client-id", entity_name=client_id)
+        limit = entry.OpData(key="producer_byte_rate", value=float(bytes_per_second), remove=False)
+        request = Request(entries=[entry(entity=[who], ops=[limit])], validate_only=False)
+
+        async def ask():
+            return await manager.send(request)
+
+        assert [each.error_code for each in manager.run(ask).entries] == [0]
+
     def url(self, topic):
         return f"kafka://{self.address}/{topic}"
 

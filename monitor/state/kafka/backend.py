@@ -59,6 +59,14 @@ class KafkaBackend:
         self._next_task = 0.0
         self._failure = ""
 
+    @property
+    def is_saving(self) -> bool:
+        return bool(self._session and self._session.is_saving)
+
+    @property
+    def is_throttled(self) -> bool:
+        return bool(self._session and not self._session.quota.room)
+
     def poll(self, timeout: float) -> Sequence[Polled]:
         self.dispatcher.check()
         with self._recovering():
@@ -91,7 +99,7 @@ class KafkaBackend:
         if session:
             status.ready = self._group.joined and session.ready and not self._missing(session)
             status.caught_up = status.ready and session.caught_up
-            status.lag = session.lag()
+            status.lag, status.saving = session.lag(), session.is_saving
         return status
 
     def close(self) -> None:
@@ -158,7 +166,8 @@ class KafkaBackend:
             self._next_task = time.monotonic() + RETRY_AFTER
             self._start(session.topology.settle, lambda _: None)
         elif missing := self._missing(session):
-            task = partial(restore, session.topology, sorted(missing), self._worker)
+            policy = self.shards.policy
+            task = partial(restore, session.topology, sorted(missing), self._worker, policy)
             self._start(task, partial(self._hold, missing))
 
     def _let_go(self, session: Session) -> bool:

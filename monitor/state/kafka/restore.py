@@ -10,11 +10,16 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import LONGEST_STALL, STALL
+from monitor.config.policy import Policy
+from monitor.detect.engine import Engine
 from monitor.sources.kafka.feed import Place
+from monitor.state.checkpoints import Checkpoints
 from monitor.state.kafka.group.topology import ShardSpec, Topology
-from monitor.state.kafka.topic.records import MERGED
+from monitor.state.kafka.topic.records import FORWARDER, MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import OFFSET_NOTE, fence_departed
+from monitor.state.pages import restore_engine
+from monitor.state.parts import Checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +33,34 @@ class Restored:
     places: list[Place] = field(default_factory=list)
     ends: dict[Partition, int] = field(default_factory=dict)
     losses: list[str] = field(default_factory=list)
+    engine: Engine | None = None
+    checkpoints: Checkpoints = field(init=False)
+
+    def load(self, policy: Policy) -> None:
+        """Turn the stored pages into an engine, and let go of them."""
+        self.checkpoints = Checkpoints(self.own.pages)
+        if self.spec.name != FORWARDER:
+            self.engine = fold(policy, self.own, self.folded)
 
 
-def restore(topology: Topology, specs: Sequence[ShardSpec], worker: str) -> list[Restored]:
+def fold(policy: Policy, own: StoredShard, folded: Sequence[StoredShard]) -> Engine:
+    engine, own.pages = restore_engine(policy, own.pages), Checkpoint()
+    for part in folded:
+        if part.pages:
+            other, part.pages = restore_engine(policy, part.pages), Checkpoint()
+            other.begin_replay(part.journal)
+            for name in set(filter(None, other.names)).intersection(engine.names):
+                other.forget(name)
+            engine.absorb(other)
+            other.close()
+    if own.places:
+        engine.begin_replay(own.journal)
+    return engine
+
+
+def restore(
+    topology: Topology, specs: Sequence[ShardSpec], worker: str, policy: Policy
+) -> list[Restored]:
     """Blocks until every transaction of the shards' earlier owners has ended."""
     cluster = topology.cluster
     fence = partial(fence_departed, cluster, topology.plan, worker)
@@ -46,6 +76,7 @@ def restore(topology: Topology, specs: Sequence[ShardSpec], worker: str) -> list
     shards = [Restored(s, stored[s.name], [stored[name] for name in folded[s.name]]) for s in specs]
     for shard in shards:
         found.locate(shard)
+        shard.load(policy)
     return shards
 
 

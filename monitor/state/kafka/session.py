@@ -10,9 +10,11 @@ from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Partition
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.state.backend import Output, Polled, Shards
+from monitor.state.checkpoints import StepSize
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import Topology
+from monitor.state.kafka.quota import Quota
 from monitor.state.kafka.rekey import Forwarder
 from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.shard import Shard
@@ -53,9 +55,12 @@ class Session:
         self._forward_after = 0.0
         self._drained = True
         self._credentials: Any = None
+        self._step_size, self.quota = StepSize(), Quota()
 
     def hold(self, restored: Restored, grant: int) -> None:
-        shard = self.held[restored.spec.name] = Shard(self.topology, restored, grant, self._engines)
+        shard = self.held[restored.spec.name] = Shard(self.topology, restored, grant)
+        if shard.engine is not None:
+            self._engines.engines[shard.spec.number] = shard.engine
         self.fetcher.add(shard.feed.buffers)
         self.poller.partitions = list(self.fetcher.buffers)
         self.poller.ends.update(restored.ends)
@@ -106,6 +111,10 @@ class Session:
         }
 
     @property
+    def is_saving(self) -> bool:
+        return any(shard.checkpoints.is_busy for shard in self.held.values())
+
+    @property
     def must_forward(self) -> bool:
         return bool(self._forwarded) and monotonic() >= self._forward_after
 
@@ -128,16 +137,23 @@ class Session:
         records, self._forwarded = self._forwarded, []
         marks: dict[Partition, int] = {}
         waiting: dict[str, list[tuple[str, Record]]] = {}
+        budget, carried = min(self._step_size.bytes, self.quota.room), 0
         for name, shard in self.held.items():
             if output is None and shard.engine is not None:
                 continue
             _, alerts, rejects = outputs.get(shard.spec.number) or Output(0, [], [])
             direct, waiting[name] = self._routes.records(shard.maker, alerts, rejects)
-            if own := shard.records(checkpoint, has_output=bool(alerts or rejects)):
+            own, size = shard.records(checkpoint, bool(alerts or rejects), budget)
+            # One shard's checkpoint at a time, so that few models are copied at once.
+            carried, budget = carried + size, 0 if shard.checkpoints.is_busy else budget - size
+            if own:
                 records += [*direct, *(record for _, record in waiting[name]), *own]
                 marks |= shard.marks
         if records:
+            started = monotonic()
             self._writer.commit(records, marks, credentials)
+            self._step_size.note(carried, monotonic() - started)
+            self.quota.note(carried, self._writer.throttled > 0)
         self._forward_after = monotonic() + FORWARD_EVERY
         for name, messages in waiting.items():
             self._outbox.add(name, messages, in_doubt=False)

@@ -3,51 +3,67 @@
 from collections.abc import Mapping
 
 from monitor.clients.kafka.cluster import Partition
-from monitor.detect.engine import Engine
 from monitor.formats import MessageDecoder
 from monitor.sources.kafka.feed import Decode, Feed, PartitionBuffer
 from monitor.sources.kafka.merge import MergedFeed
-from monitor.state.backend import Shards
+from monitor.state.checkpoints import Step
 from monitor.state.kafka.group.claims import Claims
 from monitor.state.kafka.group.topology import Topology
+from monitor.state.kafka.places import Places
 from monitor.state.kafka.rekey import decode_blocks
 from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.topic.records import FORWARDER, Record
-from monitor.state.pages import restore_engine, take_pages
 
 
 class Shard:
-    def __init__(self, topology: Topology, restored: Restored, grant: int, engines: Shards) -> None:
+    def __init__(self, topology: Topology, restored: Restored, grant: int) -> None:
         self.spec, self.grant = restored.spec, grant
         self.maker = restored.own.maker
         self.feed = _feed(topology, restored)
-        self.engine = None if self.spec.name == FORWARDER else _engine(restored, engines)
+        self.engine, self.checkpoints = restored.engine, restored.checkpoints
         self.claims = None if self.engine is None else Claims(self.spec.name, self.engine)
-        self._folded = [part.maker for part in restored.folded if part.places]
+        self._places = Places(self.feed)
+        self._folded = [record for part in restored.folded for record in part.erase()]
         self._last_progress: Record | None = None
         if self.engine is not None and (restored.losses or self._folded):
             self.engine.must_checkpoint = True
 
     @property
     def marks(self) -> Mapping[Partition, int]:
-        return {buffer.place.partition: buffer.place.mark for buffer in self.feed.buffers}
+        return {place.partition: place.mark for place in self._places.stored}
 
-    def records(self, checkpoint: bool, has_output: bool) -> list[Record]:
-        """What stores how far the shard has come. Nothing, if that is stored already."""
-        engine = self.engine
-        changes: list[Record] = []
-        forced = engine is None or engine.must_checkpoint or self.feed.needs_checkpoint
-        checkpoint = checkpoint or forced
-        unsaved = any(buffer.position != buffer.place.position for buffer in self.feed.buffers)
-        if engine is not None and checkpoint and (forced or unsaved):
-            changes += self.maker.pages(take_pages(engine))
-        while self._folded:
-            changes += self._folded.pop().erase()
-        progress = self.maker.progress(self.feed.advance(checkpoint))
-        if not changes and not has_output and progress == self._last_progress:
-            return []
+    def records(self, checkpoint: bool, has_output: bool, budget: int) -> tuple[list[Record], int]:
+        """What stores how far the shard has come, unless that is stored already.
+
+        They carry about `budget` bytes of a checkpoint at most, and come with how many they do.
+        """
+        self._places.advance()
+        step = self._next_step(checkpoint, budget)
+        changes, journal = self.maker.step(step), []
+        if step.root:
+            changes, self._folded = changes + self._folded, []
+        if self.engine is not None:
+            journal = self.engine.journal.entries
+        *cuts, progress = self.maker.progress(self._places.stored, self.checkpoints.pages, journal)
+        if not (changes or cuts or has_output) and progress == self._last_progress:
+            return [], 0
         self._last_progress = progress
-        return [*changes, progress]
+        return [*changes, *cuts, progress], step.size
+
+    def _next_step(self, checkpoint: bool, budget: int) -> Step:
+        engine, checkpoints, places = self.engine, self.checkpoints, self._places
+        if engine is None:
+            places.begin_checkpoint()
+            places.finish_checkpoint()
+            return Step([], None, 0)
+        is_unsaved = places.have_moved or bool(engine.journal.entries)
+        checkpoints.is_wanted |= (checkpoint and is_unsaved) or engine.must_checkpoint
+        if budget > 0 and checkpoints.is_due(engine):
+            checkpoints.begin(engine)
+            places.begin_checkpoint()
+        if (step := checkpoints.step(budget)).root:
+            places.finish_checkpoint()
+        return step
 
 
 def _feed(topology: Topology, restored: Restored) -> Feed:
@@ -66,14 +82,3 @@ def _feed(topology: Topology, restored: Restored) -> Feed:
     idle = settings.running.until_idle
     wait = settings.kafka.merge_wait
     return MergedFeed(buffers, wait if idle is None else min(wait, idle / 2))
-
-
-def _engine(restored: Restored, engines: Shards) -> Engine:
-    engine = engines.open(restored.spec.number, restored.own.pages)
-    for part in restored.folded:
-        if part.pages:
-            other = restore_engine(engines.policy, part.pages)
-            for name in set(filter(None, other.names)).intersection(engine.names):
-                other.forget(name)
-            engine.absorb(other)
-    return engine

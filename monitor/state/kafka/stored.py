@@ -1,7 +1,7 @@
 """A group's stored models, for `monitor state`."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from monitor.clients.kafka.address import parse_address
@@ -10,12 +10,13 @@ from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.errors import MonitorError
 from monitor.detect.engine import Engine
+from monitor.state.checkpoints import FIRST_STEP, Checkpoints
 from monitor.state.kafka.group.topology import Topology, state_topic, with_remedy
 from monitor.state.kafka.topic.outbox import Routes
 from monitor.state.kafka.topic.records import FORWARDER, MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import Writer, fence_departed
-from monitor.state.pages import take_pages
+from monitor.state.parts import Checkpoint
 from monitor.state.stored import StoredState, holders, restore
 
 
@@ -45,30 +46,34 @@ class StoredGroup(StoredState):
         resolved = []
         for engine in holders(list(shards), series):
             resolved += (alerts := engine.forget(series))
-            self.rewrite(shards[engine], dict(take_pages(engine)), alerts)
+            checkpoints = Checkpoints(self._stored[shards[engine]].pages)
+            checkpoints.begin(engine)
+            self.rewrite(shards[engine], checkpoints, alerts)
         return resolved
 
-    def pages(self) -> dict[int, dict[int, bytes]]:
+    def pages(self) -> dict[int, Checkpoint]:
         """The pages of each shard that has any, as of its last checkpoint."""
         self._stored = self._read()
         return {shard: stored.pages for shard, stored in enumerate(self._stored) if stored.pages}
 
-    def rewrite(self, shard: int, pages: Mapping[int, bytes], alerts: Sequence[Alert] = ()) -> None:
-        """Store changed pages of a shard from `pages()`, and send `alerts`, in one transaction."""
+    def rewrite(self, shard: int, checkpoints: Checkpoints, alerts: Sequence[Alert] = ()) -> None:
+        """Store a checkpoint of a shard from `pages()`, and send `alerts` as it takes force."""
         cluster, stored = self._cluster, self._stored[shard]
-        if cluster.members(cluster.group) or self._read()[shard] != stored:
+        if cluster.members(cluster.group) or self._read()[shard].places != stored.places:
             raise MonitorError(
                 f"the group {cluster.group} has workers; stop them, wait ten seconds and try again"
             )
         routes = Routes(cluster, self._address.topics, self._settings)
         for topic in routes.topics.values():
             cluster.ensure(topic)
-        direct, waiting = routes.records(stored.maker, list(alerts), [])
-        records = [*direct, *(record for _, record in waiting), *stored.maker.pages(pages.items())]
-        writer = Writer(cluster, self._topology.plan, self._worker)
-        writer.commit([*records, stored.maker.progress(stored.places)], {}, None)
+        writer, maker = Writer(cluster, self._topology.plan, self._worker), stored.maker
+        while checkpoints.is_busy:
+            step = checkpoints.step(FIRST_STEP)
+            direct, waiting = routes.records(maker, list(alerts) if step.root else [], [])
+            records = [*direct, *(record for _, record in waiting), *maker.step(step)]
+            records += maker.progress(stored.places, checkpoints.pages, stored.journal)
+            writer.commit(records, {}, None)
         writer.close()
-        self._stored = self._read()
 
     def close(self) -> None:
         self._topology.plan.close()

@@ -23,7 +23,9 @@ class Writer:
 
     def __init__(self, cluster: Cluster, plan: Plan, worker: str) -> None:
         self._cluster, self._plan, self._worker = cluster, plan, worker
-        self._producer = _take_over(cluster, plan, worker)
+        self.throttled = 0.0
+        """The longest delay, in seconds, that a quota set during the last commit."""
+        self._producer = _take_over(cluster, plan, worker, {"throttle_cb": self._note_throttle})
         self._registered = self._open = False
 
     def commit(
@@ -32,7 +34,7 @@ class Writer:
         if not self._registered:
             self._plan.write({f"worker {self._worker}": b"1"})
             self._registered = True
-        self._open = True
+        self._open, self.throttled = True, 0.0
         with self._cluster.attempt("commit"):
             self._stage(records, offsets, credentials)
             self._producer.commit_transaction(COMMIT_PATIENCE)
@@ -44,6 +46,9 @@ class Writer:
                 self._plan.partition.topic, None, f"worker {self._worker}", 0
             )
         self._producer.purge()
+
+    def _note_throttle(self, event: Any) -> None:
+        self.throttled = max(self.throttled, event.throttle_time)
 
     def _stage(
         self, records: Iterable[Record], offsets: Mapping[Partition, int], credentials: Any
@@ -84,9 +89,11 @@ def fence_departed(cluster: Cluster, plan: Plan, worker: str) -> None:
                 plan.write({f"worker {other}": None})
 
 
-def _take_over(cluster: Cluster, plan: Plan, worker: str) -> Producer:
+def _take_over(
+    cluster: Cluster, plan: Plan, worker: str, extra: Mapping[str, Any] = {}
+) -> Producer:
     producer = cluster.producer(
-        {"transactional.id": f"{plan.partition.topic}.{worker}", **NO_REBOOTSTRAP}
+        {"transactional.id": f"{plan.partition.topic}.{worker}", **NO_REBOOTSTRAP, **extra}
     )
     with cluster.attempt("start transactions"):
         # librdkafka waits half a second unless it has a connection that is not the bootstrap one.

@@ -14,11 +14,13 @@ from monitor.delivery.outbox import Message, setting_of, targets
 from monitor.delivery.sinks import open_sinks
 from monitor.delivery.sinks.lines import FileSink, StdoutSink, bundled
 from monitor.delivery.staleness import InputClock
+from monitor.detect.engine import Engine
+from monitor.detect.journal import Journal
 from monitor.sources import source_class, source_kind
 from monitor.sources.base import Progress, Source
 from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
-from monitor.state.pages import take_pages
-from monitor.state.sqlite.database import Database
+from monitor.state.checkpoints import Checkpoints, StepSize
+from monitor.state.sqlite.database import Database, Saving
 from monitor.state.sqlite.folder import FolderLock, database_files, state_folder
 from monitor.state.sqlite.last_commit import Saved, Setup, StorageError, open_saved
 
@@ -32,6 +34,8 @@ log = logging.getLogger(__name__)
 
 
 class SqliteBackend:
+    is_throttled = False
+
     def __init__(self, settings: Settings, shards: Shards) -> None:
         self.shards, self._settings = shards, settings
         self._address, self._follow = str(settings.running.input), settings.running.is_followed
@@ -40,8 +44,10 @@ class SqliteBackend:
         self._folder = state_folder(settings.running)
         self._progress = Progress(room=LEAST_ROOM, state_files=database_files(self._folder))
         self._replay: Iterator[Batch] | None = None
-        self._uncommitted = self._rewound = self._has_checkpoint = False
+        self._uncommitted = self._rewound = False
+        self._step_size, self._checkpoint_bytes = StepSize(), 0
         self._failure: str | None = None
+        self._stored_kind: str | None = None
         self._retry_at, self._pauses = 0.0, backoff()
         with ExitStack() as cleanup:
             if self._folder:
@@ -57,7 +63,11 @@ class SqliteBackend:
             self._cleanup = cleanup.pop_all()
         self.endless = self._awaits_input = self._source.endless
         if self._folder:
-            log.info("%s state in %s", "Resuming from" if saved.pages else "Keeping", self._folder)
+            log.info("%s state in %s", "Resuming from" if saved.setup else "Keeping", self._folder)
+
+    @property
+    def is_saving(self) -> bool:
+        return SHARD in self.shards.engines and self._replay is None and self._checkpoints.is_busy
 
     def poll(self, timeout: float) -> Sequence[Polled]:
         self.dispatcher.check()
@@ -73,32 +83,49 @@ class SqliteBackend:
         if not self._folder:
             progress.clear()
         elif progress.recorded > progress.room or (progress.has_gaps and self._source.caught_up):
-            self.shards.engines[SHARD].must_checkpoint = True
+            self._checkpoints.is_wanted = True
         if progress.positions and not self._uncommitted:
-            self.commit([], checkpoint=False)  # Files moved, which the pipeline does not see.
+            self._store({}, None)  # Files moved, which the pipeline does not see.
         return [] if batch is None else [Polled(SHARD, batch)]
 
     def commit(self, output: Sequence[Output], checkpoint: bool) -> bool:
-        engine, progress = self.shards.engines.get(SHARD), self._progress
+        engine, started = self.shards.engines.get(SHARD), time.monotonic()
         if engine is None or self._replay is not None:
             return engine is not None  # A replay has nothing new, and its journal must stay whole.
-        messages, saving = self._messages(output), None
         if not self._folder:
-            engine.must_checkpoint = False
-        elif checkpoint or engine.must_checkpoint or not self._has_checkpoint:
-            saving = Setup.of(engine.policy.settings, self._kind), take_pages(engine)
+            engine.must_checkpoint, engine.journal = False, Journal()
+            return self._store(self._messages(output), None)
+        saving = self._next_step(engine, checkpoint)
+        stored = self._store(self._messages(output), saving)
+        self._step_size.note(saving.step.size, time.monotonic() - started)
+        return stored
+
+    def _next_step(self, engine: Engine, checkpoint: bool) -> Saving:
+        progress, checkpoints = self._progress, self._checkpoints
+        # A journal is read by the kind of source that `setup` names.
+        is_foreign = self._stored_kind not in (None, self._kind)
+        checkpoints.is_wanted |= checkpoint or self._stored_kind != self._kind
+        if begins := checkpoints.is_due(engine):
+            checkpoints.begin(engine)
+            self._setup, self._checkpoint_bytes = Setup.of(engine.policy.settings, self._kind), 0
+            progress.recorded, progress.has_gaps = 0, False
+        step = checkpoints.whole() if is_foreign else checkpoints.step(self._step_size.bytes)
+        self._checkpoint_bytes += step.size
+        progress.room = max(progress.room, ROOM_PER_CHECKPOINT_BYTE * self._checkpoint_bytes)
+        setup = self._setup if step.root or not self._stored_kind else None
+        self._stored_kind = self._kind
+        return Saving(step, engine.journal.entries, setup, begins)
+
+    def _store(self, messages: dict[str, list[Message]], saving: Saving | None) -> bool:
         try:
-            size = self._database.commit(messages, progress, saving)
+            self._database.commit(messages, self._progress, saving)
         except StorageError as error:
             self._fail(error)
             return False
         if self._failure and (self._uncommitted or self._source.caught_up):
             log.info("Writing state again")
             self._failure, self._pauses = None, backoff()
-        if saving:
-            self._has_checkpoint, progress.recorded, progress.has_gaps = True, 0, False
-            progress.room = max(LEAST_ROOM, ROOM_PER_CHECKPOINT_BYTE * size)
-        progress.clear()
+        self._progress.clear()
         self._uncommitted = False
         if any(messages.values()):
             self.dispatcher.wake()
@@ -110,6 +137,7 @@ class SqliteBackend:
             ready=ready,
             caught_up=ready and source.caught_up,
             finished=ready and source.finished,
+            saving=self.is_saving,
             lag=source.lag(),
             lag_unit=source.lag_unit,
             targets=self.dispatcher.status(),
@@ -143,9 +171,9 @@ class SqliteBackend:
 
     def _restore(self) -> Saved:
         with open_saved(self._folder, locked=True) as saved:
-            self.shards.open(SHARD, saved.pages)
-        # A journal is read by the kind of source that its checkpoint names.
-        self._has_checkpoint = saved.setup is not None and saved.setup.source == self._kind
+            self._checkpoints = Checkpoints(saved.pages)
+            self.shards.open(SHARD, saved.pages).begin_replay(saved.entries)
+        self._stored_kind = saved.setup.source if saved.setup else None
         self._progress.stored, self._progress.has_gaps = saved.positions, bool(saved.journal)
         self._progress.recorded = 0
         replay = saved.replay(self._settings.reading, self._progress.losses)

@@ -7,22 +7,27 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.msgpack import encode
 
 from monitor.core.errors import MonitorError
 from monitor.delivery.outbox import Message, successor
+from monitor.detect.journal import Entry
 from monitor.sources.base import Progress
+from monitor.state.checkpoints import Step
 from monitor.state.migrations import FILE_STATE
 from monitor.state.sqlite.folder import DATABASE
 from monitor.state.sqlite.last_commit import APPLICATION_ID, Setup, StorageError
 
 _SCHEMA = f"""
-PRAGMA page_size = 32768;
+PRAGMA page_size = 8192;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FILE_STATE.version};
 BEGIN;
 CREATE TABLE pages (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
+CREATE TABLE parts (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB);
+CREATE TABLE engine (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE setup (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE journal (id INTEGER PRIMARY KEY, checksum INTEGER, body BLOB);
 CREATE TABLE positions (id TEXT PRIMARY KEY, checksum INTEGER, body BLOB);
@@ -39,6 +44,16 @@ PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 67108864;
 """
+
+
+class Saving(NamedTuple):
+    """What a commit stores of the engine."""
+
+    step: Step
+    journal: Sequence[Entry] = ()
+    setup: Setup | None = None
+    begins: bool = False
+    """A checkpoint begins here, and will stand for all reads so far."""
 
 
 class Database:
@@ -63,15 +78,14 @@ class Database:
         self._waiting = Counter[str](dict(run("SELECT queue, count(*) FROM outbox GROUP BY queue")))
         self._last_id: int = run("SELECT max(id) FROM outbox").fetchone()[0] or 0
         self._last_in_doubt = self._last_id
+        self._last_covered = 0
+        """The last read in the journal that the checkpoint under way stands for."""
 
     def commit(
-        self,
-        messages: Mapping[str, Sequence[Message]],
-        progress: Progress,
-        checkpoint: tuple[Setup, Iterable[tuple[int, bytes]]] | None,
-    ) -> int:
-        """Store it all or nothing. A checkpoint empties the journal; return its pages' size."""
-        size, positions = 0, progress.positions.items()
+        self, messages: Mapping[str, Sequence[Message]], progress: Progress, saving: Saving | None
+    ) -> None:
+        """Store it all or nothing."""
+        positions = progress.positions.items()
         with self._lock:
             with self._transaction():
                 for queue, batch in messages.items():
@@ -79,14 +93,11 @@ class Database:
                 self._put(
                     "positions", ((k, b"" if at is None else encode(at)) for k, at in positions)
                 )
-                if checkpoint is None:
+                if not (saving and saving.begins and saving.step.root):
                     self._put("journal", ((None, encode(entry)) for entry in progress.journal))
-                else:
-                    self._connection.execute("DELETE FROM journal")
-                    self._put("setup", [(0, encode(checkpoint[0], enc_hook=float))])
-                    size = self._put("pages", checkpoint[1])
+                if saving:
+                    self._save(saving)
             self._waiting.update({queue: len(batch) for queue, batch in messages.items()})
-        return size
 
     def waiting(self, queue: str) -> int:
         return self._waiting[queue]
@@ -138,21 +149,34 @@ class Database:
         )
         self._last_id += len(messages)
 
-    def _put(self, table: str, rows: Iterable[tuple[object, bytes]]) -> int:
-        """Return the bytes written. An empty body removes its row. Pages carry a checksum."""
-        size = 0
+    def _save(self, saving: Saving) -> None:
+        run, step = self._connection.execute, saving.step
+        if saving.begins:
+            self._last_covered = run("SELECT max(id) FROM journal").fetchone()[0] or 0
+        for key, body in step.parts:
+            if key.startswith("page "):
+                self._put("pages", [(int(key.split()[1]), body)])
+            else:
+                self._put("parts", [(key, body)])
+        self._put("engine", [("journal", encode(saving.journal) if saving.journal else None)])
+        if saving.setup:
+            self._put("setup", [(0, encode(saving.setup, enc_hook=float))])
+        if step.root:
+            self._put("engine", [("root", step.root)])
+            run("DELETE FROM journal WHERE id <= ?", (self._last_covered,))
+
+    def _put(self, table: str, rows: Iterable[tuple[object, bytes | None]]) -> None:
+        """An empty body removes its row. A part's key is its checksum."""
         for key, body in rows:
-            size += len(body)
             if body:
                 # An update, unlike a replacement, leaves unchanged parts of a row unwritten.
                 self._connection.execute(
                     f"INSERT INTO {table} VALUES (?, ?, ?) ON CONFLICT (id) "
                     "DO UPDATE SET checksum = excluded.checksum, body = excluded.body",
-                    (key, None if table == "pages" else zlib.crc32(body), body),
+                    (key, None if table == "parts" else zlib.crc32(body), body),
                 )
             else:
                 self._connection.execute(f"DELETE FROM {table} WHERE id = ?", (key,))
-        return size
 
 
 def _connect(folder: Path | None) -> sqlite3.Connection:

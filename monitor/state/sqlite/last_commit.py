@@ -18,9 +18,11 @@ from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 from monitor.core.errors import RetryableError, StateError
 from monitor.delivery.outbox import targets
+from monitor.detect.journal import Entry
 from monitor.sources import source_class
 from monitor.sources.base import Losses, Progress
 from monitor.state.migrations import FILE_STATE
+from monitor.state.parts import Checkpoint
 from monitor.state.sqlite.folder import DATABASE
 
 APPLICATION_ID = int.from_bytes(b"MNTR")
@@ -56,11 +58,13 @@ class Setup(msgspec.Struct):
 
 @dataclass
 class Saved:
-    pages: Mapping[int, bytes] = field(default_factory=dict)
+    pages: Checkpoint = field(default_factory=Checkpoint)
     """The models at the last checkpoint, read one at a time and only while this is open."""
     setup: Setup | None = None
     journal: list[bytes] = field(default_factory=list)
     """The reads between that checkpoint and the last commit, in order."""
+    entries: list[Entry] = field(default_factory=list)
+    """What else was done to the engine among those reads."""
     positions: dict[str, bytes] = field(default_factory=dict)
 
     def replay(self, reading: ReadSettings, losses: Losses) -> Iterator[Batch]:
@@ -106,7 +110,12 @@ def _read(database: sqlite3.Connection) -> Saved:
 
     _upgrade_a_copy(database)
     deque(rows("outbox"), maxlen=0)
-    saved = Saved(_Pages(database), positions=dict(rows("positions")))
+    engine, whole = dict(rows("engine")), _Rows(database, "pages")
+    keys = [f"page {number}" for number in whole]
+    pages = Checkpoint(engine.get("root"), _Rows(database, "parts"), whole, keys)
+    saved = Saved(pages, positions=dict(rows("positions")))
+    if "journal" in engine:
+        saved.entries = msgspec.msgpack.decode(engine["journal"], type=list[Entry])
     saved.journal = [body for _, body in sorted(rows("journal"))]
     for _, body in rows("setup"):
         saved.setup = msgspec.msgpack.decode(body, type=Setup, dec_hook=lambda to, x: to(x))
@@ -119,23 +128,23 @@ def _upgrade_a_copy(database: sqlite3.Connection) -> None:
         raise sqlite3.DataError(f"{DATABASE} is not a monitor's database")
     (version,) = database.execute("PRAGMA stored.user_version").fetchone()
     if version < FILE_STATE.version:
-        query = "SELECT name FROM stored.sqlite_master WHERE type = 'table' AND name != 'pages'"
-        for (table,) in database.execute(query).fetchall():
+        query = "SELECT name FROM stored.sqlite_master WHERE type = 'table'"
+        for table in {name for (name,) in database.execute(query)} - {"pages", "parts"}:
             database.execute(f'CREATE TABLE "{table}" AS SELECT * FROM stored."{table}"')
     FILE_STATE.upgrade(version, database)
 
 
-class _Pages(Mapping[int, bytes]):
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._numbers = [number for (number,) in database.execute("SELECT id FROM pages")]
+class _Rows(Mapping[Any, bytes]):
+    def __init__(self, database: sqlite3.Connection, table: str) -> None:
+        self._database, self._table = database, table
+        self._keys = [key for (key,) in database.execute(f"SELECT id FROM {table}")]
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._numbers)
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._keys)
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return len(self._keys)
 
-    def __getitem__(self, number: int) -> bytes:
-        query = "SELECT id, CAST(body AS BLOB) FROM pages WHERE id = ?"
-        return dict[int, bytes](self._database.execute(query, (number,)))[number]
+    def __getitem__(self, key: Any) -> bytes:
+        query = f"SELECT id, CAST(body AS BLOB) FROM {self._table} WHERE id = ?"
+        return dict[Any, bytes](self._database.execute(query, (key,)))[key]

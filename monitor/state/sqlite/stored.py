@@ -9,8 +9,8 @@ from monitor.core.errors import MonitorError, StateError
 from monitor.delivery.staleness import InputClock
 from monitor.detect.engine import Engine
 from monitor.sources.base import Losses, Progress
-from monitor.state.pages import take_pages
-from monitor.state.sqlite.database import Database
+from monitor.state.checkpoints import Checkpoints
+from monitor.state.sqlite.database import Database, Saving
 from monitor.state.sqlite.folder import DATABASE, FolderLock, default_folder
 from monitor.state.sqlite.last_commit import Saved, open_saved
 from monitor.state.stored import StoredState, holders, restore
@@ -35,12 +35,14 @@ class StoredFolder(StoredState):
         with closing(FolderLock(self._folder, remedy="stop it, reset, and start it again")):
             with open_saved(self._folder, locked=True) as saved:
                 (engine,) = holders(_caught_up(saved, losses := Losses()), series)
+                checkpoints = Checkpoints(saved.pages)
             if losses or not saved.setup:
                 raise StateError("the monitor crashed and its input has moved; run it once first")
             alerts = engine.forget(series)
             messages = {to: InputClock().messages(to, alerts, []) for to in saved.setup.queues}
+            checkpoints.begin(engine)
             with closing(Database(self._folder)) as database:
-                database.commit(messages, Progress(), (saved.setup, take_pages(engine)))
+                database.commit(messages, Progress(), Saving(checkpoints.whole(), begins=True))
         return alerts
 
 
@@ -50,6 +52,8 @@ def _caught_up(saved: Saved, losses: Losses) -> list[Engine]:
         return []
     settings = Settings(setup.reading, setup.detection, overrides=setup.overrides)
     engine = restore(settings, saved.pages)
+    engine.begin_replay(saved.entries)
     for batch in saved.replay(setup.reading, losses):
         engine.process(batch)
+    engine.end_replay()
     return [engine]

@@ -86,6 +86,8 @@ class Scene(ExitStack):
         with self.worker(**flags) as worker:
             worker.catch_up()
             assert worker.commit(checkpoint)
+            while worker.backend.is_saving:
+                assert worker.commit()
             worker.held = len(worker.shards.engines)
         return worker
 

@@ -4,6 +4,7 @@ import json
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from confluent_kafka import Message
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
@@ -12,9 +13,10 @@ from monitor.clients.kafka.cluster import Partition
 from monitor.config import load_settings
 from monitor.core.errors import ConfigError, MonitorError, StateError
 from monitor.sources.kafka.feed import Place
+from monitor.state.checkpoints import Checkpoints
 from monitor.state.kafka.rekey import decode_blocks
 from monitor.state.kafka.stored import StoredGroup
-from monitor.state.kafka.topic import records, shards
+from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import Layout, Progress
 from monitor.state.kafka.transactions import OFFSET_NOTE
 from tests.state.kafka.scene import readings, turn
@@ -54,7 +56,7 @@ def test_a_state_topic_made_beforehand_is_used_and_read_when_compacted(single):
     wait_for(
         lambda: (
             single.broker.produce(single.state_topic, [None], **roll)
-            or sum(key.endswith(b"page 0 0") for key in state_keys(single)) == 1
+            or sum(key.endswith(b"root") for key in state_keys(single)) == 1
         )
     )
     assert finish(single).replayed == 0
@@ -91,24 +93,12 @@ def test_an_open_transaction_does_not_hide_the_state_behind_it(single):
     finish(single)
 
 
-def test_state_larger_than_one_message(single):
-    single.send(
-        [{**FEED[0], "series": str(number) + "\N{OIL DRUM}" * 990} for number in range(256)],
-        key=None,
-    )
+def test_a_page_larger_than_one_message(single):
+    letters = np.random.default_rng(0).integers(0x20000, 0x2A6D0, (256, 990)).tolist()
+    single.send([{**FEED[0], "series": "".join(map(chr, name))} for name in letters], key=None)
     single.run()
-    assert any(key.endswith(b"page 0 2") for key in state_keys(single))
     single.send(FEED)
     finish(single)
-
-
-def test_a_page_that_shrinks_leaves_no_part_behind():
-    maker = shards.RecordMaker("state", Layout("epoch", 2, 0, {}), "all")
-    reader = shards._ShardLoader(shards.RecordMaker("state", maker.layout, "all"))
-    for page in (bytes(3 * records.PART_BYTES), b"small"):
-        for record in [*maker.pages([(0, page)]), maker.progress([])]:
-            reader.take(record.key.split()[2:], record.value)
-        assert reader.stored().pages == {0: page}
 
 
 @pytest.mark.parametrize("offset", [0, len(FEED), None], ids=["earliest", "latest", "expired"])
@@ -197,7 +187,7 @@ def test_stored_pages_are_not_rewritten_under_a_worker(single):
         worker.take(100)
         assert worker.commit(checkpoint=True)
         with pytest.raises(MonitorError, match="has workers"):
-            group.rewrite(0, group.pages()[0])
+            group.rewrite(0, Checkpoints(group.pages()[0]))
 
 
 def test_formats_of_version_1_are_still_read():

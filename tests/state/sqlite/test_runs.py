@@ -132,7 +132,9 @@ def newer(path):
 
 
 def flipped(path):
-    path.write_bytes(path.read_bytes().replace(b"valve", b"velva"))
+    with closing(sqlite3.connect(path)) as database:
+        (part,) = database.execute("SELECT body FROM parts ORDER BY length(body) DESC").fetchone()
+    path.write_bytes(path.read_bytes().replace(part[-20:], part[-20:][::-1]))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""What the state topic holds. Keys are words; values are MessagePack, but for pages and claims.
+"""What the state topic holds. Keys are words; values are MessagePack, but for parts and claims.
 
 Partition 0 holds the plan, which all workers share:
 
@@ -9,7 +9,10 @@ Partition 0 holds the plan, which all workers share:
 
 The others hold the shards. `EPOCH` sets aside what was meant for a topic since deleted:
 
-    EPOCH SHARD page N PART      a part of an engine's page
+    EPOCH SHARD part N DIGEST    a part of an engine's page; see `state.parts`
+    EPOCH SHARD root             the pages of the checkpoint in force
+    EPOCH SHARD page N PART      in version 1, a piece of a whole page
+    EPOCH SHARD cuts N           the `Cuts` that come before those in the progress
     EPOCH SHARD outbox QUEUE N   a `Waiting` message, which its target has not acknowledged
     EPOCH SHARD progress         a `Progress`; the last of the shard's records in each transaction
 """
@@ -21,6 +24,7 @@ import msgspec
 
 from monitor.core.errors import StateError
 from monitor.delivery.outbox import Message
+from monitor.detect.journal import Entry
 from monitor.sources.kafka.feed import Place
 from monitor.state.migrations import KAFKA_RECORDS
 
@@ -58,6 +62,12 @@ class Progress(Versioned):
     places: list[Place]
     pages: int
     next_message: int
+    journal: list[Entry] = []
+
+
+class Cuts(Versioned):
+    cuts: list[list[int]]
+    """Some for each of the places."""
 
 
 class Waiting(Versioned):

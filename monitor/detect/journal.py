@@ -1,0 +1,71 @@
+"""What was done to an engine between its readings, so that a replay can do it again.
+
+A checkpoint of a large state takes many commits, and alerts do not wait for it. A sweep or a reload
+is therefore stored as an entry here, placed by the number of readings that came before it.
+"""
+
+from dataclasses import replace
+
+import msgspec
+
+from monitor.core.batch import Batch
+
+AT_THE_END = 1 << 62
+
+
+class Entry(msgspec.Struct, array_like=True):
+    readings: int
+    """How many lie between the stored checkpoint and it."""
+    action: str
+    """The name of the engine's method."""
+    arguments: list[float]
+
+
+class Journal:
+    def __init__(self, entries: list[Entry] | None = None) -> None:
+        self.entries = entries or []
+        self.readings = 0
+        """How many the engine has had since the stored checkpoint."""
+        self.done = 0
+        """How many of the entries it has had. The others await their place in a replay."""
+
+    def record(self, action: str, arguments: list[float]) -> None:
+        self.entries.append(Entry(self.readings, action, arguments))
+        self.done += 1
+
+    def until_next(self) -> int | None:
+        """The readings that must be replayed before the next entry, if there is one."""
+        if self.done == len(self.entries):
+            return None
+        return max(self.entries[self.done].readings - self.readings, 0)
+
+    def take(self) -> Entry:
+        entry = self.entries[self.done]
+        entry.readings, self.done = self.readings, self.done + 1
+        return entry
+
+    def absorb(self, other: "Journal") -> None:
+        """Another shard's counts mean nothing here, so its entries follow the whole replay."""
+        waiting = other.entries[other.done :]
+        self.entries += [Entry(AT_THE_END, each.action, each.arguments) for each in waiting]
+
+    def forget(self, readings: int, done: int) -> None:
+        """A checkpoint is stored that was begun when the counts were these."""
+        del self.entries[:done]
+        self.readings, self.done = self.readings - readings, self.done - done
+        for entry in self.entries:
+            entry.readings -= readings
+
+
+def part_of(batch: Batch, start: int, stop: int | None = None) -> Batch:
+    part = slice(start, stop)
+    return replace(
+        batch,
+        names=batch.series[part],
+        time=batch.time[part],
+        value=batch.value[part],
+        record=batch.record[part],
+        identify=lambda reading: batch.identify(start + reading),
+        label=None if batch.label is None else batch.label[part],
+        code=None,
+    )
