@@ -5,7 +5,7 @@ from typing import Literal
 
 from monitor.config.section import Section
 
-FORMATS = ("csv", "tsv", "json", "jsonl", "influx", "avro", "parquet")
+FORMATS = ("csv", "tsv", "json", "jsonl", "influx", "prometheus", "avro", "parquet")
 TIME_UNITS = ("s", "ms", "us", "ns", "excel")
 
 

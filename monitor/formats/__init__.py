@@ -1,8 +1,9 @@
 """Bytes to batches: every format, from every kind of input."""
 
 from monitor.formats.cells.times import parse_times
-from monitor.formats.decoders.messages import Message, MessageDecoder
+from monitor.formats.decoders.messages import MessageDecoder
 from monitor.formats.decoders.stream import StreamDecoder
+from monitor.formats.decoders.topic import Message, TopicReader
 from monitor.formats.files import Table, read_batches, read_table
 from monitor.formats.paths import expand, is_sealed
 
@@ -11,6 +12,7 @@ __all__ = [
     "MessageDecoder",
     "StreamDecoder",
     "Table",
+    "TopicReader",
     "expand",
     "is_sealed",
     "parse_times",

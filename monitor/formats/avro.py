@@ -1,7 +1,7 @@
 """Avro: messages whose schemas are in a Confluent Schema Registry, and container files."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from operator import methodcaller
@@ -19,6 +19,8 @@ except ImportError:
     raise ConfigError("Avro needs an extra: pip install 'anomaly-monitor[avro]'") from None
 
 _MAX_SCHEMAS = 10_000
+_JSON = object()
+"""For a JSON Schema, which is not needed to read its messages."""
 
 
 class AvroMessages:
@@ -34,18 +36,34 @@ class AvroMessages:
         if len(message) < 5 or message[0] != 0:
             raise RecordError("syntax", "not Avro from a Schema Registry: no schema id leads it")
         if (schema := self._schema(number := int.from_bytes(message[1:5]))) is None:
-            raise RecordError("schema", f"the registry has no Avro schema with the id {number}")
+            problem = f"the registry has no Avro or JSON schema with the id {number}"
+            raise RecordError("schema", problem)
+        if schema is _JSON:
+            return message[5:]
         body = io.BytesIO(message[5:])
         try:
-            content = msgspec.json.encode(fastavro.schemaless_reader(body, schema))
+            holder: Any = fastavro.schemaless_reader(body, schema)
+            content = msgspec.json.encode(holder["content"])
         except Exception:  # fastavro raises whatever a damaged body happens to cause
             content = b""
         if not content or body.read(1):
             raise RecordError("syntax", "the Avro body does not fit its schema")
         return content
 
+    def all_as_json(self, messages: Sequence[bytes | None]) -> list[bytes | None]:
+        """With None for each that `as_json` refuses."""
+        texts: list[bytes | None] = []
+        for message in messages:
+            try:
+                texts.append(self.as_json(message or b""))
+            except RecordError:
+                texts.append(None)
+        return texts
+
     def _fetch(self, number: int) -> Any:
         found = self._registry.ask(lambda client: client.get_schema(number))
+        if found and found.schema_type == "JSON":
+            return _JSON
         return self._parsed(found, {}, set()) if found and found.schema_type == "AVRO" else None
 
     def _parsed(self, schema: Any, named: dict[str, Any], fetched: set[tuple[str, int]]) -> Any:
@@ -55,7 +73,10 @@ class AvroMessages:
                 if referred := self._registry.ask(methodcaller("get_version", *key)):
                     self._parsed(referred.schema, named, fetched)
         try:
-            return fastavro.parse_schema(msgspec.json.decode(schema.schema_str), named)
+            # Only a parsed record keeps the types that it refers to, and a union would lose them.
+            field = {"name": "content", "type": msgspec.json.decode(schema.schema_str)}
+            holder = {"type": "record", "name": f"monitor.Holder{len(named)}", "fields": [field]}
+            return fastavro.parse_schema(holder, named)
         except Exception as error:
             problem = f"a schema from the Schema Registry at {self._registry.name} cannot be used"
             raise InputError(f"{problem}: {error}") from None

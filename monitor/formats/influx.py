@@ -1,15 +1,13 @@
 """InfluxDB's line protocol: `pump,id=7 temp=21.5,rpm=900i 1767225600000000000`."""
 
 import re
-from collections.abc import Callable
 
 from monitor.formats import limits
+from monitor.formats.cells.holes import CellMaker, Escapes, Grammar, Kind, Style
 from monitor.formats.cells.values import Cell
-from monitor.formats.fast.kernels.tables import FREE, JSON, WHOLE
-from monitor.formats.fast.templates import Hole, Marked
-from monitor.formats.json.objects import Fields, ObjectReader, checked
 from monitor.formats.limits import RecordError
-from monitor.formats.records.rows import Row
+from monitor.formats.records.rows import Path, Record
+from monitor.formats.records.syntax import LineSyntax
 
 _KEY = r"(?:[^\\ ,=]++|\\.)++"
 _VALUE = (
@@ -27,64 +25,53 @@ _FIELD = re.compile(rf"({_KEY})=({_VALUE})")
 _INTEGER = re.compile(r"-?\d+[iu]")
 _ESCAPED = re.compile(r"\\([ ,=\\])")
 _LETTERS = {"t": "true", "T": "true", "f": "false", "F": "false"}
-_KEY_STOPS, _STRING_STOPS = "\\ ,=#", '\\"='
 
-CellMaker = Callable[[str, tuple[int, int], str, int], Cell]
-"""Takes what a `Hole` takes."""
+_NAME = Style(Grammar.WORD, " ,", "#", Escapes.INFLUX)
+_TAG_TEXT = Style(Grammar.WORD, " ,", "=", Escapes.INFLUX)
+_STRING = Style(Grammar.FREE, '"', "\\")
+_NUMBER, _TIME = Style(Grammar.JSON, " ,"), Style(Grammar.WHOLE, " ")
 
 
 def is_influx(line: str) -> bool:
     return _LINE.fullmatch(line) is not None
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return _ESCAPED.sub(r"\1", text) if "\\" in text else text
 
 
-class InfluxReader:
+class InfluxSyntax(LineSyntax):
     """Reads a line as the record that Telegraf would have sent as JSON."""
 
-    def __init__(self, objects: ObjectReader) -> None:
-        self.objects = objects
-
-    def rows(self, record: bytes) -> list[Row]:
-        return self._rows(limits.decode(record), lambda text, *_: text)
-
-    def marked(self, record: bytes) -> Marked:
-        line = limits.decode(record)
-        holes: list[Hole] = []
-
-        def hole(text: str, span: tuple[int, int], stops: str, grammar: int) -> Hole:
-            holes.append(Hole(text, span, stops, grammar))
-            return holes[-1]
-
-        return Marked(line, holes, self._rows(line, hole))
-
-    def _rows(self, line: str, cell: CellMaker) -> list[Row]:
-        if line.lstrip(" \t").startswith("#"):
+    def parse(self, line: str, start: int, end: int, cell: CellMaker) -> list[Record]:
+        if line[start:end].lstrip(" \t").startswith("#"):
             return []
-        if line.count("=") > limits.MAX_FIELDS:
+        if line.count("=", start, end) > limits.MAX_FIELDS:
             raise limits.too_many_fields()
-        if not (found := _LINE.fullmatch(line)):
+        if not (found := _LINE.fullmatch(line, start, end)):
             raise RecordError("syntax", "not line protocol: expected name,tag=a field=1 [time]")
-        name = cell(_unescaped(found["name"]), found.span("name"), _KEY_STOPS, FREE)
-        fields: Fields = {("name",): name}
+        name = cell(unescaped(found["name"]), found.span("name"), ("", "name"), _NAME)
+        fields: dict[Path, Cell] = {("name",): name}
         for tag in _TAG.finditer(line, *found.span("tags")):
-            text = _unescaped(tag[2])
-            fields["tags", _unescaped(tag[1])] = cell(text, tag.span(2), _KEY_STOPS, FREE)
+            path = "tags", unescaped(tag[1])
+            fields[path] = cell(unescaped(tag[2]), tag.span(2), ("", *path), _TAG_TEXT)
         for field in _FIELD.finditer(line, *found.span("fields")):
-            fields["fields", _unescaped(field[1])] = _field_value(field, cell)
+            path = "fields", unescaped(field[1])
+            fields[path] = _field_value(field, path, cell)
         if found["time"]:
-            fields[("timestamp",)] = cell(found["time"], found.span("time"), "", WHOLE)
-        if any(len(path[-1]) > limits.MAX_NAME_LENGTH for path in fields):
-            raise limits.name_too_long()
-        return [checked(self.objects.row(fields))]
+            fields["timestamp",] = cell(found["time"], found.span("time"), ("", "timestamp"), _TIME)
+        return [Record(tuple(fields), list(fields.values()))]
 
 
-def _field_value(field: re.Match[str], cell: CellMaker) -> Cell:
+def _field_value(field: re.Match[str], path: Path, cell: CellMaker) -> Cell:
     (start, end), text = field.span(2), field[2]
     if text[0] == '"':
-        return cell(text[1:-1], (start + 1, end - 1), _STRING_STOPS, FREE)
+        return cell(text[1:-1], (start + 1, end - 1), ("string", *path), _STRING)
     if _INTEGER.fullmatch(text):
-        return cell(text[:-1], (start, end - 1), "", WHOLE)
-    return cell(_LETTERS.get(text, text), (start, end), "", JSON)
+        return cell(
+            text[:-1], (start, end), ("", *path), Style(Grammar.WHOLE, " ,", suffix=text[-1])
+        )
+    if text[0].isalpha() and text not in ("true", "false", "null", "NaN"):
+        word = _LETTERS.get(text, text)
+        return cell(word, (start, end), ("", *path), Style(Grammar.WORD, " ,"), Kind.PIN)
+    return cell(text, (start, end), ("", *path), _NUMBER)

@@ -1,28 +1,46 @@
 """Finding input files, and what their names and first bytes say about them."""
 
 import glob
-import gzip
 import os
-import zlib
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import unquote
 
 from monitor.config.reading import ReadSettings
 from monitor.core.errors import InputError
+from monitor.formats.cells.times import is_date
+from monitor.formats.records.vocabulary import suggests_state, suggests_time
 
 GZIP_MAGIC = b"\x1f\x8b"
 PARQUET_MAGIC = b"PAR1"
 AVRO_MAGIC = b"Obj\x01"
-PREVIEW_BYTES = 32 << 20
 
 _FORMATS = {
     **dict.fromkeys(("csv", "tsv", "tab"), "csv"),
     **dict.fromkeys(("json", "jsonl", "ndjson"), "json"),
     **dict.fromkeys(("influx", "lp"), "influx"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("prometheus", "prom"), "prometheus"),
     "avro": "avro",
 }
 _OTHER_DATA = ("txt", "log", "dat")
+_PARTITION = re.compile(r"([^\W\d][\w.%-]*)=(.*)")
+_SHARDS = (
+    "partition",
+    "part",
+    "bucket",
+    "shard",
+    "chunk",
+    "split",
+    "y",
+    "m",
+    "d",
+    "h",
+    "ym",
+    "ymd",
+)
 
 
 def _extension(name: str) -> str:
@@ -57,23 +75,30 @@ def is_sealed(path: Path | str) -> bool:
     """Whether the file can be read only from its start to its end: gzip, Parquet and Avro."""
     name = str(path).lower()
     return (
-        first_bytes(Path(path)).startswith((GZIP_MAGIC, PARQUET_MAGIC))
+        first_bytes(Path(path)).startswith((GZIP_MAGIC, PARQUET_MAGIC, AVRO_MAGIC))
         or name.endswith(".gz")
         or _FORMATS.get(_extension(name)) in ("parquet", "avro")
     )
 
 
-def read_start(source: str, encoding: str) -> str:
-    """The whole lines at the start of a file, or nothing if it cannot be read a second time."""
-    path = Path(source)
-    if source == "-" or (magic := first_bytes(path)) in (b"", PARQUET_MAGIC, AVRO_MAGIC):
-        return ""
-    try:
-        with gzip.open(path) if magic.startswith(GZIP_MAGIC) else path.open("rb") as file:
-            text = file.read(PREVIEW_BYTES).decode(encoding, "replace")
-    except (OSError, EOFError, zlib.error):
-        return ""
-    return text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+def partition_of(path: Path) -> dict[str, str]:
+    """The fields that Hive-style folders give a file, but for those that only divide time.
+
+    >>> partition_of(Path("plant/site=Hull%20East/device=a/date=2026-01-01/part-0.parquet"))
+    {'device': 'a', 'site': 'Hull East'}
+    """
+    folders = takewhile(bool, map(_PARTITION.fullmatch, reversed(path.parent.parts)))
+    pairs = (map(unquote, folder.groups()) for folder in folders if folder)
+    return {
+        key: "" if text == "__HIVE_DEFAULT_PARTITION__" else text
+        for key, text in pairs
+        if not (suggests_time(key) or suggests_state(key) or is_date(text) or key in _SHARDS)
+    }
+
+
+def _in_order(path: Path) -> list[str]:
+    """By name, but with `month=2` before `month=10`."""
+    return [re.sub(r"(?<==)\d+$", lambda digits: digits[0].zfill(20), part) for part in path.parts]
 
 
 def expand(inputs: Sequence[str]) -> list[Path]:
@@ -84,7 +109,7 @@ def expand(inputs: Sequence[str]) -> list[Path]:
         if written == "-" or os.path.exists(path):  # noqa: PTH110
             matches = [path]
         else:
-            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+            matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_in_order)  # noqa: PTH207
         if not matches:
             raise InputError(f"{written}: no such file")
         found = [file for match in matches for file in _files(match)]
@@ -100,7 +125,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     visible = [
         file
-        for file in sorted(path.rglob("*"))
+        for file in sorted(path.rglob("*"), key=_in_order)
         if file.is_file()
         and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(path).parts)
     ]

@@ -18,7 +18,7 @@ from monitor.formats import parse_times, read_table
 from monitor.formats.cells.conventions import Conventions
 from monitor.formats.cells.labels import LabelParser
 from monitor.formats.limits import RecordError
-from monitor.formats.records.roles import keyword
+from monitor.formats.records.vocabulary import keyword
 
 log = logging.getLogger(__name__)
 

@@ -1,13 +1,15 @@
 """Reading text in the ways that must agree, for the tests and the fuzzer."""
 
 import math
+import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
+from pathlib import Path
 
 from monitor.config.reading import ReadSettings
 from monitor.core.errors import MonitorError
-from monitor.formats import MessageDecoder, StreamDecoder, read_batches
+from monitor.formats import MessageDecoder, StreamDecoder, TopicReader, read_batches
 from monitor.formats.fast import scanner
 
 
@@ -103,33 +105,38 @@ def _outcome(batches):
         return error
 
 
-def read_text(text, source="-", cuts=(7, 31), **settings):
-    """Read in Python, and check that the kernel, other splits and restarts change nothing."""
+def read_text(text, cuts=(7, 31), **settings):
+    """Read a file in Python, and check that the kernel, splits and restarts change nothing."""
     data, chosen = text.encode() if isinstance(text, str) else text, ReadSettings(**settings)
-    with kernel(used=False):
-        plain = _outcome(_fed(data, chosen, source, (), restart=False))
-    with kernel(used=True):
-        for restart in (False, True):
-            other = _outcome(_fed(data, chosen, source, cuts, restart))
-            assert repr(other).replace("-0.0", "0.0") == repr(plain).replace("-0.0", "0.0")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(source := f"{folder}/data").write_bytes(data)
+        with kernel(used=False):
+            plain = _outcome(_fed(data, chosen, source, (), restart=False))
+        with kernel(used=True):
+            for restart in (False, True):
+                other = _outcome(_fed(data, chosen, source, cuts, restart))
+                assert repr(other).replace("-0.0", "0.0") == repr(plain).replace("-0.0", "0.0")
     if isinstance(plain, MonitorError):
         raise plain
     return plain
 
 
 def read_messages(values, keys=(), **settings):
-    """Read each message alone in Python, and check that the kernel agrees on them together."""
+    """Read a topic one message at a time in Python, and check that the kernel agrees on all."""
     chosen, keys = ReadSettings(**settings), [*keys, *[None] * len(values)]
     messages = [
         Message(value.encode() if isinstance(value, str) else value, keys[place], place)
         for place, value in enumerate(values)
     ]
+
+    def twice(batches):
+        decoder = MessageDecoder(chosen, "t", 0, TopicReader(chosen, "t", lambda: {0: messages}))
+        return [Read.of(map(decoder.decode, batches)) for _ in range(2)]
+
     with kernel(used=False):
-        plain = Read.of(MessageDecoder(chosen, "t", 0).decode([one]) for one in messages)
+        plain, again = twice([[one] for one in messages])
     with kernel(used=True):
-        decoder = MessageDecoder(chosen, "t", 0)
-        for _ in range(2):
-            assert Read.of([decoder.decode(messages)]) == plain
+        assert twice([messages]) == [plain, again]
     return plain
 
 

@@ -82,7 +82,7 @@ def test_like_lines_are_left_to_the_kernel(form, monkeypatch):
 
 
 def test_more_names_and_shapes_than_the_kernel_holds(monkeypatch):
-    for limit, size in {"FEWEST_NAMES": 4, "MOST_NAMES": 16, "MAX_TEMPLATES": 3}.items():
+    for limit, size in {"FEWEST_NAMES": 4, "MOST_NAMES": 16, "MOST_EDGES": 8}.items():
         monkeypatch.setattr(matcher, limit, size)
     monkeypatch.setattr(matcher, "_BYTES_FOR_A_NAME", 500)
     records = [{"device": f"d{index % 50}", f"f{index // 60}": index} for index in range(300)]

@@ -30,6 +30,22 @@ ANSWERS = {
         "schema": json.dumps(schema("Motor")),
         "references": [{"name": "Motor", "subject": "motor", "version": 1}],
     },
+    "/schemas/ids/9": {
+        "schema": json.dumps(["Motor", "Reading"]),
+        "references": [
+            {"name": "Motor", "subject": "motor", "version": 1},
+            {"name": "Reading", "subject": "reading", "version": 1},
+        ],
+    },
+    "/schemas/ids/10": {"schema": json.dumps({"type": "object"}), "schemaType": "JSON"},
+    "/schemas/ids/11": {"schema": json.dumps("string")},
+    "/subjects/reading/versions/1": {
+        "subject": "reading",
+        "version": 1,
+        "id": 7,
+        "schema": json.dumps(schema("Motor")),
+        "references": [{"name": "Motor", "subject": "motor", "version": 1}],
+    },
     "/subjects/motor/versions/1": {
         "subject": "motor",
         "version": 1,
@@ -75,6 +91,16 @@ def test_messages(registry):
     assert read.readings == [READING] * 2
     assert [reason for reason, _ in read.rejects] == ["schema", *["syntax"] * 3, "tombstone"]
     assert set(registry.logins) == {"Basic bWU6aHVudGVyMg=="}
+
+
+def test_a_union_of_references(registry):
+    second_branch = b"\0\0\0\0\x09\x02" + framed(7)[5:]
+    assert read_messages([second_branch], schema_registry=registry.url).readings == [READING]
+
+
+def test_a_json_schema_and_an_avro_key(registry):
+    value, key = b'\0\0\0\0\x0a{"value":3}', b"\0\0\0\0\x0b\x08pump"
+    assert read_messages([value], [key], schema_registry=registry.url).readings == [("pump", 5, 3)]
 
 
 @pytest.mark.parametrize("status", [503, 404, 401, 200])

@@ -97,7 +97,7 @@ def test_a_column_that_starts_empty_is_not_lost():
 
 def test_a_column_that_starts_empty_and_then_holds_text_is_dropped():
     read = read_text("time,a,b\n1,1,\n2,1,checked\n3,1,\n4,1,12\n5,1,seen\n")
-    assert [reading for reading in read.readings if reading[0] == "b"] == [("b", 1, None)]
+    assert set(read.names) == {"a"}
 
 
 @pytest.mark.parametrize("cell", ["Bad", "<0.1", "3 kg", "approx. 3"])
@@ -108,8 +108,15 @@ def test_a_spoilt_first_value_does_not_make_a_text_column(cell):
 
 def test_a_column_that_starts_with_text_is_taken_up_once_it_holds_numbers():
     read = read_text("time,a,b\n1,1,warming\n" + "".join(f"{t},1,{t}\n" for t in range(2, 7)))
-    assert [value for name, _, value in read.readings if name == "b"] == [4, 5, 6]
-    assert read.rejects == [("value", 3), ("value", 4)]
+    assert [value for name, _, value in read.readings if name == "b"] == [2, 3, 4, 5, 6]
+    assert read.rejects == [("value", 2)]
+
+
+def test_a_column_that_turns_to_numbers_long_after_its_start_is_taken_up():
+    rows = [f"{t},1,{'warming' if t < 2500 else t}\n" for t in range(2505)]
+    read = read_text("time,a,b\n" + "".join(rows))
+    assert [value for name, _, value in read.readings if name == "b"] == [2502, 2503, 2504]
+    assert read.rejects == [("value", 2502), ("value", 2503)]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +134,7 @@ def test_a_column_that_starts_with_text_is_taken_up_once_it_holds_numbers():
         ("01/02/2026,a,3", "time"),
         ('2,"a,3', "syntax"),
         ('2,"a"b,3', "syntax"),
-        ("time,series,value", "value"),
+        ("a,few,words", "value"),
     ],
 )
 def test_a_bad_row_costs_only_itself(row, reason):
@@ -136,10 +143,8 @@ def test_a_bad_row_costs_only_itself(row, reason):
 
 
 def test_rows_are_rejected_once_every_column_has_turned_out_to_be_text():
-    assert read_text("time,a,b\n1,,\n2,up,on hold\n3,up,x\n").rejects == [
-        ("value", 3),
-        ("value", 4),
-    ]
+    read = read_text("time,a,b\n" + "1,,\n" * 2500 + "2,up,on hold\n3,up,x\n")
+    assert read.rejects == [("value", 2502), ("value", 2503)]
 
 
 def test_a_ragged_first_row_costs_only_itself():
@@ -175,10 +180,8 @@ def test_an_ambiguous_table_is_refused_with_the_remedy(text, setting):
         read_text(text)
 
 
-def test_later_rows_of_a_file_settle_what_the_first_leaves_open(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_text("time;value\n01/02/2026;1.234\n01/13/2026;2,5\n")
-    read = read_text(path.read_text(), source=str(path))
+def test_later_rows_of_a_file_settle_what_the_first_leaves_open():
+    read = read_text("time;value\n01/02/2026;1.234\n01/13/2026;2,5\n")
     assert read.readings == [("value", 1767312000, 1234), ("value", 1768262400, 2.5)]
 
 

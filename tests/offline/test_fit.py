@@ -170,7 +170,7 @@ def test_labels_choose_the_normal_rows(tmp_path):
 
 
 def test_the_anomalous_label_implies_a_label_column_and_must_occur(tmp_path):
-    data = save(tmp_path / "data.csv", value=[9, 1, 3], label=["M", "B", "B"])
+    data = save(tmp_path / "data.csv", value=[1, 3, 9], label=["B", "B", "M"])
     assert fitted(data, "--anomaly-label", "M")["value"]["mean"] == 2
     assert "none is anomalous" in monitor("fit", data, "--anomaly-label", "X", status=1).err
 
@@ -210,7 +210,7 @@ def test_the_model_does_not_depend_on_batch_size(tmp_path, monkeypatch, detector
     times = 1767225600 + 300 * np.arange(600)
     data = save(tmp_path / "data.csv", time=times, flow=noise(600), heat=noise(600, seed=1))
     monitor("fit", data, "--detector", detector, "-o", tmp_path / "whole.json")
-    monkeypatch.setattr("monitor.formats.files.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("monitor.formats.pieces.CHUNK_BYTES", 1000)
     monkeypatch.setattr(spool, "IN_MEMORY", 100)
     monitor("fit", data, "--detector", detector, "-o", tmp_path / "pieces.json")
     model = load_model(tmp_path / "whole.json")

@@ -56,7 +56,7 @@ def test_alerts_are_those_of_run(data, flags):
 
 def test_batch_size_changes_nothing(data, monkeypatch):
     whole = score(data)
-    monkeypatch.setattr("monitor.formats.files.CHUNK_BYTES", 700)
+    monkeypatch.setattr("monitor.formats.pieces.CHUNK_BYTES", 700)
     assert score(data) == whole
 
 

@@ -64,8 +64,8 @@ def test_sensors_that_are_read_as_one_are_pointed_out(tmp_path, command):
     data = tmp_path / "data.jsonl"
     rows = (f'{{"time":{START + at // 2},"id":{at % 2},"value":{at}}}\n' for at in range(40))
     data.write_text("".join(rows))
-    assert "several readings at each time" in monitor(command, data).err
-    assert "warning" not in monitor(command, data, "--series", "id").err
+    assert "several readings at each time" in monitor(command, data, "--series", "none").err
+    assert "warning" not in monitor(command, data).err
 
 
 def test_files_that_overlap_in_time_are_pointed_out(tmp_path):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -20,40 +21,55 @@ EARLIEST, LATEST = -6e10, 2.5e11
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 _EPOCH = datetime(1970, 1, 1)
-_EXCEL_EPOCH_DAYS = 25569
+EXCEL_EPOCH_DAYS = 25569
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
 _MONTHS = {
     name: number
-    for number, month in enumerate(
-        (
-            *("january", "february", "march", "april", "may", "june", "july", "august"),
-            *("september", "october", "november", "december"),
-        ),
-        start=1,
-    )
+    for number, month in enumerate(MONTH_NAMES, start=1)
     for name in (month, month[:3], month[:4])
 }
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?")
 _CLOCK = (
     r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r"\s?(?P<half>[ap]m)?\s?(?P<utc>z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<east>\d\d?)(?::?(?P<east_minute>\d\d))?)?(?: utc|\[[\w/+-]+\])?"
+    r"\s?(?P<half>[ap]m)?\s?(?P<utc>z|utc|gmt)?(?P<offset>(?P<sign>[-+])(?P<east>\d\d?)"
+    r"(?::?(?P<east_minute>\d\d))?)?(?: utc|\[[\w/+-]+\]|(?(offset) [a-z]{3,5}| utc))?"
 )
 _WRITTEN = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/.年]|\.? )(?P<b>\d\d?|[a-z]{3,9})(?:[-/.月]|[.,]? )"
-    rf"(?P<c>\d{{1,4}})[日z]?(?:(?:[t_:]|,? +){_CLOCK})?"
+    rf"(?P<c>\d{{1,4}})[日z]?(?:(?:[t_]|(?<=\d{{4}}):|,? +){_CLOCK})?"
+)
+_YEAR_LAST = re.compile(
+    r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*) )?"
+    rf"(?P<a>[a-z]{{3}})(?P<mark> ) ?(?P<b>\d\d?) {_CLOCK} (?P<c>\d{{4}})"
+)
+_DATE_AND_CLOCK = re.compile(
+    r"(?:[^\W\d]+[.,]? +){0,2}\d{1,4}(?:[-/. ]+\w{1,9}){0,2}"
+    r"\.?,?[ T]+\d\d?:\d\d[:.,\d]*[ \w+:-]{0,12}"
 )
 _TIME_OF_DAY = re.compile(_CLOCK)
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[t ](?:(?!24)\d\d:\d\d:[0-5]\dz?|\d\d)|\d{8}t\d{4}.*")
+_ZONE = re.compile(
+    r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z])(?:\s?([-+−])\s?(\d\d?)(?::?(\d\d))?)?"
+    r"|\(([-+−])(\d\d):?(\d\d)\)"
+)
+_COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _NUMERIC_DATE = re.compile(r"(?<![\d/-])(\d\d?)([/-])(\d\d?)\2(?:\d{4}|\d\d)(?![\d/-])")
 
 Moment = tuple[float, bool]
 """Seconds since 1970, and whether they are on the local clock rather than in UTC."""
 
 
+def _written(text: str) -> re.Match[str] | None:
+    return _WRITTEN.fullmatch(text) or _YEAR_LAST.fullmatch(text)
+
+
 def is_date(cell: Cell) -> bool:
     """Whether the cell is written as a date, with or without a time of day."""
-    found = _WRITTEN.fullmatch(cell.strip().lower()) if isinstance(cell, str) else None
+    found = _written(cell.strip().lower()) if isinstance(cell, str) else None
     return (
         found is not None
         and all(part.isdigit() or part in _MONTHS for part in found.group("a", "b"))
@@ -62,13 +78,49 @@ def is_date(cell: Cell) -> bool:
     )
 
 
+def is_moment(cell: Cell) -> bool:
+    """Whether the cell is meant as a date with a time of day, even if it cannot be read."""
+    if not isinstance(cell, str) or len(cell) > 80:
+        return False
+    if ":" not in cell:
+        return re.fullmatch(r"\s*\d{8}T\d{4,6}Z?\s*", cell) is not None
+    return is_date(cell) or _DATE_AND_CLOCK.fullmatch(cell.strip()) is not None
+
+
 def is_time_of_day(cell: Cell) -> bool:
     return isinstance(cell, str) and _TIME_OF_DAY.fullmatch(cell.strip().lower()) is not None
 
 
-def is_recent_epoch(text: str) -> bool:
-    """Whether the text is a time from 2001 to 2036, in seconds to nanoseconds."""
-    return re.fullmatch(r"(?:1\d|20)\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", text.strip()) is not None
+def is_recent_epoch(cell: Cell) -> bool:
+    """Whether the cell is a time from 2001 to 2036, in seconds to nanoseconds."""
+    text = f"{cell:.0f}" if isinstance(cell, float) else str(cell).strip()
+    return re.fullmatch(r"(?:1\d|20)\d{8}(?:\d{3}){0,3}(?:[.,]\d+)?", text) is not None
+
+
+def compact_format(cell: Cell) -> str | None:
+    """The pattern of a date that is written as one number, such as `20260131`."""
+    text = str(cell).strip()
+    if re.fullmatch(r"(19|20)\d+", text) and (pattern := _COMPACT_DATES.get(len(text))):
+        with suppress(ValueError):
+            datetime.strptime(text, pattern)
+            return pattern
+    return None
+
+
+def offset_in(heading: str) -> int | None:
+    """The seconds east of UTC that a heading names.
+
+    >>> offset_in("Date Time, GMT-08:00"), offset_in("time_utc"), offset_in("Time")
+    (-28800, 0, None)
+    """
+    # Windows' performance logs give the minutes to add to the local time.
+    if bias := re.fullmatch(r"\(PDH-.*\) ?\((-?\d{1,3})\)", heading):
+        return -60 * int(bias[1])
+    if not (found := _ZONE.search(heading)):
+        return None
+    sign, hours, minutes = found.group(4, 5, 6) if found[4] else found.group(1, 2, 3)
+    east = 3600 * int(hours or 0) + 60 * int(minutes or 0)
+    return east if sign == "+" else -east
 
 
 def refuse_day_counts(texts: Sequence[str]) -> None:
@@ -82,11 +134,12 @@ def refuse_day_counts(texts: Sequence[str]) -> None:
 
 
 class Times:
-    """Reads the times of one input. A message has no `preview`, and teaches nothing."""
+    """Reads the times of one input."""
 
-    def __init__(self, conventions: Conventions, preview: Preview | None = None) -> None:
+    def __init__(self, conventions: Conventions, preview: Preview, is_file: bool = True) -> None:
         self.conventions = conventions
         self.preview = preview
+        self.is_file = is_file
         self._undecided = False
 
     def parse(self, cell: Cell) -> Moment:
@@ -100,16 +153,50 @@ class Times:
             raise RecordError("time", "the time is empty")
         raise RecordError("time", f"{quoted(cell)} is not a time; see --time and --time-format")
 
+    def pattern(self, cell: str) -> str | None:
+        """A pattern for times that are read as this one was, or None if it is a number.
+
+        It is as for `strptime`, but `%F` is a fraction of any length, `%h` an offset in hours, and
+        `%Z` takes no text and says that the time is in UTC.
+
+        >>> Times(Conventions(), str).pattern("Tue, 13 Jan 2026 3:04:05.25 PM +01:00")
+        '%a, %d %b %Y %I:%M:%S.%F %p %z'
+        """
+        text = cell.strip()
+        if "%" in (form := self.conventions.time_format or ""):
+            whole = all(re.search(f"%[{codes}]", form) for codes in ("Yy", "mbB", "d"))
+            usable = whole and not re.search("%[^YymbBdaAHIMSfpz]", form)
+            return form.replace("%z", "Z%Z" if text[-1:] == "Z" else "%z") if usable else "%?"
+        if compact := re.fullmatch(r"\d{8}T\d{6}(Z?)", text):
+            return "%Y%m%dT%H%M%S" + "Z%Z" * len(compact[1])
+        if not (found := _written(text.lower()) or _TIME_OF_DAY.fullmatch(text.lower())):
+            return None
+        parts = found.groupdict()
+        directives = {"hour": "%I" if parts["half"] else "%H", "minute": "%M", "second": "%S"}
+        directives |= {"fraction": "%F", "half": "%p"}
+        directives["offset"] = "%z" if parts["east_minute"] else "%h"
+        if "a" in parts:
+            year, month, day = self._groups(found)
+            named = "%b" if len(found[month]) == 3 else "%B"
+            directives[month] = named if found[month].isalpha() else "%m"
+            directives |= {year: "%Y" if len(found[year]) == 4 else "%y", day: "%d"}
+            directives["weekday"] = "%a" if len(parts["weekday"] or "") == 3 else "%A"
+        spans = [(*found.span(part), directive) for part, directive in directives.items()]
+        for start, end, directive in sorted(spans, reverse=True):
+            text = text if start < 0 else text[:start] + directive + text[end:]
+        return text + "%Z" * bool(parts["utc"])
+
     def _moment(self, cell: Cell) -> Moment:
         form = self.conventions.time_format
         if form and "%" in form:
-            return _of_datetime(datetime.strptime(str(cell).strip(), form))
+            seconds, local = _of_datetime(datetime.strptime(str(cell).strip(), form))
+            return seconds, local and not ("%Z" in form and re.search("(?i)utc|gmt", str(cell)))
         if type(cell) is int or type(cell) is float or (type(cell) is str and cell.isdecimal()):
             return self._counted(float(cell))
         text = str(cell).strip().lower()
         if _PLAIN_ISO.fullmatch(text):
             return _of_datetime(datetime.fromisoformat(text.upper()))
-        if found := _WRITTEN.fullmatch(text):
+        if found := _written(text):
             return _at_clock(self._day(found), found)
         if _NUMBER.fullmatch(text):
             return self._counted(float(text.replace(",", ".")))
@@ -120,23 +207,24 @@ class Times:
     def _counted(self, count: float) -> Moment:
         form = self.conventions.time_format
         if form == "excel":
-            return round((count - _EXCEL_EPOCH_DAYS) * 86400, 3), True
+            return round((count - EXCEL_EPOCH_DAYS) * 86400 * 1000) / 1000, True
         if form is None:
             size = abs(count)
             form = "s" if size < 1e11 else "ms" if size < 1e14 else "us" if size < 1e17 else "ns"
         return count / PER_SECOND[form], False
 
+    def _groups(self, found: re.Match[str]) -> tuple[str, str, str]:
+        """Which hold the year, the month and the day."""
+        if found["a"].isalpha():
+            return "c", "a", "b"
+        if len(found["a"]) == 4:
+            return "a", "b", "c"
+        day_first = found["b"].isalpha() or self._order(found) == "dmy"
+        return ("c", "b", "a") if day_first else ("c", "a", "b")
+
     def _day(self, found: re.Match[str]) -> int:
         """Days since 1970."""
-        first, second, last = found.group("a", "b", "c")
-        if first.isalpha():
-            month, day, year = first, second, last
-        elif len(first) == 4:
-            year, month, day = first, second, last
-        elif second.isalpha() or self._order(found) == "dmy":
-            day, month, year = first, second, last
-        else:
-            month, day, year = first, second, last
+        year, month, day = found.group(*self._groups(found))
         if len(year) not in (2, 4):
             raise ValueError
         century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
@@ -151,24 +239,22 @@ class Times:
             return "dmy"
         if not (0 < min(first, second) <= 12 and max(first, second) <= 31):
             raise ValueError
-        order = _evident_order(first, second)
-        if order is None and self.preview:
-            order = self._previewed_order(self.preview)
+        order = _evident_order(first, second) or self._previewed_order()
         # A file that starts on 01/01 will need the order by the next day.
-        if order is None and (first != second or self.preview):
+        if order is None and (first != second or self.is_file):
             raise AmbiguityError(
                 "time",
                 f"{quoted(found[0])} could have the day or the month first; "
                 "give --date-order dmy or --date-order mdy",
             )
-        if order and self.preview:
+        if order:
             self.conventions.settle(date_order=order)
         return order or "dmy"
 
-    def _previewed_order(self, preview: Preview) -> str | None:
+    def _previewed_order(self) -> str | None:
         if self._undecided:
             return None
-        for found in _NUMERIC_DATE.finditer(preview()):
+        for found in _NUMERIC_DATE.finditer(self.preview()):
             if order := _evident_order(int(found[1]), int(found[3])):
                 return order
         self._undecided = True
@@ -198,9 +284,10 @@ def _at_clock(days: int, found: re.Match[str]) -> Moment:
 
 
 def _of_datetime(moment: datetime) -> Moment:
+    whole, fraction = moment.replace(microsecond=0), moment.microsecond / 1e6
     if moment.tzinfo:
-        return moment.timestamp(), False
-    return (moment - _EPOCH).total_seconds(), True
+        return whole.timestamp() + fraction, False
+    return (whole - _EPOCH).total_seconds() + fraction, True
 
 
 def to_utc(local: Floats, timezone: str) -> Floats:

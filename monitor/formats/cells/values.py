@@ -10,9 +10,12 @@ from monitor.formats.limits import RecordError, quoted
 Cell = object
 """Text from a table, or any scalar from JSON."""
 
+UNAVAILABLE = ("unavailable", "unknown")
+"""Missing among numbers, but ordinary words in a column of text."""
 MISSING = (
     *("", "-", "--", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "missing"),
     *("no data", "\\n", "<na>", "#n/a", "#na", "#value!", "#div/0!", "#ref!", "#num!", "#name?"),
+    *UNAVAILABLE,
 )
 WORDS = {
     **dict.fromkeys(MISSING, math.nan),
@@ -34,6 +37,15 @@ _PLAIN = {
     mark: re.compile(rf"-?[0-9]{{1,30}}{decimals}").fullmatch
     for mark, decimals in (("point", r"(?:\.[0-9]+)?"), ("comma", "(?:,[0-9]+)?"), (None, ""))
 }
+_WITH_UNIT = re.compile(
+    r"([$€£¥] ?|)([-+−]?\d(?:[\d.,]*\d)?(?:[eE][-+]?\d+)?)"
+    r"(\s(?:[^\W\d]|[°%‰$€£¥/])[^\s{}]{0,11}(?: [CF])?|(?:[^\W\d_]|[°%‰$€£¥/]){1,6}|)"
+)
+_SPOILT = re.compile(
+    r"(?i)[-+]?\d[\d.,]*+ ?[^\d\s]{1,5}|(?:[<>~≤≥$€£]=?|ca\.?|approx\.?|about) ?[-+]?\d[\d.,]*+"
+    r"|err|error|bad(?: input)?|i/o timeout|comm fail|calc failed|#+"
+)
+is_plain_number = re.compile(r" *[-+]?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)? *").fullmatch
 
 
 def is_numeric(cell: Cell) -> bool:
@@ -46,6 +58,45 @@ def is_numeric(cell: Cell) -> bool:
 
 def is_missing(cell: Cell) -> bool:
     return cell is None or (isinstance(cell, str) and cell.strip().lower() in MISSING)
+
+
+def is_number(cell: Cell) -> bool:
+    return is_numeric(cell) and not is_missing(cell)
+
+
+def is_text(cell: Cell) -> bool:
+    """`21.5 kg`, `<0.1` and a historian's `Bad` are values that cannot be read, not text."""
+    if not isinstance(cell, str):
+        return False
+    text = cell.strip()
+    return not (is_numeric(text) or _SPOILT.fullmatch(text) or _WITH_UNIT.fullmatch(text))
+
+
+def whole_number(cell: Cell) -> int | None:
+    if isinstance(cell, str):
+        found = re.fullmatch(r"\s*(-?[0-9]{1,30})(?:[.,]0+)?\s*", cell)
+        return int(found[1]) if found else None
+    if type(cell) is float and cell.is_integer():
+        return int(cell)
+    return cell if type(cell) is int else None
+
+
+def split_unit(cell: Cell) -> tuple[Cell, str]:
+    """The number, and what goes around it.
+
+    >>> split_unit("21,5 °C"), split_unit("$3"), split_unit("up")
+    (('21,5', '{} °C'), ('3', '${}'), ('up', '{}'))
+    """
+    found = _WITH_UNIT.fullmatch(cell.strip()) if isinstance(cell, str) else None
+    return (found[2], f"{found[1]}{{}}{found[3]}") if found else (cell, "{}")
+
+
+def without_unit(cell: Cell, units: tuple[str, ...]) -> Cell:
+    number, unit = split_unit(cell)
+    if unit in units or not is_number(number):
+        return number
+    usual = units[0].format("").strip() or "no unit"
+    raise RecordError("value", f"{quoted(cell)} is not in the column's unit ({usual})")
 
 
 def _signed(text: str) -> str:

@@ -1,143 +1,165 @@
-"""Templates: the fixed text of a line that was read, with holes where the next one may differ.
-
-A format marks a line's cells as holes and sorts them into rows as it does any cells. Where each
-hole lands tells its role, so no format has to state its rules a second time.
-"""
+"""What the kernel is to learn from a line that Python has read: its steps, and its readings."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from monitor.core.batch import UNKNOWN
+from monitor.formats.cells.holes import Escapes, Grammar, Hole, Kind, Place, plain
 from monitor.formats.cells.times import PER_SECOND
-from monitor.formats.cells.values import Cell
-from monitor.formats.fast.kernels import tables
-from monitor.formats.records.names import RESERVED, Naming
-from monitor.formats.records.rows import Converter, Row, name_text
+from monitor.formats.cells.values import Cell, Numbers, is_missing, split_unit
+from monitor.formats.fast.graph import Step
+from monitor.formats.fast.kernels.dates import compiled
+from monitor.formats.fast.kernels.numbers import NO_MARK
+from monitor.formats.fast.kernels.tables import EXCEL_DAYS
+from monitor.formats.records.rows import Converter, Row
 
-_ORDERS = {None: tables.UNKNOWN_ORDER, "dmy": tables.DAY_FIRST, "mdy": tables.MONTH_FIRST}
-_NO_POINT = ord("0")  # no digit can follow a run of digits
+_CALENDAR = ("%Y", "%m", "%d", "%H", "%N", "%L")
+_END: Place = ("end",)
 
 
-class Hole(str):
-    """A cell that knows its place in the line, and how its format writes such cells."""
-
-    def __new__(cls, text: str, span: tuple[int, int], stops: str, grammar: int) -> "Hole":
-        return super().__new__(cls, text)
-
-    def __init__(self, text: str, span: tuple[int, int], stops: str, grammar: int) -> None:
-        self.start, self.end = span
-        self.stops = stops
-        self.grammar = grammar
-        self.kind: int | None = None
-        """Given by `template_of`, unless the format has its own idea."""
-        self.step = 0
+class UnfitError(Exception):
+    """The kernel cannot read lines like this one."""
 
 
 class Marked(NamedTuple):
     line: str
     holes: list[Hole]
+    """In the line's order."""
     rows: list[Row]
+    converter: Converter
 
 
-class Step(NamedTuple):
-    text: bytes
-    kind: int
-    grammar: int = tables.FREE
-    point: int = _NO_POINT
-    order: int = tables.UNKNOWN_ORDER
-    stops: int = 0
-    per_second: float = 0.0
-
-
-class Output(NamedTuple):
-    """Steps are counted from 1, and 0 stands for none."""
-
-    value: int
-    day: int
-    time: int
+class Reading(NamedTuple):
+    row: Row
+    at: int
+    constant: float | None
+    """Its value, if that does not come from its hole."""
     label: int
-    pieces: tuple[tuple[bytes, int], ...]
-    naming: Naming
-    fields: tuple[tuple[str, str | None], ...]
-    """Those in the name, each with its text unless that comes from a hole."""
 
 
-class Template(NamedTuple):
-    steps: tuple[Step, ...]
-    outputs: tuple[Output, ...]
+class Template:
+    """`path` has a step for each of `holes`, and one for the line's end."""
+
+    def __init__(self, marked: Marked) -> None:
+        self._line, self._converter = marked.line, marked.converter
+        self.east = marked.converter.conventions.east
+        self.holes = marked.holes
+        self._steps: dict[int, Step] = {}
+        self.readings = [reading for row in marked.rows for reading in self._readings(row)]
+        self.path: list[tuple[bytes, Step]] = []
+        place = 0
+        for hole in self.holes:
+            self.path.append(
+                (self._line[place : hole.start].encode(errors="surrogateescape"), self._step(hole))
+            )
+            place = hole.end
+        self.path.append((self._line[place:].encode(), Step(_END, Kind.END)))
+
+    def _readings(self, row: Row) -> Iterator[Reading]:
+        converter = self._converter
+        row.time = [self._calendar(row.time)] if len(row.time) > 2 else row.time
+        for at, cell in enumerate(row.time):
+            if not isinstance(cell, Hole):
+                raise UnfitError
+            if id(cell) not in self._steps:
+                self._time(cell, at, row.time)
+        for cell in row.identity.values():
+            if isinstance(cell, Hole) and cell.kind != Kind.PIN:
+                self._require(cell, Kind.NAME)
+        label = converter.labels.parse(row.label) if converter.labels else UNKNOWN
+        for at, cell in enumerate(row.values):
+            if isinstance(cell, Hole) and at < row.inherited:
+                cell.decisive = True  # A row can reach only such cells around it.
+            is_open = isinstance(cell, Hole) and cell.kind != Kind.PIN and at not in row.bad
+            if isinstance(cell, Hole) and is_open and id(cell) not in self._steps:
+                self._value(cell, row.units[at] if row.units else ())
+            yield Reading(
+                row, at, None if is_open else converter.value(row, at, plain(cell)), label
+            )
+
+    @staticmethod
+    def _require(hole: Hole, kind: Kind) -> None:
+        if hole.kind not in (None, kind):
+            raise UnfitError
+        hole.kind = kind
+
+    def _step(self, hole: Hole) -> Step:
+        kind = Kind.ANY if hole.kind is None else hole.kind
+        step = self._steps.get(id(hole)) or Step(
+            hole.place, kind, hole.style, False, hole.style.suffix.encode(), ord(".")
+        )
+        if step.kind != kind:
+            raise UnfitError
+        return step._replace(decisive=hole.decisive or Kind.MARK <= kind <= Kind.PIN)
+
+    def _time(self, hole: Hole, at: int, cells: Sequence[Cell]) -> None:
+        times = self._converter.times
+        form = times.conventions.time_format or ""
+        if len(cells) == 2 and "%" in form:
+            both = times.pattern(f"{cells[0]} {cells[1]}") or ""
+            pattern: str | None = both.partition(" ")[2 * at]
+        else:
+            pattern = times.pattern(hole)
+        if pattern is None and len(cells) == 1:
+            self._require(hole, Kind.EPOCH)
+            per_second = EXCEL_DAYS if form == "excel" else PER_SECOND.get(form, 0.0)
+            point = ord("," if "," in hole else ".")
+            step = Step(hole.place, Kind.EPOCH, hole.style, point=point, per_second=per_second)
+        elif pattern and (len(cells) == 1 or ("%d" in pattern) != bool(at)):
+            self._require(hole, Kind.TIME)
+            if hole.style.escapes == Escapes.JSON and "\\/" in self._line[hole.start : hole.end]:
+                pattern = pattern.replace("/", "\\/")
+            step = Step(hole.place, Kind.TIME, hole.style, pattern=compiled(pattern))
+        else:
+            raise UnfitError
+        self._steps[id(hole)] = step
+
+    def _calendar(self, parts: Sequence[Cell]) -> Hole:
+        """One hole for a year, a month, a day and so on that stand side by side in a table."""
+        at = {id(hole): index for index, hole in enumerate(self.holes)}
+        places = [at.get(id(part), -1) for part in parts]
+        first = min(places)
+        holes = self.holes[first : first + len(parts)]
+        if sorted(places) != list(range(first, first + len(parts))) or first < 0:
+            raise UnfitError
+        if self._converter.conventions.time_format or any(h.style.grammar for h in holes):
+            raise UnfitError
+        pattern, place = "", holes[0].start
+        for index, hole in enumerate(holes, first):
+            between = self._line[place : hole.start].replace("%", "%?")
+            pattern, place = pattern + between + _CALENDAR[places.index(index)], hole.end
+        whole = Hole("", (holes[0].start, place), holes[-1].place, holes[-1].style, Kind.TIME)
+        self.holes[first : first + len(parts)] = [whole]
+        self._steps[id(whole)] = Step(
+            whole.place, Kind.TIME, whole.style, pattern=compiled(pattern)
+        )
+        return whole
+
+    def _value(self, hole: Hole, units: Sequence[str]) -> None:
+        number, unit = split_unit(hole.cell) if units else (hole.cell, "{}")
+        suffix = hole.style.suffix
+        if hole.kind == Kind.MISSING or (units and is_missing(hole.cell)):
+            kind = Kind.MISSING
+        elif unit != "{}":
+            # What comes before the number is fixed text, and what follows is as it was written.
+            start = self._line.index(str(number), hole.start, hole.end)
+            suffix = self._line[start + len(str(number)) : hole.end].rstrip(" ")
+            kind, hole.start = Kind.NUMBER, start
+        else:
+            kind = Kind.NUMBER if units else Kind.VALUE
+        self._require(hole, kind)
+        point, group = _marks(hole, str(number), self._converter.numbers)
+        self._steps[id(hole)] = Step(
+            hole.place, kind, hole.style, False, suffix.encode(), point, group
+        )
 
 
-def template_of(marked: Marked, converter: Converter) -> Template | None:
-    """The template of a line that was read without fault, if the kernel can read its like."""
-    conventions = converter.conventions
-    if conventions.time_format not in (None, *PER_SECOND) or not marked.rows:
-        return None
-    if not all(_assign_kinds(row) for row in marked.rows):
-        return None
-    # A label stays fixed text, so each of its few spellings gets a template of its own.
-    labels = {id(row.label) for row in marked.rows}
-    if any(hole.kind is not None for hole in marked.holes if id(hole) in labels):
-        return None
-    steps, place = [], 0
-    for hole in marked.holes:
-        if id(hole) not in labels:
-            steps.append(_step(marked.line[place : hole.start].encode(), hole, converter))
-            place, hole.step = hole.end, len(steps)
-    steps.append(Step(marked.line[place:].encode(), tables.END))
-    outputs = [output for row in marked.rows for output in _outputs(row, converter)]
-    return Template(tuple(steps), tuple(outputs))
-
-
-def _assign_kinds(row: Row) -> bool:
-    """Give each of the row's holes its kind. False if one of them would need two."""
-    wanted: list[tuple[Cell, Sequence[int]]] = [
-        *zip(
-            row.time,
-            [[tables.TIME]] if len(row.time) == 1 else [[tables.DAY], [tables.CLOCK]],
-            strict=False,
-        ),
-        *((cell, [tables.NAME]) for cell in row.identity.values()),
-        *((cell, [tables.VALUE, tables.MISSING]) for cell in row.values),
-        *((cell, [tables.TEXT, tables.NOTE, tables.MISSING]) for cell in row.texts),
-    ]
-    for cell, kinds in wanted:
-        if isinstance(cell, Hole):
-            cell.kind = kinds[0] if cell.kind is None else cell.kind
-            if cell.kind not in kinds:
-                return False
-            if cell.kind == tables.NAME and len(row.identity) > 1:
-                cell.stops += RESERVED
-    return True
-
-
-def _step(text: bytes, hole: Hole, converter: Converter) -> Step:
-    conventions = converter.conventions
-    unused = tables.ANY if hole.grammar == tables.FREE else tables.VALUE
-    mark = {"point": ".", "comma": ",", None: ""}[conventions.decimal]
-    mark = "." if hole.grammar != tables.FREE else "" if mark in hole.stops else mark
-    return Step(
-        text,
-        unused if hole.kind is None else hole.kind,
-        hole.grammar,
-        ord(mark) if mark else _NO_POINT,
-        _ORDERS[conventions.date_order],
-        tables.stop_mask(hole.stops),
-        PER_SECOND.get(conventions.time_format or "", 0.0),
-    )
-
-
-def _outputs(row: Row, converter: Converter) -> Iterator[Output]:
-    day, time = [0, 0, *map(_step_of, row.time)][-2:]
-    label = converter.labels.parse(row.label) if converter.labels else UNKNOWN
-    namings, pieces, fields = row.namings(), [], []
-    for text, field in namings[0].parts():
-        cell = row.identity[field]
-        fields.append((field, fixed := None if isinstance(cell, Hole) else name_text(cell)))
-        pieces.append(((text + namings[0].escaped(fixed or "")).encode(), _step_of(cell)))
-    for naming, value in zip(namings, row.values, strict=True):
-        name = (*pieces, (naming.ending.encode(), 0))
-        yield Output(_step_of(value), day, time, label, name, naming, tuple(fields))
-
-
-def _step_of(cell: Cell) -> int:
-    return cell.step if isinstance(cell, Hole) else 0
+def _marks(hole: Hole, number: str, numbers: Numbers) -> tuple[int, int]:
+    """The decimal mark and the thousands mark, as far as the cell could hold them."""
+    if hole.style.grammar != Grammar.FREE:
+        return ord("."), NO_MARK
+    marks = {"point": (".", ","), "comma": (",", "."), None: ("0", "0")}
+    point, group = marks[numbers.conventions.decimal]
+    group = " " if " " in number.strip() else group
+    point, group = (mark if mark not in hole.style.ends else "0" for mark in (point, group))
+    return ord(point), ord(group)

@@ -13,13 +13,18 @@ _FLAT_OBJECT = re.compile(rb'\{(?:[^{}"]++|' + _STRING + rb'")*+\}')
 _TO_BRACE = re.compile(rb'(?:[^{}"]++|' + _STRING + rb'(?:"|\\?\n)|(?!))*+')
 _BETWEEN = re.compile(rb"[\s,\[\]]*+")
 _STRAY = re.compile(rb"[^{\n]*+")
+_ANSWER = re.compile(
+    rb'\s*\{\s*"status"\s*:\s*"success"\s*,\s*"data"\s*:\s*\{\s*"resultType"\s*:\s*"matrix"'
+    rb'\s*,\s*"result"\s*:\s*\['
+)
+"""The start of an answer to one of Prometheus' range queries, whose series are each a record."""
 _LINE_ENDS = bytes.maketrans(b"\r\n", b"  ")
 
 
 def opens_document(line: bytes) -> bool:
     """Whether a first line is the start of JSON that goes on over further lines."""
     if len(line) > _LONG_ARRAY_BYTES:
-        return line.lstrip().startswith(b"[")
+        return line.lstrip().startswith(b"[") or bool(_ANSWER.match(line))
     text = line.strip()
     if text.startswith(b"["):
         return text.endswith((b"[", b"{", b",", b"}"))
@@ -33,6 +38,9 @@ class Document(msgspec.Struct):
     held: bytes = b""
     scanned: int = 0
     depth: int = 0
+    in_answer: bool = False
+    skipping: bool = False
+    """The record is what follows an answer's series."""
 
     def objects(self, text: bytes, final: bool) -> tuple[list[bytes], list[int]]:
         """The objects that are now complete, each as one line, and the lines they start on."""
@@ -43,13 +51,21 @@ class Document(msgspec.Struct):
                 start = self._advance(text, start, _end(_BETWEEN, text, start))
             if start == len(text):
                 break
+            if not self.in_answer and (answer := _ANSWER.match(text, start)):
+                start = self._advance(text, start, answer.end())
+                self.in_answer, self.depth = True, 0
+                continue
+            if self.in_answer and not self.depth and text[start] != ord("{"):
+                self.in_answer, self.skipping, self.depth = False, True, 2
             end = self._end_of_record(text, start)
             if end is None:
                 if not final and len(text) - start <= MAX_RECORD_BYTES:
                     break
                 end, self.depth = len(text), 0
-            records.append(text[start:end].translate(_LINE_ENDS))
-            lines.append(self.line)
+            if not self.skipping:
+                records.append(text[start:end].translate(_LINE_ENDS))
+                lines.append(self.line)
+            self.skipping = False
             start = self._advance(text, start, end)
         self.held = text[start:]
         return records, lines
@@ -60,7 +76,7 @@ class Document(msgspec.Struct):
         return end
 
     def _end_of_record(self, text: bytes, start: int) -> int | None:
-        if text[start] != ord("{"):
+        if text[start] != ord("{") and not self.skipping:
             end = _end(_STRAY, text, start)
             return end if end < len(text) else None
         if not self.depth and (flat := _FLAT_OBJECT.match(text, start)):

@@ -58,6 +58,11 @@ class Collector:
         self._channels: list[int] = []
         self._values: list[float] = []
 
+    @property
+    def rows(self) -> int:
+        """How many were added one by one."""
+        return len(self._rows)
+
     def add(
         self,
         fields: Mapping[str, str],

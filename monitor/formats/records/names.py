@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monitor.core.batch import Identity
-from monitor.formats.records.roles import MEASURES, is_value_name, keyword
+from monitor.formats.records.vocabulary import MEASURES, VALUE_NAMES, is_value_name, keyword
 
 RESERVED = "\\,={}"
 _ESCAPES = str.maketrans({mark: "\\" + mark for mark in RESERVED})
@@ -53,13 +53,17 @@ class Naming(NamedTuple):
 
 
 @lru_cache(256)
-def namings_for(fields: Sequence[str], channels: Sequence[str], alone: bool) -> list[Naming]:
+def namings_for(
+    fields: Sequence[str], channels: Sequence[str], alone: bool, head: str | None = None
+) -> list[Naming]:
     """A naming for each channel of a row whose identity has these fields."""
     if not fields:
         return [Naming(None, (), channel, channel) for channel in channels]
-    head = fields[0] if len(fields) == 1 else _head(fields)
+    head = head if head in fields else fields[0] if len(fields) == 1 else _head(fields)
     others = tuple(sorted(field for field in fields if field != head))
-    plain = [channel for channel in channels if is_value_name(channel)][:1]
+    plain = sorted(
+        filter(is_value_name, channels), key=lambda name: VALUE_NAMES.index(keyword(name))
+    )[:1]
     return [
         Naming(head, others, channel, "" if alone or channel in plain else f".{channel}")
         for channel in channels

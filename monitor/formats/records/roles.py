@@ -1,91 +1,180 @@
-"""What a column or field is for, judged by the settings and by its name."""
+"""Which fields of a record give its time, series, values and label."""
 
 import logging
-import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
-from functools import lru_cache
-
-import msgspec
+from typing import NamedTuple, get_args
 
 from monitor.config.reading import ReadSettings
+from monitor.formats import limits
+from monitor.formats.cells.conventions import Field, TimeRole
 from monitor.formats.limits import RecordError, quoted
+from monitor.formats.records.rows import Path, name_text
+from monitor.formats.records.vocabulary import (
+    CALENDAR,
+    LABEL_NAMES,
+    TIME_NAMES,
+    keyword,
+    plain,
+    suggests_time,
+)
+from monitor.formats.records.vocabulary import is_value_name as is_value_name
 
 log = logging.getLogger("monitor.formats")
 
-TIME_NAMES = (
-    *("timestamp", "datetime", "eventtime", "time", "ts", "date", "timeutc", "utctime", "utc"),
-    *("timestamputc", "timestampms", "timems", "tsms", "unixtime", "epoch", "epochms", "localtime"),
-    *("ds", "zeit", "zeitstempel", "datum", "uhrzeit", "measuredat", "recordedat", "createdat"),
-)
-MEASURES = ("series", "metric", "measurement", "sensor", "signal", "tag", "channel", "kpi", "name")
-"""Fields that say what is measured. The first of them leads a name of several fields."""
-_THINGS = (
-    *("device", "machine", "asset", "equipment", "host", "server", "instance", "node"),
-    *("service", "station", "site", "location", "entity", "meter", "variable"),
-)
-_SERIES_NAMES = {name + end for name in MEASURES + _THINGS for end in ("", "id", "name")}
-_VALUE_NAMES = ("value", "val", "reading", "wert", "messwert")
-_LABEL_NAMES = (
-    *("label", "isanomaly", "anomaly", "anomalylabel", "anomalous", "isanomalous", "labels"),
-    *("groundtruth", "ytrue", "isoutlier", "outlier", "attack", "class", "target"),
-)
-_NEVER_VALUES = {
-    *TIME_NAMES,
-    *_LABEL_NAMES,
-    *("changepoint", "", "index", "idx", "row", "rownumber", "no", "nr", "seq", "sequence"),
-    *("unnamed0", "uuid", "serial", "serialnumber", "version", "updatedat", "receivedat"),
-    *("unit", "units", "note", "notes", "comment", "comments", "remark", "remarks", "description"),
-}
-_ID = re.compile(r"(?i:(?:^|[^a-z])id)$|[a-z]I[dD]$")
+TIME_ROLES = get_args(TimeRole)
+MESSAGE_KEY = "\0key"
+"""Stands for a message's key among the names of fields."""
+_TAG_HOLDERS = ("tags", "labels")
 
 
-class Roles(msgspec.Struct):
-    """Indexes into a list of column names."""
+class Columns:
+    """The names of a record's fields, and the roles that the settings give them."""
+
+    def __init__(self, paths: Sequence[Path], settings: ReadSettings, is_table: bool) -> None:
+        self.paths, self.is_table = paths, is_table
+        self.names = names = [name_text(".".join(path)) for path in paths]
+        if any(len(part) > limits.MAX_NAME_LENGTH for path in paths for part in path):
+            raise limits.name_too_long()
+        counts = Counter(names)
+        if len(counts) < len(names) and not is_table:
+            raise RecordError("fields", f"two fields have the same name among {listed(names)}")
+        self.keys = [name if counts[name] == 1 else f"{name}\0{i}" for i, name in enumerate(names)]
+        """What each is judged under, since a table may repeat a name such as `Quality`."""
+        self.leaves = [path[-1] for path in paths]
+        holders = [path[0] if len(path) == 2 else "" for path in paths]
+        # Within `tags` and `fields`, a name such as `time` or `host` says nothing about the role.
+        self.tags = {i for i, holder in enumerate(holders) if holder in _TAG_HOLDERS}
+        self.measured = {i for i, holder in enumerate(holders) if holder == "fields"}
+        self.finds_time, self.finds_series = settings.time is None, not settings.series
+        self.series = [] if is_none(settings.series) else _named(settings.series, names, "series")
+        self.values = _named(settings.value, names, "value")
+        self.time = _named(time_columns(settings.time, names), names, "time")
+        self.label = self._label(settings.label)
+        self.given = {*self.series, *self.values, *self.time, *self.label}
+
+    def _label(self, wanted: str | None) -> list[int]:
+        if wanted != "auto":
+            return _named([wanted] if wanted else [], self.names, "label")
+        taken = {*self.series, *self.values, *self.time, *self.tags, *self.measured}
+        keys = {i: keyword(leaf) for i, leaf in enumerate(self.leaves) if i not in taken}
+        ranked = [(LABEL_NAMES.index(key), i) for i, key in keys.items() if key in LABEL_NAMES]
+        if not ranked:
+            problem = f"no label column among {listed(self.names)}; name it with --label"
+            raise RecordError("label", problem)
+        return [min(ranked)[1]]
+
+    def having(self, known: dict[str, Field], *roles: str) -> list[int]:
+        """Those that were judged to have one of the roles."""
+        return [
+            index
+            for index, key in enumerate(self.keys)
+            if key in known and known[key].role in roles and index not in self.given
+        ]
+
+
+class Roles(NamedTuple):
+    """Indexes into a record's fields."""
 
     time: list[int]
-    """None, one, or a date and a time of day."""
+    """None, one, a date and a time of day, or a calendar's parts from the year on."""
     series: list[int]
     values: list[int]
-    label: int | None
-    certain: bool
-    """Whether `values` are values whatever they hold. If not, those that hold text are left out."""
+    watched: list[int]
+    """Those that could become values, or cease to be."""
+    alone: bool
+    """Whether the value is known to be the only one, so that its name needs no channel."""
+    is_long: bool = False
+    """Whether the record has a series and its value by those names, and so nothing else counts."""
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+def choose_roles(columns: Columns, known: dict[str, Field]) -> Roles:
+    time, series = choose_time(columns, known), choose_series(columns, known)
+    if columns.values:
+        return Roles(time, series, columns.values, [], len(columns.values) == 1, True)
+    free = set(columns.measured or range(len(columns.keys))).difference(time)
+    values = [index for index in columns.having(known, "value", "blank") if index in free]
+    usual = [i for i in values if is_value_name(columns.leaves[i]) and i not in columns.measured]
+    named = columns.series or any(
+        index not in columns.tags and not known[columns.keys[index]].found for index in series
+    )
+    if named and len(usual) == 1:
+        return Roles(time, series, usual, [], True, True)
+    watched = [index for index in columns.having(known, "blank", "text") if index in free]
+    if columns.is_table:
+        numeric = sum(known[columns.keys[i]].numeric for i in free - columns.given - columns.tags)
+        return Roles(time, series, values, watched, len(values) == 1 and numeric <= 1)
+    # The next record may carry another field, so only a usual name stands alone.
+    return Roles(time, series, values, watched, values == usual[:1] and not watched)
 
 
-@lru_cache(4096)
-def keyword(name: str) -> str:
-    """A name without its case, punctuation or unit.
+def choose_time(columns: Columns, known: dict[str, Field]) -> list[int]:
+    if not columns.finds_time:
+        return columns.time
+    if not (candidates := columns.having(known, *TIME_ROLES)):
+        return []
+    keys = {index: keyword(columns.leaves[index]) for index in candidates}
+    # Ties go to the field that was met first, so that the order within a record does not matter.
+    met = {key: at for at, key in enumerate(known)} if len(candidates) > 1 else {}
 
-    >>> keyword(" Time Stamp (UTC)")
-    'timestamp'
-    """
-    bare = re.sub(r"[(\[][^()\[\]]*[)\]]\s*$", "", unicodedata.normalize("NFKC", name))
-    return _plain(bare) or _plain(name) or name.strip()
+    def rank(index: int) -> tuple[int, bool, int]:
+        usual = TIME_NAMES.index(keys[index]) if keys[index] in TIME_NAMES else len(TIME_NAMES)
+        late = bool(met) and any(word in keys[index] for word in ("server", "ingest", "insert"))
+        return usual, late, met.get(columns.keys[index], 0)
+
+    def best(*roles: str) -> list[int]:
+        fitting = [index for index in candidates if known[columns.keys[index]].role in roles]
+        return sorted((index for index in fitting if keys[index] not in parts), key=rank)[:1]
+
+    parts = {keys[index]: index for index in candidates if _is_part(columns, known, index)}
+    named = [index for index in best(*TIME_ROLES) if keys[index] in TIME_NAMES]
+    day, clock = best("day"), best("clock")
+    if day and clock and (not named or known[columns.keys[named[0]]].role in ("day", "clock")):
+        return day + clock
+    if named and named == best("moment", "day", "epoch"):
+        return named
+    dated = best("moment") or best("day")
+    if not columns.is_table and (epoch := best("epoch")):
+        dated = dated if dated and suggests_time(columns.leaves[dated[0]]) else epoch
+    calendar = [parts[part] for part in CALENDAR[: len(parts)] if part in parts]
+    return dated or best("epoch") or (calendar[2:] and calendar) or named or clock or best("count")
 
 
-def is_usual(name: str) -> bool:
-    key = keyword(name)
-    return key in TIME_NAMES or key in _SERIES_NAMES or key in _VALUE_NAMES + _LABEL_NAMES
+def _is_part(columns: Columns, known: dict[str, Field], index: int) -> bool:
+    return keyword(columns.leaves[index]) in CALENDAR and known[columns.keys[index]].role == "count"
 
 
-def is_value_name(name: str) -> bool:
-    return keyword(name) in _VALUE_NAMES
+def choose_series(columns: Columns, known: dict[str, Field]) -> list[int]:
+    if not columns.finds_series:
+        return columns.series
+    series = [index for index in columns.having(known, "series") if index not in columns.tags]
+    # A field called `series` is a whole name, unless the rows show otherwise.
+    if wholes := [index for index in series if keyword(columns.leaves[index]) == "series"]:
+        whole = min(wholes, key=lambda index: (len(columns.paths[index]), columns.names[index]))
+        series = [i for i in series if i == whole or known[columns.keys[i]].found]
+    repeated = ("labels", "__name__"), ("tags", "__name__")
+    named = ("name",) in columns.paths
+    tags = sorted(columns.tags - columns.given)
+    return series + [index for index in tags if not (named and columns.paths[index] in repeated)]
 
 
-def is_id_name(name: str) -> bool:
-    return bool(_ID.search(name.strip()))
+def label_names(columns: Columns, series: Sequence[int]) -> list[str]:
+    """Fields go by the ends of their paths, unless two have the same."""
+    leaves = [name_text(columns.leaves[index]) for index in series]
+    leaves = leaves if columns.is_table else [leaf.replace("__name__", "name") for leaf in leaves]
+    collide = len(set(leaves)) < len(leaves)
+    return [
+        columns.names[index] if collide and len(columns.paths[index]) > 1 else leaf
+        for leaf, index in zip(leaves, series, strict=True)
+    ]
 
 
 def find(wanted: str, names: Sequence[str], flag: str) -> int:
     """The column that a setting names: as written, or else apart from case, unit or path."""
     tests = (
         lambda name: name == wanted,
-        lambda name: _plain(name) == _plain(wanted) != "",
+        lambda name: plain(name) == plain(wanted) != "",
         lambda name: keyword(name) == keyword(wanted),
         lambda name: name.endswith(f".{wanted}") or wanted.endswith(f".{name}"),
     )
@@ -97,48 +186,16 @@ def find(wanted: str, names: Sequence[str], flag: str) -> int:
     raise RecordError(flag, f"--{flag} {wanted}: no such column or field; {hint}")
 
 
-def choose_roles(names: Sequence[str], leaves: Sequence[str], settings: ReadSettings) -> Roles:
-    """Give each column its role. `leaves` are the names without the path that leads to them."""
-    series = [] if is_none(settings.series) else _named(settings.series, names, "series")
-    values = _named(settings.value, names, "value")
-    time = _named(time_columns(settings.time, names), names, "time")
-    label = (
-        [] if settings.label in (None, "auto") else _named([settings.label or ""], names, "label")
-    )
-    taken = {*series, *values, *time, *label}
-    free = {index: keyword(leaf) for index, leaf in enumerate(leaves) if index not in taken}
-
-    if settings.time is None:
-        time = _first(TIME_NAMES, free) or [index for index in free if leaves[index] == "t"][:1]
-    if settings.label == "auto" and not (label := _first(_LABEL_NAMES, free)):
-        raise RecordError("label", f"no label column among {listed(names)}; name it with --label")
-    if not settings.series:
-        series = _first(["series"], free) or [i for i in free if free[i] in _SERIES_NAMES]
-    if values:
-        return Roles(time, series, values, label[0] if label else None, certain=True)
-
-    taken = {*time, *series}
-    values = [
-        index
-        for index, key in free.items()
-        if index not in taken and key not in _NEVER_VALUES and not is_id_name(leaves[index])
-    ]
-    usual = [index for index in values if free[index] in _VALUE_NAMES]
-    if series and len(usual) == 1:
-        values = usual
-    return Roles(time, series, values, label[0] if label else None, certain=len(values) == 1)
-
-
 def is_none(series: Sequence[str]) -> bool:
     """`--series none` says that no column, field or key names the series."""
     return list(series) == ["none"]
 
 
 def time_columns(setting: str | None, names: Sequence[str]) -> list[str]:
-    """`--time` names one column, two as `Date+Time`, or `none`."""
+    """`--time` names one column, several as `Date+Time`, or `none`."""
     if setting is not None and setting in names:
         return [setting]
-    return [] if setting is None or setting.lower() == "none" else setting.split("+", 1)
+    return [] if setting is None or setting.lower() == "none" else setting.split("+", 5)
 
 
 def _named(wanted: Sequence[str], names: Sequence[str], flag: str) -> list[int]:
@@ -146,30 +203,18 @@ def _named(wanted: Sequence[str], names: Sequence[str], flag: str) -> list[int]:
     return list(dict.fromkeys(find(name.strip(), names, flag) for name in each))
 
 
-def _first(usual: Sequence[str], free: dict[int, str]) -> list[int]:
-    ranked = [(usual.index(key), index) for index, key in free.items() if key in usual]
-    return [min(ranked)[1]] if ranked else []
-
-
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - 12:,} more" if len(names) > 12 else ""
     return ", ".join(map(quoted, names[:12])) + more
 
 
-def describe(roles: Roles, names: Sequence[str], values: Sequence[int]) -> str:
+def describe(parts: dict[str, Sequence[int]], names: Sequence[str]) -> str:
     """The choice of columns, for the log."""
-    label = [] if roles.label is None else [roles.label]
-    used = {*roles.time, *roles.series, *values, *label}
-    parts = {
-        "time": roles.time,
-        "series": roles.series,
-        "value" if len(values) == 1 else "values": values,
-        "label": label,
-        "not used:": [index for index, name in enumerate(names) if name and index not in used],
-    }
+    used = {index for chosen in parts.values() for index in chosen}
+    unused = [index for index, name in enumerate(names) if name and index not in used]
     return "; ".join(
         f"{role} {listed([names[index] for index in chosen])}"
-        for role, chosen in parts.items()
+        for role, chosen in {**parts, "not used:": unused}.items()
         if chosen
     )
 

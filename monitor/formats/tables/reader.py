@@ -1,85 +1,40 @@
 """The rows of a CSV or TSV table, once its header is known."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Sequence
 
 import msgspec
 
 from monitor.config.reading import ReadSettings
 from monitor.formats import limits
-from monitor.formats.cells.conventions import AmbiguityError, Conventions, Preview
-from monitor.formats.cells.times import is_date, is_recent_epoch, is_time_of_day, refuse_day_counts
-from monitor.formats.cells.values import is_missing, is_numeric
-from monitor.formats.fast.kernels import tables
-from monitor.formats.fast.templates import Hole, Marked
-from monitor.formats.limits import RecordError, quoted
-from monitor.formats.records.roles import (
-    Roles,
-    choose_roles,
-    describe,
-    is_id_name,
-    is_value_name,
-    keyword,
-    listed,
-)
-from monitor.formats.records.rows import Row, name_text
-from monitor.formats.tables.dialect import Opening, find_cells, split, trimmed
-from monitor.formats.tables.series_column import find_series_column
+from monitor.formats.cells.holes import Escapes, Grammar, Hole, Style
+from monitor.formats.cells.times import is_date, is_moment, is_recent_epoch, is_time_of_day
+from monitor.formats.cells.values import is_numeric
+from monitor.formats.limits import RecordError
+from monitor.formats.records.rows import Record, name_text
+from monitor.formats.records.vocabulary import TIME_NAMES, is_usual, keyword
+from monitor.formats.tables.annotated import FluxTable, is_flux
+from monitor.formats.tables.dialect import find_cells, split, trimmed
+from monitor.formats.tables.header import ANNOTATION, Opening
 
-NUMBERS_IN_A_ROW = 3
-"""A column that began with text is a series after all once it holds this many numbers running."""
-
-_COMPACT_DATES = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_SPOILT_VALUE = re.compile(
-    r"(?i)[-+]?\d[\d.,]*+ ?[^\d\s]{1,5}|(?:[<>~≤≥$€£]=?|ca\.?|approx\.?|about) ?[-+]?\d[\d.,]*+"
-    r"|err|error|bad(?: input)?|i/o timeout|comm fail|calc failed|#+"
-)
-"""`21.5 kg`, `<0.1` and a historian's `Bad` are values that cannot be read, not a text column."""
 _TOTALS = ("total", "totals", "sum", "grand total", "average", "mean")
+_QUOTED = Style(Grammar.FREE, '"', "", Escapes.DOUBLED)
+_ABSENT = Style(barred="".join(map(chr, range(32, 128))))
 
 
-class Layout(msgspec.Struct):
+class Layout(msgspec.Struct, omit_defaults=True):
     delimiter: str
     names: list[str]
-    roles: Roles
-    alone: bool
-    blank: set[int]
-    """Value columns that have shown neither a number nor text so far."""
-    text: dict[int, int]
-    """Value columns that hold text, with the count of numbers since the last of it."""
+    absent: int = 0
+    """How many of the last columns the rows may leave off."""
+    annotations: list[str] = []
 
 
-def lay_out(
-    opening: Opening, settings: ReadSettings, conventions: Conventions, preview: Preview = str
-) -> Layout:
-    """Choose the columns from what has been written so far, so that a tail never has to wait."""
+def lay_out(opening: Opening, settings: ReadSettings) -> Layout:
     first = [cell.strip() for cell in opening.first_row or ()]
     names = header_names(opening.header) if opening.header else _invented_names(first, settings)
-    first = (first + [""] * len(names))[: len(names)]
-    roles = choose_roles(names, names, settings)
-    if settings.time is None:
-        _find_time(roles, names, first)
-    if roles.time and not (roles.series or settings.series):
-        _find_series(roles, names, first, opening.delimiter, preview, settings)
-    if not roles.values and len(roles.series) == 1 and _is_number(first[roles.series[0]]):
-        roles.series, roles.values, roles.certain = [], roles.series, True  # as in `time,sensor`
-    if not roles.values:
-        raise AmbiguityError("value", f"no value among {listed(names)}; name it with --value")
-    used = Counter(names[index] for index in (*roles.series, *roles.values))
-    if twice := [name for name, count in used.items() if count > 1]:
-        raise AmbiguityError("fields", f"two columns are named {quoted(twice[0])}; rename one")
-    if len(roles.time) == 1 and conventions.time_format is None:
-        _settle_time_format(first[roles.time[0]], names[roles.time[0]], conventions)
-
-    doubtful = [] if roles.certain else [i for i in roles.values if not is_value_name(names[i])]
-    text = {index: 0 for index in doubtful if _is_text(first[index])}
-    blank = {i for i in doubtful if i not in text and not _is_number(first[i])}
-    if len(text) == len(roles.values):
-        raise AmbiguityError("value", f"no numbers under {listed(names)}; name the --value column")
-    return Layout(opening.delimiter, names, roles, len(roles.values) - len(text) == 1, blank, text)
+    absent = max(len(names) - len(first), 0) if opening.is_sure else 0
+    return Layout(opening.delimiter, names, absent, list(filter(ANNOTATION.match, opening.notes)))
 
 
 def header_names(header: Sequence[str]) -> list[str]:
@@ -105,146 +60,91 @@ def _invented_names(first: Sequence[str], settings: ReadSettings) -> list[str]:
     return names
 
 
-def _find_time(roles: Roles, names: Sequence[str], first: Sequence[str]) -> None:
-    """Use the first row to find a time under an unusual name, or spread over two columns."""
-    free = [i for i in range(len(names)) if i not in roles.series and i != roles.label]
-    dates = [index for index in free if is_date(first[index])]
-    clocks = [index for index in free if is_time_of_day(first[index])]
-    chosen = first[roles.time[0]] if roles.time else None
-    days = [index for index in dates if ":" not in first[index]]
-    if days and clocks and (chosen is None or roles.time[0] in days + clocks):
-        roles.time = [days[0], clocks[0]]
-    elif dates and (chosen is None or not (is_date(chosen) or is_recent_epoch(chosen))):
-        roles.time = dates[:1]
-    elif chosen is None and len(roles.values) > 1 and 0 in free and is_recent_epoch(first[0]):
-        roles.time = [0]
-    elif chosen is None:
-        roles.time = clocks[:1]
-    roles.values = [i for i in roles.values if i not in (*roles.time, *dates, *clocks)]
-    roles.certain = roles.certain or len(roles.values) == 1
-
-
-def _find_series(
-    roles: Roles,
-    names: Sequence[str],
-    first: Sequence[str],
-    delimiter: str,
-    preview: Preview,
-    settings: ReadSettings,
-) -> None:
-    """Use the rows at hand to find a series column under an unusual name, such as `pump`."""
-    taken = {*roles.time, roles.label, *(roles.values if settings.value else ())}
-    free = [index for index in range(len(names)) if index not in taken]
-    candidates = [index for index in free if _is_text(first[index]) or is_id_name(names[index])]
-    if not candidates:
-        return
-    found = find_series_column(preview(), delimiter, len(names), roles, candidates)
-    if found is not None:
-        roles.series, roles.values = [found], [index for index in roles.values if index != found]
-
-
-def _settle_time_format(cell: str, name: str, conventions: Conventions) -> None:
-    """Tell `20260131`, a spreadsheet's `46053.5` and `Time (ms)` from seconds."""
-    if unit := re.search(r"[(\[_](ms|us|ns)[)\]]?$", name):
-        conventions.settle(time_format=unit[1])
-    elif re.fullmatch(r"(19|20)\d+", cell) and (pattern := _COMPACT_DATES.get(len(cell))):
-        with suppress(ValueError):
-            datetime.strptime(cell, pattern)
-            conventions.settle(time_format=pattern)
-    elif name != "t":
-        refuse_day_counts([cell])
-
-
-def _is_number(cell: str) -> bool:
-    return is_numeric(cell) and not is_missing(cell)
-
-
-def _is_text(cell: str) -> bool:
-    return not (is_numeric(cell) or _SPOILT_VALUE.fullmatch(cell.strip()))
-
-
-class TableReader:
-    def __init__(
-        self, layout: Layout, conventions: Conventions, tell: Callable[[str], None]
-    ) -> None:
+class TableSyntax:
+    def __init__(self, layout: Layout, settings: ReadSettings) -> None:
         self.layout = layout
-        self.conventions = conventions
-        self.tell = tell
-        self._list_values()
+        self._paths = tuple((name,) for name in layout.names)
+        chosen = settings.series or settings.value or settings.time
+        self._flux = (
+            FluxTable(layout.names, layout.annotations)
+            if is_flux(layout.names, layout.annotations) and not chosen
+            else None
+        )
+        self._bare = Style(Grammar.FREE, layout.delimiter, '"')
+        self._identity = hash((layout.delimiter, *layout.names, *layout.annotations))
+        self._has_number = re.compile(rf'(?:^|{re.escape(layout.delimiter)})[ "]*[-+]?\d').search
+        self._keywords = set(map(keyword, filter(None, layout.names)))
 
-    def _list_values(self) -> None:
-        names, roles, text = self.layout.names, self.layout.roles, self.layout.text
-        self.values = [index for index in roles.values if index not in text]
-        self.channels = tuple(names[index] for index in self.values)
-        hint = "; if a text column names the series, give it as --series"
-        self.tell(describe(roles, names, self.values) + hint * bool(text and not roles.series))
-
-    def rows(self, record: bytes) -> list[Row]:
+    def records(self, line: bytes) -> list[Record]:
         layout = self.layout
-        cells = split(limits.decode(record), layout.delimiter)
+        cells = split(limits.decode(line), layout.delimiter)
         width = len(layout.names)
-        if not cells[0].strip() and not trimmed(cells) and (width > 1 or b'"' not in record):
+        if not cells[0].strip() and not trimmed(cells) and (width > 1 or b'"' not in line):
             return []
-        if len(cells) != width and (len(cells) < width or trimmed(cells[width:])):
-            raise RecordError("columns", f"{len(cells)} cells in a table of {width} columns")
-        if self.values[:1] == [0] and cells[0].strip().lower() in _TOTALS:
-            raise RecordError("value", "a row of totals is not a reading")
-        if layout.blank or layout.text:
-            self._watch_kinds(cells)
-        if not self.values:
-            raise RecordError("value", "no column holds numbers; name the value's with --value")
-        return [self._row(cells)]
+        if len(cells) != width:
+            if len(cells) < width - layout.absent or trimmed(cells[width:]):
+                raise RecordError("columns", f"{len(cells)} cells in a table of {width} columns")
+            cells = (cells + [""] * layout.absent)[:width]
+        return [self.record(cells)]
 
-    def marked(self, record: bytes) -> Marked | None:
-        layout, line = self.layout, limits.decode(record)
-        holes = [
-            Hole(cell[2], cell.span(2), '"' + layout.delimiter, tables.FREE)
-            if cell[1] is None
-            else Hole(cell[1], cell.span(1), '"', tables.FREE)
-            for cell in find_cells(line, layout.delimiter)[: len(layout.names)]
-        ]
-        if layout.delimiter not in ",;\t|" or len(holes) < len(layout.names):
-            return None
-        # A line that would change a column's kind must come back to `_watch_kinds`.
-        for index in layout.blank:
-            holes[index].kind = tables.MISSING
-        for index, numbers in layout.text.items():
-            holes[index].kind = tables.MISSING if numbers else tables.NOTE
-        return Marked(line, holes, [self._row(holes)])
+    def record(self, cells: Sequence[str]) -> Record:
+        if self._flux:
+            return self._flux.record(cells)
+        return Record(self._paths, cells, is_table=True)
 
-    def _row(self, cells: Sequence[str]) -> Row:
-        layout, roles = self.layout, self.layout.roles
-        return Row(
-            [cells[index] for index in roles.time],
-            {layout.names[index]: cells[index] for index in roles.series},
-            self.channels,
-            [cells[index] for index in self.values],
-            layout.alone and len(self.values) == 1,
-            None if roles.label is None else cells[roles.label],
-            [cells[index] for index in layout.text],
-            [layout.names[i] for i, count in layout.text.items() if count and _is_number(cells[i])],
+    def marked(self, line: str, start: int, end: int) -> tuple[list[Hole], list[Record]]:
+        layout, holes = self.layout, []
+        if layout.delimiter not in ",;\t|":
+            raise RecordError("syntax", "the kernel takes this delimiter for part of a cell")
+        cells = find_cells(line[:end], layout.delimiter, start)[: len(layout.names)]
+        for at, cell in enumerate(cells):
+            if cell[1] is None:
+                holes.append(Hole(cell[2], cell.span(2), ("", self._identity, at), self._bare))
+            else:
+                text, place = cell[1].replace('""', '"'), ("quoted", self._identity, at)
+                holes.append(Hole(text, cell.span(1), place, _QUOTED))
+        for at in range(len(holes), len(layout.names)):
+            holes.append(Hole("", (end, end), ("absent", self._identity, at), _ABSENT))
+        return holes, [self.record(holes)]
+
+    def is_units(self, line: bytes) -> bool:
+        """Whether a line right under a header is a further row of it."""
+        text = line.decode(errors="replace")
+        timed = not self._keywords.isdisjoint(TIME_NAMES)
+        return (
+            timed
+            and self.layout.delimiter in text
+            and not re.search(r"\d\d", text)
+            and not self._has_number(text)
         )
 
-    def _watch_kinds(self, cells: Sequence[str]) -> None:
-        """Follow the columns whose kind the first row could not settle."""
-        layout = self.layout
-        if any(keyword(cells[i]) == keyword(layout.names[i]) != "" for i in layout.roles.time):
-            return
-        before = set(layout.blank), dict(layout.text)
-        for index, count in before[1].items():
-            if _is_text(cells[index]):
-                layout.text[index] = 0
-            elif _is_number(cells[index]) and any(map(str.isdigit, cells[index])):
-                layout.text[index] = count + 1
-                if count + 1 == NUMBERS_IN_A_ROW:
-                    del layout.text[index]
-        for index in before[0]:
-            if _is_text(cells[index]):
-                layout.blank.remove(index)
-                layout.text[index] = 0
-            elif _is_number(cells[index]):
-                layout.blank.remove(index)
-        if before != (layout.blank, layout.text):
-            self.conventions.settle()
-        if before[1].keys() != layout.text.keys():
-            self._list_values()
+    def header_in(self, line: bytes, after_gap: bool) -> list[str] | None:
+        """The names on a line that repeats the header, or starts another table."""
+        text = line.decode(errors="replace")
+        if self._has_number(text) and not text.lstrip('"').startswith(self.layout.names[0] or "\n"):
+            return None
+        try:
+            cells = trimmed(split(text, self.layout.delimiter))
+        except RecordError:
+            return None
+        if not cells or (names := header_names(cells)) == self.layout.names:
+            return (cells and names) or None
+        numbered = keyword(names[0]) in TIME_NAMES and keyword(names[0]) in self._keywords
+        if any(is_moment(name) or is_date(name) or is_time_of_day(name) for name in names):
+            return None
+        if len(names) < 2 or (any(name and is_numeric(name) for name in names) and not numbered):
+            return None
+        keywords = set(map(keyword, filter(None, names)))
+        known = keywords & self._keywords or not keywords.isdisjoint(TIME_NAMES)
+        return (
+            names
+            if known
+            or (
+                after_gap and (len(names) > 2 or any(map(is_usual, names)) or len(self._paths) == 2)
+            )
+            else None
+        )
+
+
+def is_total(record: Record) -> bool:
+    return record.is_table and str(record.cells[0]).strip().lower() in _TOTALS

@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from monitor.core.errors import InputError
 from monitor.formats import is_sealed
-from monitor.formats.files import binary_as_text
 from monitor.formats.paths import GZIP_MAGIC
+from monitor.formats.pieces import pieces_of
 from monitor.sources.files.records import MAX_HEAD_BYTES, Cursor
 
 WRITE_BUFFER = 4096
@@ -82,7 +82,8 @@ class Content:
         if os.pread(self._file.fileno(), 2, 0) == GZIP_MAGIC or self._path.suffix == ".gz":
             self._file.seek(0)
             return iter(partial(gzip.GzipFile(fileobj=self._file).read1, 1 << 20), b"")
-        return (text for text, _ in binary_as_text(self._path))
+        stored = "avro" if self._path.suffix.lower() == ".avro" else "parquet"
+        return (text for text, _ in pieces_of(self._path, stored))
 
     def continues(self, cursor: Cursor) -> bool:
         """Whether this holds what `cursor` has read, so that reading can go on from there."""

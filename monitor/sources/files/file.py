@@ -10,6 +10,7 @@ from monitor.core.batch import Batch, Reject
 from monitor.core.errors import InputError
 from monitor.formats import StreamDecoder, is_sealed
 from monitor.formats.files import FileDecoders
+from monitor.formats.order import MAX_BACKWARD_BYTES, oldest_first, runs_backwards, too_long_to_turn
 from monitor.sources.base import Progress
 from monitor.sources.files.content import Content, examine
 from monitor.sources.files.listing import stat_file
@@ -122,6 +123,12 @@ class TailedFile:
         self._decoder.next_file()
         self.cursor.decoder = self._decoder.snapshot()
 
+    def follow(self, snapshot: bytes) -> None:
+        """Start with what was judged of another file of the input."""
+        self._decoder = self._resume(None)
+        self._decoder.follow(snapshot)
+        self.cursor.decoder = self._decoder.snapshot()
+
     def read(self) -> Batch | None:
         """Read the next stretch, up to the size at the last `refresh`."""
         assert self.stat is not None
@@ -177,7 +184,14 @@ class TailedFile:
         cursor = self.cursor
         decoder = self._decoder or self._resume(cursor.decoder)
         self._decoder = None  # Not to be used again if it raises.
+        is_first = not decoder.has_readings
         batch = decoder.feed(data, final=final)
+        if backwards := is_first and runs_backwards(batch):
+            data = data and self.content.read(cursor.offset, MAX_BACKWARD_BYTES + 1)
+            if len(data) > MAX_BACKWARD_BYTES:
+                raise too_long_to_turn(cursor.name)
+            decoder, final = self._resume(cursor.decoder), True
+            batch = oldest_first(decoder.feed(data, final))
         span = Span(
             cursor=cursor.id,
             name=cursor.name,
@@ -187,6 +201,7 @@ class TailedFile:
             decoder=cursor.decoder,
             final=final,
             data=None if self._progress.has_gaps else data,
+            backwards=backwards,
         )
         self._progress.record(span, span.size)
         cursor.advance(data)

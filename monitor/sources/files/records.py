@@ -2,6 +2,9 @@
 
 import msgspec
 
+from monitor.core.batch import Batch
+from monitor.formats import StreamDecoder
+from monitor.formats.order import oldest_first
 from monitor.sources.base import Progress
 
 HEAD_BYTES, TAIL_BYTES = 4096, 1024
@@ -73,6 +76,12 @@ class Span(msgspec.Struct, kw_only=True):
     final: bool = False
     data: bytes | None = None
     """A copy of the bytes, where the input may not keep them."""
+    backwards: bool = False
+    """They are the whole of an input that is saved newest first."""
+
+    def decode(self, decoder: StreamDecoder, data: bytes) -> Batch:
+        batch = decoder.feed(data, self.final)
+        return oldest_first(batch) if self.backwards else batch
 
     @property
     def size(self) -> int:

@@ -26,7 +26,7 @@ def replay(settings: ReadSettings, journal: list[bytes], progress: Progress) -> 
                     cursors = _relocated(cursor.input, settings, progress)
                     data = files.read(cursors[cursor.id], span)
             if data is not None:
-                yield decoders.open(span.name, span.series, span.decoder).feed(data, span.final)
+                yield span.decode(decoders.open(span.name, span.series, span.decoder), data)
             elif span.cursor not in lost:
                 lost.add(span.cursor)
                 progress.losses.report(

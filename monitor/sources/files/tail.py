@@ -142,6 +142,8 @@ class Tail(Source):
         may_lack_header = file.rotated or not file.packed
         if may_lack_header and not cursor.offset and cursor.home in self._layouts:
             file.inherit(self._layouts[cursor.home])
+        elif not cursor.offset and self._layouts:
+            file.follow(next(reversed(self._layouts.values())))
         unread = file.unread()
         if file.has_news():
             batch = file.read()

@@ -30,7 +30,10 @@ class Tracker:
         self, pattern: str, reading: ReadSettings, progress: Progress, ours: Collection[str] = ()
     ) -> None:
         self._pattern, self._ours, self._losses = pattern, ours, progress.losses
-        decoders, self.cursors = FileDecoders(reading), stored_cursors(progress)
+        decoders = FileDecoders(
+            reading, lambda: [Path(each.name) for each in self._entries.values()]
+        )
+        self.cursors = stored_cursors(progress)
         self._discovery = Discovery(absolute(pattern), self.cursors, decoders, progress)
         self._entries: dict[str, Entry] = {}
         self.files = {

@@ -25,6 +25,9 @@ class Place(msgspec.Struct, array_like=True):
     """The offset up to which alerts and rejects are committed."""
     cuts: list[int]
     """Where each batch since `position` ended, so that a replay merges as the first reading did."""
+    judged: bytearray = bytearray()
+    """The roles of the topic's fields, which outlast the messages that showed them. Copies of a
+    place share it."""
 
 
 class PartitionBuffer:
@@ -32,6 +35,7 @@ class PartitionBuffer:
 
     def __init__(self, place: Place, decode: Decode) -> None:
         self.place, self.decode = place, decode
+        self.judged: Callable[[], bytes] = bytes
         self.arrived: list[Message] = []
         self.fetched = place.position
         """The offset after the last message that arrived."""
@@ -81,6 +85,7 @@ class Feed:
         """Move the marks over all that was taken, and with `checkpoint` the positions too."""
         for buffer in self.buffers:
             buffer.place.mark = max(buffer.place.mark, buffer.position)
+            buffer.place.judged[:] = buffer.judged()
             if checkpoint:
                 buffer.place.position = buffer.position
         return [buffer.place for buffer in self.buffers]

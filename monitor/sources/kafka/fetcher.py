@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import compress, count, groupby
 
 from confluent_kafka import KafkaError, Message
@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, Message
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.sources.kafka.feed import PartitionBuffer, offset_of
+from monitor.sources.kafka.readers import Readers
 
 BATCH = 10_000
 LINGER = 0.005
@@ -22,12 +23,18 @@ class Fetcher:
     def __init__(self, cluster: Cluster, losses: Counter[str]) -> None:
         self.buffers: dict[Partition, PartitionBuffer] = {}
         self._cluster, self._losses = cluster, losses
+        self._readers = Readers(cluster)
         self._paused: set[Partition] = set()
         self._flowing = self._several_topics = False
         fixed = {"enable.partition.eof": True, "auto.offset.reset": "error"}
         self._consumer = cluster.consumer(cluster.group, fixed)
 
-    def add(self, buffers: Iterable[PartitionBuffer]) -> None:
+    def add(self, buffers: Sequence[PartitionBuffer]) -> None:
+        """Start on the partitions of a shard."""
+        self._readers.share(buffers)
+        self._assign(buffers)
+
+    def _assign(self, buffers: Iterable[PartitionBuffer]) -> None:
         added = {buffer.place.partition: buffer for buffer in buffers}
         self._cluster.assign(self._consumer, {at: buffer.fetched for at, buffer in added.items()})
         self.buffers |= added
@@ -90,7 +97,7 @@ class Fetcher:
         self._losses["retention"] += 1
         buffer.fetched = first
         self.remove([buffer])
-        self.add([buffer])
+        self._assign([buffer])
 
     def _pace(self, full: set[Partition]) -> None:
         if full != self._paused:

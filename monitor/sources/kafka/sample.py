@@ -1,14 +1,16 @@
-"""Looking at a few messages, to see whether a feed is keyed by series."""
+"""Looking at a few messages, to judge a feed's fields and whether it is keyed by series."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 
 from confluent_kafka import Message
 
 from monitor.clients.kafka.cluster import Cluster, Partition, Topic
 from monitor.clients.kafka.scan import Scan
 from monitor.config.reading import ReadSettings
-from monitor.formats import MessageDecoder
+from monitor.core.batch import Batch
+from monitor.formats import MessageDecoder, TopicReader
 
 Sample = dict[Partition, list[Message]]
 
@@ -36,6 +38,19 @@ def first_messages(
     return sample
 
 
+def by_number(sample: Mapping[Partition, list[Message]], topic: str) -> dict[int, list[Message]]:
+    return {number: messages for (name, number), messages in sample.items() if name == topic}
+
+
+def decode_sample(
+    sample: Mapping[Partition, list[Message]], how: ReadSettings
+) -> Iterator[tuple[Partition, Batch]]:
+    topics = {partition.topic for partition in sample}
+    readers = {name: TopicReader(how, name, partial(by_number, sample, name)) for name in topics}
+    for at in sorted(sample):
+        yield at, MessageDecoder(how, *at, readers[at.topic]).decode(sample[at])
+
+
 def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: ReadSettings) -> str:
     """Evidence that a series may be on more than one partition, or "" if there is none."""
     homes: dict[str, Partition] = {}
@@ -43,8 +58,8 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: Rea
     first_use: dict[bytes, tuple[Partition, int | None]] = {}
     vouched: list[bool] = []
     for sample in samples:
-        for partition, messages in sample.items():
-            batch = MessageDecoder(how, *partition).decode(messages)
+        for partition, batch in decode_sample(sample, how):
+            messages = sample[partition]
             for name, record in zip(batch.series, batch.record.tolist(), strict=True):
                 if not (key := messages[record].key()):
                     return "messages have no key"

@@ -1,41 +1,37 @@
-"""Decimal numbers and the words that stand for values."""
+"""Decimal numbers."""
 
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from monitor.core.jit import inline, rarely
-from monitor.formats.fast.kernels.tables import FREE, JSON, WHOLE
+from monitor.formats.cells.holes import Grammar
+from monitor.formats.fast.kernels.tables import DECLINED
+from monitor.formats.fast.kernels.words import (
+    LOWER_CASE,
+    MINUS,
+    PLUS,
+    ZERO,
+    Bytes,
+    at,
+    is_digit,
+    is_letter,
+    word_at,
+)
 
-Bytes = NDArray[np.uint8]
-"""Text that ends with a line end. Every scan stops at one, so none can run past the text."""
-
-DECLINED = -1
-ZERO, PLUS, MINUS, POINT, SPACE, LOWER_E = b"0+-. e"
-LOWER_CASE = 0x20
+FREE, WORD, JSON, WHOLE = map(int, Grammar)
+NO_MARK = ZERO
+"""As a decimal or thousands mark, since no digit can follow a run of digits."""
+LOWER_E = ord("e")
 
 _MAX_EXPONENT = 120
 _POWERS = [Fraction(10) ** power for power in range(-_MAX_EXPONENT, _MAX_EXPONENT + 1)]
 POWER = np.array([float(power) for power in _POWERS])
 _POWER_REST = np.array([float(power - Fraction(float(power))) for power in _POWERS])
+_WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
+_EACH_BYTE = np.uint64(0x0101010101010101)
 _TRUE, _FALSE, _NULL, _NAN = (int.from_bytes(word) for word in (b"true", b"false", b"null", b"NaN"))
-
-
-@inline
-def at(text: Bytes, place: int) -> int:
-    # An unsigned index spares the test for counting from the end.
-    return np.int64(text[np.uint64(place)])  # type: ignore[return-value]
-
-
-@inline
-def is_digit(byte: int) -> bool:
-    return ZERO <= byte <= ZERO + 9
-
-
-@inline
-def is_letter(byte: int) -> bool:
-    return 0x61 <= byte | LOWER_CASE <= 0x7A
 
 
 @inline
@@ -45,14 +41,23 @@ def power_of_ten(exponent: int) -> float:
 
 @inline
 def read_digits(text: Bytes, place: int, total: np.uint64) -> tuple[int, np.uint64]:
-    while is_digit(at(text, place)):
-        total = total * np.uint64(10) + np.uint64(at(text, place) - ZERO)
-        place += 1
-    return place, total
+    """Eight at a time, with no branch on their number (Langdale and Lemire, 2019)."""
+    while True:
+        word = word_at(text, place) ^ _EACH_BYTE * np.uint64(ZERO)
+        others = (word | word + _EACH_BYTE * np.uint64(0x76)) & _EACH_BYTE * np.uint64(0x80)
+        count = np.uint64(trailing_zeros(others)) >> np.uint64(3)
+        unused = np.uint64(32) - np.uint64(4) * count
+        word = word << unused << unused
+        word = (word * np.uint64(10 << 8 | 1)) >> np.uint64(8) & np.uint64(0x00FF00FF00FF00FF)
+        word = (word * np.uint64(100 << 16 | 1)) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+        word = (word * np.uint64(10_000 << 32 | 1)) >> np.uint64(32)
+        total, place = total * _WHOLE_POWERS[count] + word, place + np.int64(count)  # type: ignore[assignment]
+        if others:
+            return place, total
 
 
 @inline
-def read_number(text: Bytes, place: int, grammar: int, point: int) -> tuple[int, float]:
+def read_number(text: Bytes, place: int, grammar: int, point: int, group: int) -> tuple[int, float]:
     """Return where the number ends and its nearest float, or DECLINED."""
     negative = at(text, place) == MINUS
     start = place + (negative or (grammar == FREE and at(text, place) == PLUS))
@@ -60,6 +65,13 @@ def read_number(text: Bytes, place: int, grammar: int, point: int) -> tuple[int,
     count, exponent = place - start, 0
     if count == 0 or (grammar != FREE and count > 1 and at(text, start) == ZERO):
         return DECLINED, 0.0
+    if at(text, place) == group and count <= 3 and at(text, start) != ZERO:
+        while at(text, place) == group and is_digit(at(text, place + 1)):
+            mark = place
+            place, digits = read_digits(text, mark + 1, digits)
+            if place != mark + 4:
+                return DECLINED, 0.0
+            count += 3
     if grammar != WHOLE and at(text, place) == point:
         mark = place
         place, digits = read_digits(text, mark + 1, digits)
@@ -79,12 +91,15 @@ def read_number(text: Bytes, place: int, grammar: int, point: int) -> tuple[int,
         exponent += -np.int64(written) if sign == MINUS else np.int64(written)  # type: ignore[assignment]
     if count > 19 or abs(exponent) > _MAX_EXPONENT:
         return DECLINED, 0.0
-    if exponent == 0 or (digits < np.uint64(1 << 53) and -22 <= exponent < 0):
+    if exponent == 0:
+        value = float(digits)
+    elif digits < np.uint64(1 << 53) and -22 <= exponent < 0:
         # Both operands are exact, so the quotient is rounded once (Clinger, 1990).
-        value = float(digits) / power_of_ten(-exponent)
+        value = float(np.int64(digits)) / power_of_ten(-exponent)
     else:
         value = _scaled(digits, exponent)
-    return (place if value == value else DECLINED), (-value if negative else value)
+        place = DECLINED if np.isnan(value) else place
+    return place, (-value if negative else value)
 
 
 @inline
@@ -109,26 +124,11 @@ def _scaled(digits: np.uint64, exponent: int) -> float:
 
 
 @inline
-def read_json_word(text: Bytes, place: int, grammar: int) -> tuple[int, float]:
+def read_json_word(text: Bytes, place: int) -> tuple[int, float]:
     start, word = place, 0
     while is_letter(at(text, place)) and place - start < 6:
         word = word << 8 | at(text, place)
         place += 1
     known = word in (_TRUE, _FALSE, _NULL, _NAN)
     value = 1.0 if word == _TRUE else 0.0 if word == _FALSE else np.nan
-    return (place if known and grammar == JSON else DECLINED), value
-
-
-@inline
-def find_word(text: Bytes, start: int, end: int, words: NDArray[np.int64]) -> int:
-    """The index of the text, in any case, among words of up to 8 letters; or DECLINED."""
-    if end - start > 8:
-        return DECLINED
-    word = 0
-    for place in range(start, end):
-        byte = at(text, place)
-        word = word << 8 | (byte | LOWER_CASE if is_letter(byte) else min(byte, 0x7F))
-    for index in range(len(words)):
-        if words[index] == word:
-            return index
-    return DECLINED
+    return (place if known else DECLINED), value

@@ -1,33 +1,35 @@
-"""Reading many lines by their templates, and giving each distinct name a code."""
+"""Reading many lines by the graph, and giving each distinct name a code."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.batch import Floats, Integers
-from monitor.core.jit import Record, Records, inline, kernel
-from monitor.formats.fast.kernels.matching import NEWLINE, RETURN, is_line_end, match, mixed
-from monitor.formats.fast.kernels.numbers import DECLINED, SPACE, Bytes, at
+from monitor.core.jit import Record, Records, inline, kernel, rarely
+from monitor.formats.fast.kernels.cells import QUOTE
+from monitor.formats.fast.kernels.numbers import WORD
+from monitor.formats.fast.kernels.tables import DECLINED, PADDING
+from monitor.formats.fast.kernels.walking import CLOSE, NEWLINE, RETURN, is_line_end, walk
+from monitor.formats.fast.kernels.words import GOLDEN, SPACE, Bytes, at, byte_set, find_slot
 from monitor.formats.limits import MAX_NAME_LENGTH, MAX_RECORD_BYTES
+from monitor.formats.records.names import RESERVED
 
-EDGE = 0xFF
+BORDER = 0xFF
 """Goes on each side of a field's text in a name. UTF-8 never holds this byte."""
+_RESERVED = byte_set(RESERVED)
+_BACKSLASH = ord("\\")
 
 
 @inline
-def _name_hash(index: int, output: Record, pieces: Records, found: Records) -> np.uint64:
-    state = mixed(np.uint64(1), np.uint64(index))
-    for piece in range(output.first_piece, output.end_piece - 1):
-        state = mixed(state, found[np.uint64(pieces[np.uint64(piece)].step)].hash)
-    return state
-
-
-@inline
-def _slot(slots: Records, key: np.uint64) -> Record:
-    mask = np.uint64(len(slots) - 1)
-    place = key >> np.uint64(40) & mask
-    while slots[place].entry != 0 and slots[place].hash != key:
-        place = place + np.uint64(1) & mask
-    return slots[place]
+def _find(cells: Records, scopes: Records, scope: int, field: int) -> Record:
+    """The decisive cell of this field in a scope, or in one around it. There is one."""
+    index = scopes[np.uint64(scope)].last
+    while index == DECLINED or cells[np.uint64(index)].field != field:
+        if index == DECLINED:
+            scope = scopes[np.uint64(scope)].parent
+            index = scopes[np.uint64(scope)].last
+        else:
+            index = cells[np.uint64(index)].previous
+    return cells[np.uint64(index)]
 
 
 @inline
@@ -37,53 +39,106 @@ def _copy(source: Bytes, start: int, end: int, target: Bytes, place: int) -> int
     return place + end - start
 
 
-@inline
+@rarely
 def _spell(
     text: Bytes,
-    output: Record,
+    naming: Record,
     pieces: Records,
     fixed: Bytes,
-    found: Records,
+    cells: Records,
+    scopes: Records,
+    scope: int,
     names: Bytes,
     place: int,
-) -> int:
-    """Write a name and a line end at `place`. Return where they end, or DECLINED."""
-    limit = place + MAX_NAME_LENGTH
-    for index in range(output.first_piece, output.end_piece):
-        piece = pieces[index]
-        start, end = found[piece.step].start, found[piece.step].end
-        while end > start and at(text, end - 1) == SPACE:
+) -> tuple[int, bool]:
+    """Write a name and a line end. Return their end or DECLINED, and if Python must mend it."""
+    room, odd = MAX_NAME_LENGTH, False
+    for index in range(naming.first_piece, naming.end_piece):
+        piece, start, end = pieces[index], 0, 0
+        if piece.field != DECLINED:
+            cell = _find(cells, scopes, scope, piece.field)
+            start, end = cell.start, cell.end
+        while end > start and at(text, end - 1) == SPACE and at(text, end - 2) != _BACKSLASH:
             end -= 1
-        if place + piece.text_end - piece.text_start + end - start > limit:
-            return DECLINED
-        for offset in range(start, end - 1):
-            if at(text, offset) == 0xC2 and at(text, offset + 1) == 0xA0:  # a no-break space
-                return DECLINED
+        room -= piece.text_end - piece.text_start + end - start
+        for offset in range(start, end):
+            byte = at(text, offset)
+            reserved = naming.has_labels and _RESERVED[byte]
+            # A combining accent would merge with the text that is put before it.
+            accent = offset == start and byte in (0xCC, 0xCD)
+            no_break = byte == 0xC2 and at(text, offset + 1) == 0xA0
+            odd |= reserved or accent or no_break or byte in (_BACKSLASH, QUOTE)
+            room -= reserved
+        if room < 0:
+            return DECLINED, False
         place = _copy(fixed, piece.text_start, piece.text_end, names, place)
-        if piece.step:
-            names[place] = EDGE
+        if piece.field != DECLINED:
+            names[place] = BORDER
             place = _copy(text, start, end, names, place + 1) + 1
-            names[place - 1], limit = EDGE, limit + 2
+            names[place - 1] = BORDER
     names[place] = NEWLINE
-    return place + 1
+    return place + 1, odd
+
+
+@rarely
+def _sort(
+    first: int,
+    end: int,
+    order: Integers,
+    code: NDArray[np.uint32],
+    time: Floats,
+    local: NDArray[np.bool_],
+    value: Floats,
+    label: NDArray[np.int8],
+) -> None:
+    """By insertion, since the readings of a line are nearly in order."""
+    for start in range(first + 1, end):
+        row = start
+        while row > first and order[row - 1] > order[row]:
+            order[row - 1], order[row] = order[row], order[row - 1]
+            code[row - 1], code[row] = code[row], code[row - 1]
+            time[row - 1], time[row] = time[row], time[row - 1]
+            local[row - 1], local[row] = local[row], local[row - 1]
+            value[row - 1], value[row] = value[row], value[row - 1]
+            label[row - 1], label[row] = label[row], label[row - 1]
+            row -= 1
+
+
+@inline
+def _moment(output: Record, cells: Records, scopes: Records, scope: int) -> tuple[float, bool]:
+    if output.time == DECLINED:
+        return np.nan, False
+    clock = _find(cells, scopes, scope, output.time)
+    seconds, local = clock.number, clock.local and clock.dated
+    if output.day != DECLINED:
+        seconds, local = seconds + _find(cells, scopes, scope, output.day).number, clock.local
+    seconds += clock.fraction
+    return (seconds - output.east, False) if local and output.has_east else (seconds, bool(local))
 
 
 @inline
 def _past_line_end(text: Bytes, end: int) -> int:
-    pair = at(text, end) == RETURN and end + 1 < len(text) and at(text, end + 1) == NEWLINE
-    return end + 1 + pair
+    paired = at(text, end) == RETURN and at(text, end + 1) == NEWLINE
+    return end + 1 + (paired and end + 1 < len(text) - PADDING)
 
 
 @kernel
 def scan(
     text: Bytes,
+    ends: Integers,
     cursors: Records,
-    templates: Records,
-    steps: Records,
-    outputs: Records,
-    pieces: Records,
+    heads: NDArray[np.int32],
+    edges: Records,
     fixed: Bytes,
-    found: Records,
+    classes: Bytes,
+    fields: Records,
+    cells: Records,
+    walked: NDArray[np.int32],
+    scopes: Records,
+    items: Records,
+    outputs: Records,
+    namings: Records,
+    pieces: Records,
     slots: Records,
     names: Bytes,
     origins: NDArray[np.int32],
@@ -95,52 +150,80 @@ def scan(
     record: Integers,
     label: NDArray[np.int8],
 ) -> None:
-    """Read lines from the cursor on, until the text ends or one of the results is full.
+    """Read records from the cursor on, until the text ends or one of the results is full.
 
-    `misses` gets a row for each line that no template fits: its number, start and end, the start
-    of the next line, and the count of readings before it. `names` gets the new names, and
-    `origins` the output that made each.
+    Records are lines, unless `ends` says by their numbers where each ends. `misses` gets a row for
+    each that is declined: its number, start and end, the start of the next, and the count of
+    readings before it. `names` gets the new names, and `origins` the naming that made each, or its
+    complement if the name needs mending.
     """
     cursor = cursors[0]
-    place, number, current, count = cursor.place, cursor.number, cursor.template, 0
-    while place < len(text) and cursor.misses < len(misses):
-        end = DECLINED
-        for _ in range(len(templates)):
-            end = match(text, place, templates[current].first_step, steps, fixed, found, cursor)
-            if end != DECLINED:
-                break
-            current = current + 1 if current + 1 < len(templates) else 0
-
-        template, row = templates[current], count
-        if end - place > MAX_RECORD_BYTES:
-            end = DECLINED
-        if end != DECLINED and count + template.end_output - template.first_output > len(code):
-            break
-        for index in range(template.first_output, template.end_output if end != DECLINED else 0):
-            output = outputs[np.uint64(index)]
-            key = _name_hash(index, output, pieces, found)
-            slot = _slot(slots, key)
-            if slot.entry == 0:
-                used = cursor.name_bytes
-                full = cursor.names == len(origins) or used + 3 * MAX_NAME_LENGTH >= len(names)
-                used = DECLINED if full else _spell(text, output, pieces, fixed, found, names, used)
-                if used == DECLINED:
-                    cursor.names_full, end = full, DECLINED
+    place, number, count = cursor.place, cursor.number, 0
+    while place < len(text) - PADDING and cursor.misses < len(misses) and not cursor.names_full:
+        limit = ends[number] if len(ends) else DECLINED
+        end, found = walk(
+            text, place, limit, heads, edges, fixed, classes, fields, cells, walked, scopes, cursor
+        )
+        row, latest, is_sorted, fits = count, 0, True, end - place <= MAX_RECORD_BYTES
+        closed = count
+        for index in range(found):
+            cell = cells[np.uint64(walked[np.uint64(index)])]
+            edge = edges[np.uint64(cell.edge)]
+            scope = scopes[np.uint64(cell.scope)]
+            cell.key = scope.shape * GOLDEN + edge.salt
+            if cell.key != edge.key:
+                item = find_slot(items, cell.key)
+                fits &= item.entry != 0
+                if item.entry != 0:
+                    edge.key, edge.output = cell.key, item.entry - 1
+            if edge.kind == CLOSE and edge.grammar == WORD:
+                fits, closed = fits and row > closed, row
+            following = edge.output
+            while following and fits:
+                output = outputs[np.uint64(following)]
+                following = output.following
+                key = scope.names + output.salt
+                slot = find_slot(slots, key)
+                if slot.entry == 0:
+                    used = cursor.name_bytes
+                    if cursor.names == len(origins) or used + 3 * MAX_NAME_LENGTH >= len(names):
+                        cursor.names_full, fits = True, False
+                        break
+                    naming = namings[output.naming]
+                    used, odd = _spell(
+                        text, naming, pieces, fixed, cells, scopes, cell.scope, names, used
+                    )
+                    if used == DECLINED:
+                        fits = False
+                        break
+                    origins[cursor.names] = ~output.naming if odd else output.naming
+                    cursor.names, cursor.name_bytes = cursor.names + 1, used
+                    slot.hash, slot.entry = key, cursor.names
+                if row == len(code):
+                    if count:
+                        cursor.place, cursor.number, cursor.readings = place, number, count
+                        return
+                    fits = False
                     break
-                origins[cursor.names] = index
-                cursor.names, cursor.name_bytes = cursor.names + 1, used
-                slot.hash, slot.entry = key, cursor.names
-            clock, out = found[np.uint64(output.time)], np.uint64(row)
-            seconds = found[np.uint64(output.day)].number + clock.number + clock.fraction
-            code[out], value[out] = slot.entry - 1, found[np.uint64(output.value)].number
-            time[out], local[out] = (seconds if output.time else np.nan), clock.local
-            record[out], label[out] = number, output.label
-            row += 1
+                out = np.uint64(row)
+                if output.is_constant:
+                    value[out] = output.constant
+                elif output.value == DECLINED:
+                    value[out] = cell.number
+                else:
+                    value[out] = _find(cells, scopes, cell.scope, output.value).number
+                time[out], local[out] = _moment(output, cells, scopes, cell.scope)
+                code[out], label[out] = slot.entry - 1, output.label
+                record[out] = order = (np.int64(cell.scope) << 32) + output.rank
+                is_sorted, latest, row = is_sorted and order >= latest, order, row + 1
 
-        if end != DECLINED:
-            count = row
+        if end != DECLINED and fits and row > count:
+            if not is_sorted:
+                _sort(count, row, record, code, time, local, value, label)
+            while count < row:
+                record[np.uint64(count)], count = number, count + 1
         else:
-            end = place
+            end = max(limit, place)
             while not is_line_end(at(text, end)):
                 end += 1
             miss = cursor.misses
@@ -148,6 +231,4 @@ def scan(
             misses[miss, 3], misses[miss, 4] = _past_line_end(text, end), count
             cursor.misses += 1
         place, number = _past_line_end(text, end), number + 1
-        if cursor.names_full:
-            break
-    cursor.place, cursor.number, cursor.template, cursor.readings = place, number, current, count
+    cursor.place, cursor.number, cursor.readings = place, number, count

@@ -1,79 +1,69 @@
-"""How templates and their results are laid out in memory."""
+"""How the graph of known lines, and what a walk through it finds, are laid out in memory."""
 
 import numpy as np
 
-# What a hole in a template must hold.
-END, VALUE, MISSING, NAME, TIME, DAY, CLOCK, TEXT, NOTE, ANY = range(10)
+DECLINED = -1
+PADDING = 16
+"""Line ends after any text, so that it can be read a word at a time."""
 
-# How a hole is written: as free text, as a bare JSON scalar, or as a bare integer.
-FREE, JSON, WHOLE = range(3)
+# What a byte is to a cell.
+PLAIN, ENDING, ESCAPE, MULTIBYTE, BARRED = range(5)
 
-UNKNOWN_ORDER, DAY_FIRST, MONTH_FIRST = range(3)
-
-_STOPS = '"\\,;|={} #'
-CONTROL, NOT_ASCII = 1 << len(_STOPS), 2 << len(_STOPS)
+EXCEL_DAYS = -1.0
 
 
-def stop_mask(marks: str) -> int:
-    """The bits for the bytes that end a hole: these marks, and any control character."""
-    return CONTROL | sum(1 << bit for bit, mark in enumerate(_STOPS) if mark in marks)
+def _struct(**kinds: str) -> np.dtype[np.void]:
+    fields = [(name, kind) for kind, names in kinds.items() for name in names.split()]
+    return np.dtype(fields, align=True)
 
 
-BYTE_CLASS = np.array(
-    [
-        CONTROL if byte < 32 else NOT_ASCII if byte > 127 else stop_mask(chr(byte)) ^ CONTROL
-        for byte in range(256)
-    ],
-    np.uint16,
+EDGE = _struct(
+    u8="word mask salt key",
+    f8="per_second seconds fraction",
+    i8="last_run",
+    i4="text_start text_end pattern_start pattern_end sibling node field classes output "
+    "last_start last_length day_length day_index days",
+    u1="kind grammar escapes point group decisive is_item local dated",
 )
+"""Fixed text and then a hole, which leads to `node`. If they do not fit, `sibling` is tried.
 
-_TEXT = [("text_start", "i4"), ("text_end", "i4")]
+`word` and `mask` are the text's first 8 bytes. `pattern` is a time's, or what follows a number.
+`per_second` is 0 if an epoch's size tells its unit. `key` and `output` remember the last look-up
+of an item, and `last_run` to `dated` the last time that was read.
+"""
 
-TEMPLATE = np.dtype([("first_step", "i4"), ("first_output", "i4"), ("end_output", "i4")])
-
-STEP = np.dtype(
-    [
-        *_TEXT,  # the fixed text before the hole
-        ("kind", "u1"),
-        ("grammar", "u1"),
-        ("point", "u1"),
-        ("order", "u1"),
-        ("stops", "i4"),
-        ("per_second", "f8"),  # 0 if an epoch's size tells its unit
-    ],
-    align=True,
+CELL = _struct(
+    f8="number fraction",
+    u8="key",
+    i4="edge field scope previous start end",
+    u1="local dated is_pin",
 )
+"""What was found in a hole. `previous` is the last decisive cell before it in its scope."""
 
-FOUND = np.dtype(
-    [
-        ("number", "f8"),
-        ("fraction", "f8"),
-        ("hash", "u8"),
-        ("start", "i8"),
-        ("end", "i8"),
-        ("local", "?"),
-    ],
-    align=True,
+SCOPE = _struct(u8="shape names", i8="serial", i4="parent last", u1="has_rows")
+"""A line, or a row within it. `shape` and `names` hash its decisive cells and its names."""
+
+FIELD = _struct(i8="scope line")
+"""The serial numbers of those in which a field was last met."""
+
+OUTPUT = _struct(
+    u8="salt",
+    f8="constant east",
+    i4="naming value day time rank following",
+    i1="label",
+    u1="is_constant has_east",
 )
-"""What a step found in the current line. Step 0 belongs to no template, and finds zeros."""
+"""A reading that an item gives. `value`, `day` and `time` are fields, or -1; with no `value`, it is
+the item's own. `following` is the item's next output, or 0."""
 
-OUTPUT = np.dtype(
-    [(name, "i4") for name in ("value", "day", "time", "label", "first_piece", "end_piece")]
-)
-"""One reading of a line. `value`, `day` and `time` are steps."""
+NAMING = _struct(i4="first_piece end_piece", u1="has_labels")
 
-PIECE = np.dtype([*_TEXT, ("step", "i4")])
-"""Part of a name: fixed text, then what a step found."""
+PIECE = _struct(i4="text_start text_end field")
+"""Part of a name: fixed text, and then a field's cell unless that is -1."""
 
-SLOT = np.dtype([("hash", "u8"), ("entry", "u4")], align=True)
-"""A place in the table of names. `entry` is the name's code + 1, or 0 if the place is free."""
+SLOT = _struct(u8="hash", u4="entry")
+"""A place in a hash table. `entry` is a name's code or an output + 1, or 0 if the place is free."""
 
-CURSOR = np.dtype(
-    [
-        *((name, "i8") for name in ("place", "number", "readings", "misses", "template")),
-        *((name, "i8") for name in ("names", "name_bytes", "stops")),
-        ("seed", "u8"),
-        ("names_full", "?"),
-    ],
-    align=True,
+CURSOR = _struct(
+    i8="place number readings misses cells names name_bytes serial run", u1="names_full"
 )
