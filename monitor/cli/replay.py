@@ -36,8 +36,7 @@ def main(args: Namespace) -> int:
     pace, tally, sent, began = Pace(args.speed, args.rate), Tally(), 0, monotonic()
     with closing(open_target(args.target, settings)) as target, suppress(KeyboardInterrupt):
         for batch in read(settings, args.data, "Replaying"):
-            tally.readings += len(batch)
-            tally.count_rejects(batch.rejects)
+            tally.count_unscored(batch)
             if len(batch):
                 records = target.encoder.encode(batch)
                 for due in pace.release(records["seconds"].to_numpy()):

@@ -58,7 +58,7 @@ def _run(args: Namespace) -> None:
     from monitor.pipeline.tally import Tally
     from monitor.state.model_file import load_policy
 
-    policy, tally = load_policy(settings), Tally()
+    policy, tally = load_policy(settings), Tally(settings.running.is_feed)
     reloader = Reloader(lambda: options.read_settings(args), options.config_path(args), policy)
     run_with_signals(assemble(policy, [tally], reloader), reloader.request)
     tally.require_readings()

@@ -27,6 +27,11 @@ class RunSettings(Section, frozen=True, kw_only=True):
         return self.follow or bool(url_scheme(self.input or ""))
 
     @property
+    def is_feed(self) -> bool:
+        """Whether this run, or one that goes on from it, may find more in the input."""
+        return self.is_followed or bool(self.state)
+
+    @property
     def written(self) -> set[str]:
         """The files that it writes to, and so must not read."""
         return {absolute(to) for to in (*self.alerts, self.rejects) if to and to != "-"}

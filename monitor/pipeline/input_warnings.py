@@ -1,6 +1,7 @@
 """Warnings for input that reads without error, but probably not as its owner means it."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,13 +14,18 @@ log = logging.getLogger(__name__)
 SAMPLE = 1000
 FEWEST_TO_JUDGE = 20
 
+Warn = Callable[[str], None]
+
 
 class InputWarnings:
     """Looks at the start of the input, and of each further file until it has warned of one."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Warn) -> None:
+        self._warn = warn
         self._files: set[object] = set()
         self._ends: dict[int, float] = {}
+        self._first: tuple[EngineView, int] | None = None
+        self._first_times: list[float] = []
         self._told_of_overlap = False
 
     def inspect(self, engine: EngineView, batch: Batch, rows: Records) -> None:
@@ -27,23 +33,38 @@ class InputWarnings:
             return
         file = batch.locate(int(batch.record[0])).get("file")
         if not self._files:
-            warn_of_missing_fits(engine)
-            _warn_of_repeated_times(engine, rows[:SAMPLE])
-            _warn_of_absent_labels(engine)
+            self._first = engine, int(rows["subject"][0])
+            warn_of_missing_fits(engine, self._warn)
+            _warn_of_absent_labels(engine, self._warn)
         slot, time = int(rows["subject"][0]), rows["time"][0]
         if file not in self._files and time < self._ends.get(slot, -np.inf):
             self._told_of_overlap = True
-            log.warning(
-                "%s takes the series %r back in time. If each file is a series, give "
-                "--series-from-file; otherwise name the files in order",
-                file,
-                engine.names[slot],
+            self._warn(
+                f"{file} takes the series {engine.names[slot]!r} back in time. If each file is a "
+                "series, give --series-from-file; otherwise name the files in order"
             )
+        elif self._first and self._first[0] is engine:
+            self._check_times(engine.names[self._first[1]], rows, self._first[1])
         self._files.add(file)
         self._ends = dict(rows[-FEWEST_TO_JUDGE:][["subject", "time"]].tolist())
 
+    def _check_times(self, name: str, rows: Records, slot: int) -> None:
+        """Several sensors that are read as one show as several readings at each time."""
+        self._first_times += rows["time"][rows["subject"] == slot][:SAMPLE].tolist()
+        times = np.array(self._first_times)
+        if len(times) >= FEWEST_TO_JUDGE and len(np.unique(times, equal_nan=False)) <= 0.6 * len(
+            times
+        ):
+            self._warn(
+                f"The series {name!r} has several readings at each time. If they are of different "
+                "sensors, give the column that tells them apart as --series"
+            )
+        elif len(times) < 5 * FEWEST_TO_JUDGE:
+            return
+        self._first = None
 
-def warn_of_missing_fits(engine: EngineView) -> None:
+
+def warn_of_missing_fits(engine: EngineView, warn: Warn = log.warning) -> None:
     model = engine.policy.model
     example = next((name for name, fit in model.series.items() if fit.n), None) if model else None
     if example is None:
@@ -54,33 +75,18 @@ def warn_of_missing_fits(engine: EngineView) -> None:
         if not engine.policy.fit(engine.names[slot]) and not engine.is_channel(slot)
     ]
     if missing:
-        log.warning(
-            "The model has no fit for %r%s, so the stream must teach it. Its series have "
-            "names such as %r",
-            missing[0],
-            " and others" * (len(missing) > 1),
-            example,
+        warn(
+            f"The model has no fit for {missing[0]!r}{' and others' * (len(missing) > 1)}, so the "
+            f"stream must teach it. Its series have names such as {example!r}"
         )
 
 
-def _warn_of_repeated_times(engine: EngineView, rows: Records) -> None:
-    """Several sensors that are read as one show as several readings at each time."""
-    own = rows[rows["subject"] == rows["subject"][0]]
-    times = own["time"][~np.isnan(own["time"])]
-    if len(times) >= FEWEST_TO_JUDGE and len(np.unique(times)) <= 0.6 * len(times):
-        log.warning(
-            "The series %r has several readings at each time. If they are of different sensors, "
-            "give the column that tells them apart as --series",
-            engine.names[int(own["subject"][0])],
-        )
-
-
-def _warn_of_absent_labels(engine: EngineView) -> None:
+def _warn_of_absent_labels(engine: EngineView, warn: Warn) -> None:
     """A limit in a rule that can match nothing would be silently out of force."""
     labels = (engine.identity(slot).labels for slot in engine.slots()[:SAMPLE].tolist())
     if any(rule.where for rule in engine.policy.detection.rules) and not any(labels):
-        log.warning(
+        example = engine.names[engine.slots()[0]]
+        warn(
             "A rule has `where`, but the series so far have no labels, as only those named by "
-            "several fields do. Use `match`, with names such as %r",
-            engine.names[engine.slots()[0]],
+            f"several fields do. Use `match`, with names such as {example!r}"
         )

@@ -1,35 +1,50 @@
-"""Counting a run, for the summary at its end and for failing when nothing could be read."""
+"""Counting a run, for the summary at its end and for failing when it watched next to nothing."""
 
 import logging
 import math
 from collections import Counter
 from time import monotonic
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from monitor.core.alert import Alert
-from monitor.core.batch import Integers, Position, Reject
+from monitor.core.batch import Batch, Integers, Position, Reject
 from monitor.core.errors import InputError
 from monitor.core.text import counted, quoted_if_escaped
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
-from monitor.pipeline.input_warnings import InputWarnings
+from monitor.pipeline.blindness import RECENT_RECORDS, Churn, RejectShare
+from monitor.pipeline.input_warnings import InputWarnings, Warn
 from monitor.pipeline.listener import Listener
+
+if TYPE_CHECKING:
+    from monitor.state.backend import Shards, Status
 
 log = logging.getLogger(__name__)
 
 LOGGED_AT_FIRST = 5
 LOG_EVERY = 60.0
+FEWEST_REJECTS = 10
+"""For health."""
 
 
 class Tally(Listener):
-    def __init__(self) -> None:
+    def __init__(self, is_feed: bool = False, warn: Warn = log.warning) -> None:
+        """An input `is_feed` if this or a later run may read more of it."""
         self.readings = self.unscored = self.anomalies = self.firing = self.resolved = 0
         self.rejected: Counter[str] = Counter()
         self._first_reject: Reject | None = None
+        self._examples: dict[str, Reject] = {}
         self._logged: dict[str, float] = {}
-        self._input_warnings = InputWarnings()
+        self._input_warnings = InputWarnings(warn)
+        self._warn, self._warned = warn, set[str]()
+        self._last_reject: Reject | None = None
+        self._share, self._recent_share = RejectShare(), RejectShare(RECENT_RECORDS)
+        self._churn = Churn(is_feed)
+        self._admitted: WeakKeyDictionary[EngineView, int] = WeakKeyDictionary()
+        self._problems: list[str] | None = []
         self._uncommitted: WeakKeyDictionary[EngineView, Integers] = WeakKeyDictionary()
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
@@ -39,6 +54,44 @@ class Tally(Listener):
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
         self._input_warnings.inspect(engine, outcome.batch, rows)
+        refused = len(outcome.rejects) - len(outcome.batch.rejects)
+        self._accept(outcome.batch, len(outcome.batch) - refused)
+        if len(rows):
+            admitted = engine.admitted - self._admitted.get(engine, 0)
+            self._admitted[engine] = engine.admitted
+            self._churn.note(rows, admitted, engine.names[int(rows["subject"][-1])])
+
+    def count_unscored(self, batch: Batch) -> None:
+        """For a job that only passes readings on."""
+        self.readings += len(batch)
+        self._accept(batch, len(batch))
+        self.count_rejects(batch.rejects)
+
+    def _accept(self, batch: Batch, readings: int) -> None:
+        self._share.accept(batch, readings)
+        self._recent_share.accept(batch, readings)
+        self._problems = None
+
+    def turned(self, shards: "Shards", status: "Status", settled: bool) -> None:
+        """Add to the problems that health checks show, and so come before their listener."""
+        if self._problems is None:
+            self._problems = self._find_problems(status.caught_up)
+        status.problems += self._problems or []
+
+    def _find_problems(self, caught_up: bool) -> list[str]:
+        found = {}
+        share = self._recent_share
+        if share.is_most and share.bad_readings >= FEWEST_REJECTS and self._last_reject:
+            reason = self._last_reject.reason
+            found["rejects"] = (
+                f"{share} of recent records were rejected ({reason}); the log says why"
+            )
+        if churn := self.churn():
+            found["churn"] = churn
+        for kind in found.keys() - self._warned if caught_up else ():
+            self._warned.add(kind)
+            self._warn(found[kind][0].upper() + found[kind][1:])
+        return list(found.values())
 
     def discarded(self, engine: EngineView) -> None:
         if engine in self._uncommitted:
@@ -56,14 +109,19 @@ class Tally(Listener):
         self.resolved += len(alerts) - firing
         self.count_rejects(rejects)
 
-    def count_rejects(self, rejects: list[Reject]) -> None:
+    def count_rejects(self, rejects: list[Reject], quietly: bool = False) -> None:
         """Count them, and log the first few of each reason and then one a minute."""
-        now = monotonic()
+        if not rejects:
+            return
+        now, self._last_reject, self._problems = monotonic(), rejects[-1], None
+        self._share.reject(rejects)
+        self._recent_share.reject(rejects)
         for reject in rejects:
             self._first_reject = self._first_reject or reject
+            self._examples.setdefault(reject.reason, reject)
             self.rejected[reject.reason] += 1
             count = self.rejected[reject.reason]
-            if (
+            if not quietly and (
                 count <= LOGGED_AT_FIRST
                 or now - self._logged.get(reject.reason, math.inf) > LOG_EVERY
             ):
@@ -83,11 +141,24 @@ class Tally(Listener):
         )
 
     def require_readings(self) -> None:
+        """Fail a run that, in effect, watched nothing."""
         if self._first_reject and not self.readings:
             raise InputError(
                 f"every record was rejected ({self.rejected.total():,}), "
                 f"starting with {describe(self._first_reject)}"
             )
+        if problem := self.mostly_rejected() or self.churn():
+            raise InputError(problem)
+
+    def mostly_rejected(self) -> str | None:
+        if not self._share.is_most:
+            return None
+        example = self._examples[self.rejected.most_common(1)[0][0]]
+        return f"{self._share} of the records were rejected, such as {describe(example)}"
+
+    def churn(self) -> str | None:
+        """What is wrong, if the series are too short ever to warm up."""
+        return self._churn.problem()
 
 
 def describe(reject: Reject) -> str:

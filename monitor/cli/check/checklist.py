@@ -39,6 +39,7 @@ class Checklist:
 
     def _load_policy(self) -> str:
         self.policy = policy = load_policy(self._settings)
+        self.sample.rehearse(policy)
         found = f"detector {policy.detector}, {counted(len(policy.detection.rules), 'rule')}"
         if policy.model:
             found += f", {counted(len(policy.model.series), 'series')} in {policy.detection.model}"

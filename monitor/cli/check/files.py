@@ -14,7 +14,7 @@ from monitor.config.policy import Policy
 from monitor.core.batch import Batch
 from monitor.core.errors import InputError, MonitorError
 from monitor.core.text import counted
-from monitor.formats import read_batches
+from monitor.formats.files import read_each
 from monitor.sources.base import Progress
 from monitor.sources.local import Local, input_files
 from monitor.sources.pipe import Pipe, is_pipe
@@ -41,7 +41,7 @@ def check_input(settings: Settings, sample: Sample) -> str:
         raise
     if closed := [path for path in paths if not os.access(path, os.R_OK)]:
         raise InputError(f"cannot read {closed[0]}: Permission denied")
-    sample.take(read_batches(settings.reading, paths))
+    sample.take_files(read_each(settings.reading, paths))
     return f"{name} ({counted(len(paths), 'file')})"
 
 

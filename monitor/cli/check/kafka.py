@@ -12,8 +12,7 @@ from monitor.clients.kafka.cluster import PATIENCE, Cluster, Topic
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.text import counted
-from monitor.formats import MessageDecoder
-from monitor.sources.kafka.sample import first_messages, why_not_keyed
+from monitor.sources.kafka.sample import decode_sample, first_messages, why_not_keyed
 from monitor.state.kafka.group.topology import Topology, state_topic, with_remedy
 from monitor.state.kafka.stored import stored_shards
 from monitor.state.kafka.topic.outbox import Routes
@@ -46,8 +45,8 @@ def check_input(settings: Settings, sample: Sample | None) -> str:
     if sample is None:
         return found
     messages = first_messages(cluster, topics, max(sample.size // size, FEWEST_PER_PARTITION))
-    for partition in sorted(messages):
-        sample.add(MessageDecoder(settings.reading, *partition).decode(messages[partition]))
+    for _, batch in decode_sample(messages, settings.reading):
+        sample.add(batch)
     sample.was_read = True
     splits = size > 1 and settings.kafka.partitioning in ("auto", "keyed")
     if splits and (reason := why_not_keyed([messages], settings.reading)):

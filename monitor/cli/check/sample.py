@@ -12,11 +12,13 @@ from monitor.core.batch import Batch, Identity, Reject
 from monitor.core.errors import InputError
 from monitor.core.text import Table, counted
 from monitor.core.wording import rfc3339
+from monitor.detect.engine import Engine
 from monitor.detect.scorer import is_multivariate
-from monitor.pipeline.tally import describe
+from monitor.pipeline.tally import Tally, describe
 
 FIRST_READINGS = 5
 FIRST_REJECTS = 3
+FURTHER_FILES = 20
 
 
 class _Series(NamedTuple):
@@ -32,17 +34,49 @@ class Sample:
         self._first: list[tuple[str, ...]] = []
         self._series: dict[str, _Series] = {}
         self._counts: Counter[str] = Counter()
+        self._engine: Engine | None = None
+        self._warnings: list[str] = []
+        self._tally = Tally()
+
+    def rehearse(self, policy: Policy) -> None:
+        """Put what is read from now on through an engine, to give the warnings that a run would."""
+        self._engine = Engine(policy)
+        self._tally = Tally(policy.settings.running.is_feed, self._warnings.append)
+
+    @property
+    def is_full(self) -> bool:
+        return self._counts.total() + len(self.rejects) >= self.size
+
+    def take_files(self, files: Iterable[Iterator[Batch]]) -> None:
+        """Once there are enough, look at the start of some further files alone."""
+        more = FURTHER_FILES
+        for batches in files:
+            if not self.is_full:
+                self.take(batches)
+            elif (more := more - 1) < 0:
+                break
+            elif batch := next(batches, None):
+                self._run(batch)
+        self.was_read = True
+
+    def _run(self, batch: Batch) -> None:
+        if self._engine is not None:
+            outcome = self._engine.process(batch, with_alerts=False)
+            self._tally.scored(self._engine, outcome, 0.0)
+            self._tally.count_rejects(outcome.rejects, quietly=True)
+            self.rejects += outcome.rejects[len(batch.rejects) :]
 
     def take(self, batches: Iterable[Batch]) -> None:
         """Read whole batches until there are enough."""
         for batch in batches:
             self.add(batch)
-            if self._counts.total() + len(self.rejects) >= self.size:
+            if self.is_full:
                 break
         self.was_read = True
 
     def add(self, batch: Batch) -> None:
         self.rejects += batch.rejects
+        self._run(batch)
         names = batch.series.to_list()
         self._counts.update(names)
         for index in batch.series.arg_unique():
@@ -58,6 +92,11 @@ class Sample:
         found = f"{counted(readings, 'reading')} of {counted(len(self._series), 'series')}"
         if self.rejects and not readings:
             raise InputError(f"every record is rejected, starting with {describe(self.rejects[0])}")
+        if problem := self._tally.mostly_rejected():
+            raise InputError(f"{found}, but {problem}")
+        if problem := self._tally.churn():
+            # The rest of the input may come round to the same series again.
+            raise (CheckWarning if self.is_full else InputError)(problem)
         if self.rejects:
             examples = "; ".join(map(describe, self.rejects[:FIRST_REJECTS]))
             raise CheckWarning(f"{found}, and {len(self.rejects):,} rejected: {examples}")
@@ -66,7 +105,8 @@ class Sample:
         return found
 
     def mismatches(self, policy: Policy) -> Iterator[Finding]:
-        """Rules, and a model, that fit nothing in the sample."""
+        """What a run would warn of, and rules and a model that fit nothing in the sample."""
+        yield from (Finding("sample", text, warning=True) for text in self._warnings)
         if not self._series:
             return
         used = {index for name in self._series for index in self._rules(policy, name)}
