@@ -16,7 +16,8 @@ x-timing: &timing
 
 services:
   kafka:
-    image: &kafka apache/kafka:4.3.1
+    # 4.3.1 and 4.4.0 can leave a transaction open after a crash (KAFKA-20734).
+    image: &kafka apache/kafka:4.2.1
     restart: unless-stopped
     # Any KAFKA_ setting drops the image's own, so this is the whole set for one KRaft node.
     environment:

@@ -23,6 +23,8 @@
 #  sasl.mechanism: PLAIN
 #  sasl.username: monitor
 #  sasl.password: ${KAFKA_PASSWORD}
+#kafka_clusters:                         # e.g.; the same, for a target on another cluster
+#  central:9093: {security.protocol: SSL}
 
 # --- Reading records (docs/inputs.md). The usual names and layouts need none of these.
 

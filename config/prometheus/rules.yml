@@ -25,7 +25,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "The loop of {{ $labels.instance }} has stalled; restart it"
+          summary: "{{ $labels.instance }} has stalled or is blocked; /healthz says why"
 
       - alert: MonitorNotReady
         expr: monitor_ready == 0 and monitor_healthy == 1

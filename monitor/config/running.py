@@ -47,6 +47,8 @@ class KafkaSettings(Section, frozen=True, kw_only=True):
     state_topic: str | None = None
     kafka: dict[str, str | int | float | bool] = {}
     """Passed to librdkafka. May hold secrets, so never print it."""
+    kafka_clusters: dict[str, dict[str, str | int | float | bool]] = {}
+    """The same for targets on other clusters, by their brokers."""
 
     def __repr__(self) -> str:
         return f"KafkaSettings(group={self.group!r}, ...)"

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 START_ALLOWANCE = 300.0
 """Reaching a broker and restoring a large state both come before the first turn."""
 
-State = Literal["ok", "degraded", "starting", "restoring", "stalled"]
+State = Literal["ok", "degraded", "starting", "restoring", "blocked", "stalled"]
 
 
 class Verdict(NamedTuple):
@@ -20,8 +20,8 @@ class Verdict(NamedTuple):
 
     @property
     def healthy(self) -> bool:
-        """A restart cures a stalled loop, but not a target that is down."""
-        return self.status != "stalled"
+        """False while alerts have stopped, which a target that is down does not count as."""
+        return self.status not in ("blocked", "stalled")
 
     @property
     def ready(self) -> bool:
@@ -44,13 +44,15 @@ class Liveness(event.Listener):  # type: ignore[misc]
     def last_beat(self) -> float:
         return time() - (monotonic() - self._beaten)
 
-    def judge(self, restored: bool, problems: list[str]) -> Verdict:
+    def judge(self, restored: bool, problems: list[str], blocked: bool = False) -> Verdict:
         quiet = monotonic() - self._beaten
         slow_by_nature = self._compiling or not self.has_turned
         if quiet > max(self._stall_after, START_ALLOWANCE if slow_by_nature else 0):
             return Verdict("stalled", [f"the loop has not turned for {quiet:.0f} s", *problems])
         if not self.has_turned:
             return Verdict("starting", problems)
+        if blocked:
+            return Verdict("blocked", problems)
         if not restored:
             return Verdict("restoring", problems)
         return Verdict("degraded" if problems else "ok", problems)

@@ -82,7 +82,7 @@ class Published:
             problems.append("the last reload failed, so the old settings are in force")
         if (rejected := self._rejects_in_a_row) >= BLIND_AFTER:
             problems.append(f"the last {rejected:,} records were all rejected; the log says why")
-        return self.liveness.judge(snapshot.status.ready, problems)
+        return self.liveness.judge(snapshot.status.ready, problems, snapshot.status.blocked)
 
     def histories(self, names: Sequence[str]) -> list[Records] | None:
         """Have the loop copy these series' recent points. Return None if it is too busy."""

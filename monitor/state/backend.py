@@ -63,6 +63,8 @@ class Status:
     targets: list[TargetStatus] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """What health checks should show, such as an alert target that is down. No secrets."""
+    blocked: bool = False
+    """One of them keeps committed alerts from their readers, and needs someone to mend it."""
     losses: dict[str, int] = field(default_factory=dict)
     """How often input or state was lost beyond our control, by cause."""
 

@@ -2,7 +2,7 @@ from contextlib import closing, contextmanager
 
 from monitor.config import load_settings
 from monitor.state.kafka.stored import StoredGroup
-from monitor.state.kafka.transactions import _take_over
+from monitor.state.kafka.transactions import Transactions
 from tests.contract.harness import overwriting
 from tests.contract.local_harness import LocalHarness
 
@@ -45,7 +45,7 @@ class KafkaHarness:
     @contextmanager
     def storage_failing(self, backend):
         """The broker fences the worker's producer, as when another has taken over."""
-        _take_over(backend._cluster, backend._session.topology.plan, backend._worker)
+        Transactions(backend._cluster, backend._state_topic, backend._worker)
         yield
 
 

@@ -43,6 +43,12 @@ def test_a_start_that_never_ends_is_a_stall(observed, clock):
     assert statuses(rig) == ("stalled", 503, 503)
 
 
+def test_alerts_that_cannot_reach_their_readers_fail_both_checks(observed):
+    rig = observed()
+    rig.turn(problems=["a transaction stays open"], blocked=True, ready=False)
+    assert statuses(rig) == ("blocked", 503, 503)
+
+
 def test_what_a_restart_cannot_cure_is_shown_without_failing(observed):
     rig = observed()
     rig.observer.reloaded(False)

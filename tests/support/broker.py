@@ -12,7 +12,7 @@ import signal
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -79,7 +79,7 @@ class Broker(Client):
     `settings` are broker properties.
     """
 
-    def __init__(self, folder, *, secure=False, settings=None):
+    def __init__(self, folder, *, secure=False, settings=None, cluster_id=None):
         super().__init__(f"127.0.0.1:{free_port()}")
         self.folder = Path(folder)
         self.secure_address = f"127.0.0.1:{free_port()}" if secure else None
@@ -89,7 +89,8 @@ class Broker(Client):
         self._process = None
         self.folder.mkdir(parents=True, exist_ok=True)
         self._configure(settings or {})
-        storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={secrets.token_urlsafe(16)}"]
+        cluster_id = cluster_id or secrets.token_urlsafe(16)
+        storage = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
         _call(*self._java, *storage, "--config", self._properties)
 
     def __enter__(self):
@@ -99,34 +100,42 @@ class Broker(Client):
     def __exit__(self, *_):
         self.stop()
 
-    def start(self):
+    def launch(self):
         with (self.folder / "broker.log").open("ab") as log:
             command = [*self._java, "kafka.Kafka", self._properties]
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
+
+    def start(self):
+        self.launch()
         try:
-            wait_for(self._answers, timeout=180)
+            wait_for(self.answers, timeout=180)
         except BaseException:
             self.stop()
             raise
 
     def stop(self, how=signal.SIGKILL):
+        self.send_signal(how)
         self.disconnect()
-        self._process.send_signal(how)
         self._process.wait()
+
+    def send_signal(self, number):
+        self._process.send_signal(number)
 
     def restart(self, how=signal.SIGTERM):
         """Come back with the same address and data."""
         self.stop(how)
         self.start()
 
-    def _answers(self):
+    def answers(self):
         assert self._process.poll() is None, (self.folder / "broker.log").read_text()
         host, port = self.address.split(":")
         with socket.socket() as probe:
             return probe.connect_ex((host, int(port))) == 0 and self.is_serving()
 
     def _configure(self, settings):
-        controller = f"127.0.0.1:{free_port()}"
+        node = settings.get("node.id", 1)
+        voters = settings.get("controller.quorum.voters", f"1@127.0.0.1:{free_port()}")
+        controller = dict(voter.split("@") for voter in voters.split(","))[str(node)]
         listeners = f"PLAINTEXT://{self.address}"
         if self.secure_address:
             listeners += f",SASL_SSL://{self.secure_address}"
@@ -134,7 +143,7 @@ class Broker(Client):
         properties = _ONE_NODE | {
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
-            "controller.quorum.voters": f"1@{controller}",
+            "controller.quorum.voters": voters,
             "log.dirs": self.folder / "data",
             **settings,
         }
@@ -153,9 +162,60 @@ class Broker(Client):
             "ssl.keystore.password": "test-only",
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
-            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+            # It takes unsigned JSON web tokens.
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+                "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+                'unsecuredLoginStringClaim_sub="broker";'
+            ),
             "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} user_{USER}="{PASSWORD}";',
         }
+
+
+class ThreeBrokers(Client):
+    """A cluster whose topics have three replicas, of which two must be in sync."""
+
+    replicas = 3
+
+    def __init__(self, folder):
+        shared = {
+            "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{free_port()}" for n in (1, 2, 3)),
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "offsets.topic.replication.factor": 3,
+            "transaction.state.log.replication.factor": 3,
+            "transaction.state.log.min.isr": 2,
+        }
+        name = secrets.token_urlsafe(16)
+        self.nodes = [
+            Broker(Path(folder, str(n)), settings=shared | {"node.id": n}, cluster_id=name)
+            for n in (1, 2, 3)
+        ]
+        super().__init__(",".join(node.address for node in self.nodes))
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            for node in self.nodes:
+                node.launch()
+                stack.callback(node.stop)
+            wait_for(lambda: all(node.answers() for node in self.nodes), timeout=180)
+            self._stop = stack.pop_all().close
+        return self
+
+    def __exit__(self, *_):
+        self.disconnect()
+        self._stop()
+
+    def partitions(self, *topics):
+        found = self.admin.describe_topics(list(topics) or None)
+        return [partition for topic in found for partition in topic["partitions"]]
+
+    def is_in_sync(self):
+        return all(len(partition["isr_nodes"]) == 3 for partition in self.partitions())
+
+    def transaction_coordinator(self):
+        (partition,) = self.partitions("__transaction_state")
+        return self.nodes[partition["leader_id"] - 1]
 
 
 def _jars():

@@ -8,8 +8,10 @@ from tests.support.command import wait_for
 
 
 class Client:
+    replicas = 1
+
     def __init__(self, address):
-        self.address = address
+        self.address, self.servers = address, address.split(",")
         self._admin = self._producer = None
 
     def __enter__(self):
@@ -22,7 +24,7 @@ class Client:
     def admin(self):
         from kafka import KafkaAdminClient
 
-        self._admin = self._admin or KafkaAdminClient(bootstrap_servers=self.address)
+        self._admin = self._admin or KafkaAdminClient(bootstrap_servers=self.servers)
         return self._admin
 
     @property
@@ -30,7 +32,7 @@ class Client:
         from kafka import KafkaProducer
 
         self._producer = self._producer or KafkaProducer(
-            bootstrap_servers=self.address, linger_ms=5, batch_size=1 << 18
+            bootstrap_servers=self.servers, linger_ms=5, batch_size=1 << 18
         )
         return self._producer
 
@@ -76,7 +78,8 @@ class Client:
     def create(self, name=None, partitions=1, configs=None):
         """Create a topic and return its name, by default one that no other test uses."""
         name = name or f"test-{uuid.uuid4().hex[:12]}"
-        shape = {"num_partitions": partitions, "replication_factor": 1, "configs": configs or {}}
+        shape = {"num_partitions": partitions, "replication_factor": self.replicas}
+        shape["configs"] = configs or {}
         self.admin.create_topics({name: shape}, wait_for_metadata=True)
         return name
 
@@ -99,7 +102,7 @@ class Client:
         from kafka import KafkaConsumer, TopicPartition
 
         options = {"isolation_level": isolation, "allow_auto_create_topics": False}
-        reader = KafkaConsumer(bootstrap_servers=self.address, fetch_max_wait_ms=20, **options)
+        reader = KafkaConsumer(bootstrap_servers=self.servers, fetch_max_wait_ms=20, **options)
         with closing(reader):
             if topic not in reader.topics():
                 return []
@@ -122,3 +125,19 @@ class Client:
 
         wait_for(enough)
         return [json.loads(message.value) for message in found]
+
+    def hanging(self, *topics):
+        """Where open transactions begin, by partition."""
+        from kafka import TopicPartition
+
+        partitions = [
+            TopicPartition(topic["name"], partition["partition_index"])
+            for topic in self.admin.describe_topics(list(topics))
+            for partition in topic["partitions"]
+        ]
+        return {
+            at: producer.current_transaction_start_offset
+            for at, state in self.admin.describe_producers(partitions).items()
+            for producer in state.active_producers
+            if producer.current_transaction_start_offset >= 0
+        }

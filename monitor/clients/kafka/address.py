@@ -25,6 +25,9 @@ class Address(NamedTuple):
             raise ConfigError(f"{self} names several topics, but a target takes one")
         return self.topics[0]
 
+    def shares_broker(self, servers: str) -> bool:
+        return not set(self.servers.lower().split(",")).isdisjoint(servers.lower().split(","))
+
 
 def parse_address(url: str) -> Address:
     """
@@ -38,10 +41,12 @@ def parse_address(url: str) -> Address:
     topics = dict.fromkeys(topic.strip() for topic in path.rstrip("/").split(","))
     if not any(topics):
         raise ConfigError(f"{url} names no topic; {_FORM}")
-    return Address(
-        ",".join(_server(server.strip()) for server in servers.split(",")),
-        tuple(map(checked_topic, topics)),
-    )
+    return Address(parse_servers(servers), tuple(map(checked_topic, topics)))
+
+
+def parse_servers(written: str) -> str:
+    servers = written.strip().removeprefix(SCHEME).rstrip("/").split(",")
+    return ",".join(_server(server.strip()) for server in servers)
 
 
 def checked_topic(name: str) -> str:

@@ -14,6 +14,7 @@ from confluent_kafka import (
     Producer,
 )
 
+from monitor.clients.kafka.logins import MskLogin
 from monitor.config.running import KafkaSettings
 from monitor.core.errors import ConfigError, MonitorError
 
@@ -72,11 +73,14 @@ _REFUSED = {
     KafkaError.INVALID_SESSION_TIMEOUT,
     KafkaError.INVALID_TRANSACTION_TIMEOUT,
     KafkaError.MSG_SIZE_TOO_LARGE,
-    KafkaError.POLICY_VIOLATION,
     KafkaError._BAD_COMPRESSION,
     KafkaError._NOT_IMPLEMENTED,
     KafkaError._UNSUPPORTED_FEATURE,
 }
+_BAD_TOPIC_SETTINGS = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
+_SILENCES = {KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT}
+ANSWERING = 3.0
+"""A cluster that answered within so many seconds is up."""
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -88,6 +92,10 @@ class UnavailableError(MonitorError):
 
 class DeniedError(MonitorError):
     """The cluster answered, and said no."""
+
+
+class PolicyError(DeniedError):
+    """It does not allow a topic with such settings."""
 
 
 class LastError:
@@ -112,6 +120,10 @@ class Clients:
             str(value) for key, value in settings.kafka.items() if _SECRET.search(key) and value
         ]
         self.last_error = LastError()
+        self.answered_at: float | None = None
+        self._msk = MskLogin(self.given, servers) if MskLogin.is_wanted(self.given) else None
+        if self._msk:
+            self.given = self._msk.settings
         for key in sorted(settings.kafka.keys() & _RESERVED):
             log.warning("Ignoring the Kafka setting %s, which the monitor sets itself", key)
 
@@ -126,8 +138,8 @@ class Clients:
     def attempt(self, action: str) -> Iterator[None]:
         try:
             yield
-        except KafkaException as error:
-            raise self.failure(error.args[0], action) from None
+        except (KafkaException, SystemError) as error:
+            raise self.failure(kafka_error(error), action) from None
 
     def check(self, event: KafkaError, action: str) -> None:
         """Raise a consumer's error, unless librdkafka will get over it by itself."""
@@ -136,21 +148,38 @@ class Clients:
 
     def failure(self, error: KafkaError, action: str) -> MonitorError:
         """One line for the user. Only an `UnavailableError` is worth trying again."""
-        if error.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
-            cause = self.last_error.error or error
-            return UnavailableError(
-                f"cannot reach Kafka at {self.servers} to {action}: {self.explain(cause)}; "
-                "check the address, and the security settings under kafka:"
-            )
+        if error.code() in _SILENCES:
+            return self.silence(action, error)
         problem = f"cannot {action} on Kafka at {self.servers}: {self.explain(error)}"
         if error.code() in _DENIED:
             return DeniedError(f"{problem}; docs/kafka.md lists the ACLs that the monitor needs")
         if error.code() == KafkaError._AUTHENTICATION:
             self.last_error.error = None
             return UnavailableError(f"{problem}; check the sasl settings under kafka:")
+        if error.code() in _BAD_TOPIC_SETTINGS:
+            return PolicyError(problem)
         if error.code() in _REFUSED:
             return DeniedError(problem)
         return UnavailableError(problem)
+
+    def silence(self, action: str, error: KafkaError | None = None) -> UnavailableError:
+        """For a request that timed out. The address is in doubt only if it has never answered."""
+        if self.is_answering:
+            detail = f" ({self.explain(error)})" if error else ""
+            return UnavailableError(
+                f"Kafka at {self.servers} answers, but took too long to {action}{detail}"
+            )
+        cause = self.last_error.error or error
+        problem = f"cannot reach Kafka at {self.servers} to {action}"
+        problem += f": {self.explain(cause)}" if cause else ""
+        if self.answered_at is None:
+            problem += "; check the address, and its settings under kafka: or kafka_clusters:"
+        return UnavailableError(problem)
+
+    @property
+    def is_answering(self) -> bool:
+        recently = max(self.last_error.when, time.monotonic() - ANSWERING)
+        return self.answered_at is not None and self.answered_at > recently
 
     def explain(self, error: KafkaError) -> str:
         return re.sub(r"\.?( \(after \d+ms in state .*)?$", "", _scrub(error.str(), self._secrets))
@@ -164,10 +193,23 @@ class Clients:
         try:
             return kind(config)
         except KafkaException as error:
+            if self._msk and error.args[0].code() == KafkaError.SASL_AUTHENTICATION_FAILED:
+                raise UnavailableError(self._msk.why_no_token) from None
             raise ConfigError(f"bad setting under kafka: {self.explain(error.args[0])}") from None
         except (TypeError, ValueError) as error:
             problem = _scrub(str(error), self._secrets)
             raise ConfigError(f"bad setting under kafka: {problem}") from None
+
+
+def kafka_error(raised: Exception) -> KafkaError:
+    """confluent-kafka wraps a fatal error in a `SystemError` if another callback follows it."""
+    cause: BaseException | None = raised
+    while cause and not isinstance(cause, KafkaException):
+        cause = cause.__cause__
+    if cause is None:
+        raise raised
+    error: KafkaError = cause.args[0]
+    return error
 
 
 class _ClientLog(NamedTuple):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
     Consumer,
@@ -30,9 +30,13 @@ from monitor.config.running import KafkaSettings
 PATIENCE = 8.0
 """Seconds that one request may take."""
 
+RENEW_AFTER = 1.0
+"""An admin client can keep stale metadata for minutes, so one this old is replaced if it fails."""
+
 _TIMED_OUT = KafkaError(KafkaError._TIMED_OUT)
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Partition(NamedTuple):
@@ -64,7 +68,7 @@ class Topic(NamedTuple):
 class Cluster(Clients):
     def __init__(self, servers: str, settings: KafkaSettings) -> None:
         super().__init__(servers, settings)
-        self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
+        self._renew_admin()
 
     def assign(self, consumer: Consumer, starts: Mapping[Partition, int]) -> None:
         consumer.incremental_assign([partition.at(start) for partition, start in starts.items()])
@@ -113,22 +117,37 @@ class Cluster(Clients):
         """Where partitions end or begin. A `stable` end stops at the oldest open transaction."""
         spec: Callable[[], Any] = OffsetSpec.earliest if first else OffsetSpec.latest
         level = IsolationLevel.READ_COMMITTED if stable else IsolationLevel.READ_UNCOMMITTED
-        wanted = {partition.at(): spec() for partition in partitions}
+        return self._list({partition.at(): spec() for partition in partitions}, level)
+
+    def offsets_at(self, ends: Mapping[Partition, int], seconds: float) -> dict[Partition, int]:
+        """Where the messages from that time on begin, but no later than `ends`."""
+        since = OffsetSpec.for_timestamp(max(int(1000 * seconds), 0))
+        found = self._list({at.at(): since for at in ends}, IsolationLevel.READ_UNCOMMITTED)
+        return {at: end if found[at] < 0 else min(found[at], end) for at, end in ends.items()}
+
+    def open_transaction(self, partition: Partition, offset: int) -> str:
+        """The problem, with the command that mends it."""
+        return (
+            f"a transaction stays open in {partition}, and hides all from offset {offset} on from "
+            "read_committed readers; if its writer is gone, run: kafka-transactions.sh "
+            f"--bootstrap-server {self.servers} abort --topic {partition.topic} "
+            f"--partition {partition.number} --start-offset {offset}"
+        )
+
+    def _list(
+        self, wanted: dict[TopicPartition, Any], level: IsolationLevel
+    ) -> dict[Partition, int]:
         if not wanted:
             return {}
-        deadline = time.monotonic() + PATIENCE
-        while True:
+
+        def ask() -> dict[Partition, int]:
             asked = self.admin.list_offsets(wanted, isolation_level=level, request_timeout=PATIENCE)
-            try:
-                return {
-                    Partition(at.topic, at.partition): self.result(end, f"read {at.topic}").offset
-                    for at, end in asked.items()
-                }
-            except UnavailableError:
-                # A new topic, or a broker that has just started, takes a moment to find leaders.
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+            return {
+                Partition(at.topic, at.partition): self.result(end, f"read {at.topic}").offset
+                for at, end in asked.items()
+            }
+
+        return _patiently(ask)
 
     def members(self, group: str) -> list[str]:
         """The client ids of a group's members."""
@@ -139,29 +158,54 @@ class Cluster(Clients):
         return [member.client_id for member in found.members] if found else []
 
     def setting(self, topic: str, name: str) -> str:
-        (answer,) = self.admin.describe_configs(
-            [ConfigResource(ResourceType.TOPIC, topic)], request_timeout=PATIENCE
-        ).values()
-        return str(self.result(answer, f"read the settings of {topic}")[name].value)
+        def ask() -> str:
+            (answer,) = self.admin.describe_configs(
+                [ConfigResource(ResourceType.TOPIC, topic)], request_timeout=PATIENCE
+            ).values()
+            return str(self.result(answer, f"read the settings of {topic}")[name].value)
 
-    def identity(self) -> str:
+        return _patiently(ask)
+
+    def identity(self) -> tuple[str, str]:
+        """The cluster's id, and its brokers as they advertise themselves."""
         asked = self.admin.describe_cluster(request_timeout=PATIENCE)
-        return str(self.result(asked, "describe the cluster").cluster_id)
+        found = self.result(asked, "describe the cluster")
+        return str(found.cluster_id), ",".join(f"{at.host}:{at.port}" for at in found.nodes)
 
     def result(self, answer: "Future[Any]", action: str, unless: int | None = None) -> Any:
         """Wait for an admin call. The error `unless` gives None."""
-        deadline = time.monotonic() + PATIENCE
+        # Held here, so that the call survives if another thread replaces the client.
+        admin, deadline = self.admin, time.monotonic() + PATIENCE
         while not wait([answer], 0.1).done and time.monotonic() < deadline:
-            self.admin.poll(0)
+            admin.poll(0)
             if self.last_error.error and self.last_error.error.code() == KafkaError._AUTHENTICATION:
                 raise self.failure(self.last_error.error, "log in")
-        self.admin.poll(0)
+        admin.poll(0)
         failed = answer.exception() if answer.done() else KafkaException(_TIMED_OUT)
         if not failed:
-            self.last_error.error = None
+            self.last_error.error, self.answered_at = None, time.monotonic()
             return answer.result()
         if failed.args[0].code() == unless:
+            self.answered_at = time.monotonic()
             return None
-        if failed.args[0].code() == KafkaError._TIMED_OUT:
-            self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
-        raise self.failure(failed.args[0], action)
+        failure = self.failure(failed.args[0], action)
+        is_old = time.monotonic() - self._admin_since > RENEW_AFTER
+        if isinstance(failure, UnavailableError) and is_old and admin is self.admin:
+            self._renew_admin()
+        raise failure
+
+    def _renew_admin(self) -> None:
+        self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
+        self._admin_since = time.monotonic()
+
+
+def _patiently(ask: Callable[[], T]) -> T:
+    """Brokers take a moment to hear of a new topic, and to find leaders after a start."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return ask()
+        except UnavailableError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)

@@ -38,10 +38,7 @@ class Scan:
             if any(self._positions[at] != before[at] for at in behind):
                 began = stalled = monotonic()
             elif monotonic() - began > LONGEST_STALL:
-                raise UnavailableError(
-                    f"cannot read {behind[0]} to its end: Kafka at {self._cluster.servers} "
-                    "does not answer, or a transaction on it is still open"
-                )
+                raise self._why_stalled(behind[0], ends[behind[0]])
             elif monotonic() - stalled > STALL:
                 on_stall()
                 stalled = monotonic()
@@ -64,3 +61,8 @@ class Scan:
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _why_stalled(self, partition: Partition, end: int) -> UnavailableError:
+        if (stable := self._cluster.offsets([partition], stable=True)[partition]) < end:
+            return UnavailableError(self._cluster.open_transaction(partition, stable))
+        return self._cluster.silence(f"read {partition}")

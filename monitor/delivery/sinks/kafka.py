@@ -1,12 +1,13 @@
 """A Kafka topic as a target, outside any transaction."""
 
 from collections.abc import Sequence
-from functools import partial
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError
 
 from monitor.clients.kafka.address import parse_address
-from monitor.clients.kafka.cluster import PATIENCE, Cluster
+from monitor.clients.kafka.cluster import Cluster
+from monitor.clients.kafka.logins import target_settings
+from monitor.clients.kafka.sender import ANY_PARTITION, Sender
 from monitor.config import Settings
 from monitor.core.errors import MonitorError, PermanentError, RetryableError
 from monitor.delivery.outbox import Message
@@ -24,8 +25,8 @@ class KafkaSink(Sink):
         address = parse_address(target)
         self.name = str(address)
         self._topic = address.topic
-        self._cluster = Cluster(address.servers, settings.kafka)
-        self._producer = self._cluster.producer({"message.timeout.ms": int(PATIENCE * 1000)})
+        self._cluster = Cluster(address.servers, target_settings(address, settings))
+        self._sender = Sender(self._cluster)
         self._topic_exists = False
 
     def send(self, messages: Sequence[Message]) -> None:
@@ -34,28 +35,11 @@ class KafkaSink(Sink):
                 self._cluster.ensure(self._topic)
         except MonitorError as error:
             raise RetryableError(str(error)) from None
-        failures = self._produce(messages)
-        self._topic_exists = not failures
-        if failures:
-            cause = failures[first := min(failures)]
+        failure = self._sender.send(
+            (self._topic, each.key, each.payload, ANY_PARTITION) for each in messages
+        )
+        self._topic_exists = not failure
+        if failure:
+            first, cause = failure
             kind = PermanentError if cause.code() in _NEVER_TAKEN else RetryableError
             raise kind(self._cluster.explain(cause), handled=first)
-
-    def close(self) -> None:
-        self._producer.purge()
-
-    def _produce(self, messages: Sequence[Message]) -> dict[int, KafkaError]:
-        failures: dict[int, KafkaError] = {}
-
-        def note(index: int, error: KafkaError | None, _: object) -> None:
-            if error:
-                failures[index] = error
-
-        for index, (key, payload, *_) in enumerate(messages):
-            try:
-                self._producer.produce(self._topic, payload, key, callback=partial(note, index))
-            except KafkaException as error:
-                failures[index] = error.args[0]
-                break
-        self._producer.flush()
-        return failures

@@ -10,6 +10,7 @@ const STATES = {
   degraded: ["Needs attention", "warn"],
   starting: ["Starting", "warn"],
   restoring: ["Restoring", "warn"],
+  blocked: ["Alerts blocked", "bad"],
   stalled: ["Stalled", "bad"],
 };
 

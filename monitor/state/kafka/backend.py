@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from monitor.clients.background import in_background
 from monitor.clients.kafka.address import parse_address
@@ -21,9 +21,13 @@ from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
+from monitor.state.kafka.repair import repair
 from monitor.state.kafka.restore import Restored, restore
 from monitor.state.kafka.session import Session
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
+from monitor.state.kafka.transactions import Transactions
+from monitor.state.kafka.watchdog import Watchdog
+from monitor.state.kafka.written import Written
 
 MAX_OUTBOX = 100_000
 """With so many messages waiting for a target, the input waits in Kafka."""
@@ -31,6 +35,14 @@ RETRY_AFTER = 0.3
 BRIEFLY = 0.01
 
 log = logging.getLogger(__name__)
+
+
+class _Failure(NamedTuple):
+    """The last of those in a row. They end with a commit, or a checkpoint if one was cut short."""
+
+    cause: str = ""
+    times: int = 0
+    was_saving: bool = False
 
 
 class KafkaBackend:
@@ -49,15 +61,17 @@ class KafkaBackend:
         sinks = open_sinks(self._routes.others, settings)
         self._outbox = TopicOutbox(sinks, cluster)
         self._group = Membership(cluster, self._worker)
+        self._written = Written(cluster, self._state_topic, self._routes.topics.values())
         with with_remedy(self._state_topic):
             self._session: Session | None = self._connect()
+        self._watchdog = Watchdog(self._written, self._worker)
         clock, stale_after = self._routes.clock, settings.paging.stale_after
         self.dispatcher = Dispatcher(self._outbox, sinks, clock, stale_after)
         self._mode: Mode | None = None
         self._specs: set[ShardSpec] = set()
         self._task: tuple[Future[Any], Callable[[Any], None]] | None = None
         self._next_task = 0.0
-        self._failure = ""
+        self._failure = _Failure()
 
     @property
     def is_saving(self) -> bool:
@@ -74,7 +88,7 @@ class KafkaBackend:
             self._follow_group()
             session = self._session
             if self._task or not self._group.joined:
-                timeout = min(timeout, 0.2 if self._failure else BRIEFLY)
+                timeout = min(timeout, BRIEFLY if session else 0.2)
             if session and session.must_forward:
                 self._commit(session, None, checkpoint=False)
             if session and session.held and len(self._outbox) < MAX_OUTBOX:
@@ -86,20 +100,27 @@ class KafkaBackend:
         if not self._session or not self._session.held:
             return True
         with self._recovering():
+            was_saving = self.is_saving
             stored = self._commit(self._session, output, checkpoint)
             self.dispatcher.wake()
+            saved = (checkpoint or was_saving) and not self.is_saving
+            if stored and (saved or not self._failure.was_saving):
+                self._failure = _Failure()
             return stored
         return False
 
     def status(self) -> Status:
         session = self._session
-        problems = [*filter(None, [session.poller.problem if session else self._failure])]
+        problems = list(dict.fromkeys(filter(None, self._problems())))
         targets, losses = self.dispatcher.status(), dict(self._losses)
         status = Status(ready=False, targets=targets, problems=problems, losses=losses)
+        status.blocked = bool(self._watchdog.problems)
         if session:
             status.ready = self._group.joined and session.ready and not self._missing(session)
             status.caught_up = status.ready and session.caught_up
             status.lag, status.saving = session.lag(), session.is_saving
+            if self._failure.times and status.caught_up and session.is_committed:
+                self._failure = _Failure()
         return status
 
     def close(self) -> None:
@@ -107,16 +128,32 @@ class KafkaBackend:
             if left := self.dispatcher.close(CLOSING_TIME):
                 log.warning("messages wait in %s for the next run %s", self._state_topic, left)
         finally:
+            self._watchdog.stop()
             self._disconnect()
             self._group.close()
+
+    def _problems(self) -> list[str]:
+        session, failure, blocked = self._session, self._failure, self._watchdog.problems
+        if not session:
+            return [failure.cause, *blocked]
+        # One failure is routine, as in a rebalance.
+        return [session.poller.problem, failure.cause * (failure.times > 1), *blocked]
+
+    def _reconnect(self) -> Session:
+        """First end whatever this worker's last session left hanging."""
+        if self._cluster.describe([self._state_topic]):
+            repair(self._written, self._worker, self._watchdog.is_overdue)
+            Transactions(self._cluster, self._state_topic, self._worker).abort_in()
+        return self._connect()
 
     def _connect(self) -> Session:
         topology = Topology(self._cluster, self._address, self._settings)
         try:
             topology.settle()
-            return Session(
-                topology, self._routes, self._worker, self.shards, self._outbox, self._losses
-            )
+            if topology.rekeyed:
+                self._written.add(topology.rekeyed.name)
+            shared = (self._written, self._routes, self._worker, self.shards)
+            return Session(topology, *shared, self._outbox, self._losses)
         except BaseException:
             topology.plan.close()
             raise
@@ -135,9 +172,10 @@ class KafkaBackend:
             with with_remedy(self._state_topic):
                 yield
         except UnavailableError as error:
-            if str(error) != self._failure:
+            if str(error) != self._failure.cause:
                 log.warning("Going back to the last commit: %s", error)
-            self._failure = str(error)
+            was_saving = self._failure.was_saving or self.is_saving
+            self._failure = _Failure(str(error), self._failure.times + 1, was_saving)
             self._disconnect()
             self._next_task = time.monotonic() + RETRY_AFTER
 
@@ -157,17 +195,21 @@ class KafkaBackend:
         if session := self._session:
             if session.poller.topics_changed:
                 raise UnavailableError("a topic has new partitions, or was deleted")
+            if self._watchdog.suspects_own:
+                self._watchdog.suspects_own = False
+                session.writer.check()
             self._let_go(session)
         if self._task or time.monotonic() < self._next_task:
             return
         if not session:
-            self._start(self._connect, self._connected)
+            self._start(self._reconnect, self._connected)
         elif not self._mode:
             self._next_task = time.monotonic() + RETRY_AFTER
             self._start(session.topology.settle, lambda _: None)
         elif missing := self._missing(session):
             policy = self.shards.policy
-            task = partial(restore, session.topology, sorted(missing), self._worker, policy)
+            specs, worker = sorted(missing), self._worker
+            task = partial(restore, session.topology, self._written, specs, worker, policy)
             self._start(task, partial(self._hold, missing))
 
     def _let_go(self, session: Session) -> bool:
@@ -204,7 +246,7 @@ class KafkaBackend:
         }
 
     def _connected(self, session: Session) -> None:
-        self._session, self._failure = session, ""
+        self._session = session
 
     def _hold(self, grants: dict[ShardSpec, int], shards: list[Restored]) -> None:
         assert self._session

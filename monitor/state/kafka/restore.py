@@ -8,6 +8,7 @@ from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import LONGEST_STALL, STALL
 from monitor.config.policy import Policy
@@ -18,6 +19,7 @@ from monitor.state.kafka.group.topology import ShardSpec, Topology
 from monitor.state.kafka.topic.records import FORWARDER, MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import OFFSET_NOTE, fence_departed
+from monitor.state.kafka.written import Written
 from monitor.state.pages import restore_engine
 from monitor.state.parts import Checkpoint
 
@@ -59,7 +61,7 @@ def fold(policy: Policy, own: StoredShard, folded: Sequence[StoredShard]) -> Eng
 
 
 def restore(
-    topology: Topology, specs: Sequence[ShardSpec], worker: str, policy: Policy
+    topology: Topology, written: Written, specs: Sequence[ShardSpec], worker: str, policy: Policy
 ) -> list[Restored]:
     """Blocks until every transaction of the shards' earlier owners has ended."""
     cluster = topology.cluster
@@ -67,6 +69,7 @@ def restore(
     fence()
     partitions = [partition for spec in specs for partition in spec.partitions]
     committed = _stable_offsets(cluster, partitions, fence)
+    written.wait(LONGEST_STALL, lambda _: fence())
     folded = {s.name: [str(at) for at in s.partitions if s.name == MERGED] for s in specs}
     names = [*folded, *(name for names in folded.values() for name in names)]
     stored = read_shards(cluster, topology.state.name, topology.layout, names, fence)
@@ -92,9 +95,16 @@ def _stable_offsets(
                 return {Partition(at.topic, at.partition): at for at in found if at.offset >= 0}
             except KafkaException as error:
                 tries -= 1
-                if tries <= 0 or error.args[0].code() != KafkaError._TIMED_OUT:
+                if error.args[0].code() != KafkaError._TIMED_OUT:
                     raise
-                fence()
+                fence()  # Raises if the brokers are down.
+                if tries <= 0:
+                    raise UnavailableError(
+                        f"the offsets of the group {cluster.group} wait for a transaction to end; "
+                        f"if that lasts, run: kafka-transactions.sh --bootstrap-server "
+                        f"{cluster.servers} find-hanging --topic __consumer_offsets, "
+                        "and abort what it lists"
+                    ) from None
 
 
 @dataclass
@@ -155,7 +165,7 @@ class _Input:
                 *(partition, place.mark, committed.offset),
             )
             losses.append("torn_transaction")
-        elif committed and committed.offset != place.mark:
+        elif committed and committed.offset != place.mark and committed.metadata != OFFSET_NOTE:
             log.warning(
                 "The group's offset in %s was moved to %d, but its models go on from %d; "
                 "to start elsewhere, use a new --group",

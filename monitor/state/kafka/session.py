@@ -21,6 +21,7 @@ from monitor.state.kafka.shard import Shard
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
 from monitor.state.kafka.topic.records import Record
 from monitor.state.kafka.transactions import Writer
+from monitor.state.kafka.written import Written
 
 FORWARD_EVERY = 0.05
 
@@ -33,6 +34,7 @@ class Session:
     def __init__(
         self,
         topology: Topology,
+        written: Written,
         routes: Routes,
         worker: str,
         engines: Shards,
@@ -45,7 +47,7 @@ class Session:
         self._outbox, self._losses = outbox, losses
         for topic in routes.topics.values():
             topology.cluster.ensure(topic)
-        self._writer = Writer(topology.cluster, topology.plan, worker)
+        self.writer = Writer(written, topology.plan, worker)
         self.fetcher = Fetcher(topology.cluster, losses)
         self.poller = Poller(topology)
         self._forwarder = topology.rekeyed and Forwarder(
@@ -115,6 +117,12 @@ class Session:
         return any(shard.checkpoints.is_busy for shard in self.held.values())
 
     @property
+    def is_committed(self) -> bool:
+        """Whether all that was read has been stored."""
+        buffers = self.fetcher.buffers.values()
+        return not self.is_saving and all(each.position <= each.place.mark for each in buffers)
+
+    @property
     def must_forward(self) -> bool:
         return bool(self._forwarded) and monotonic() >= self._forward_after
 
@@ -151,9 +159,9 @@ class Session:
                 marks |= shard.marks
         if records:
             started = monotonic()
-            self._writer.commit(records, marks, credentials)
+            self.writer.commit(records, marks, credentials)
             self._step_size.note(carried, monotonic() - started)
-            self.quota.note(carried, self._writer.throttled > 0)
+            self.quota.note(carried, self.writer.transactions.was_throttled)
         self._forward_after = monotonic() + FORWARD_EVERY
         for name, messages in waiting.items():
             self._outbox.add(name, messages, in_doubt=False)
@@ -161,5 +169,5 @@ class Session:
     def close(self) -> None:
         self.poller.stop()
         self.fetcher.close()
-        self._writer.close()
+        self.writer.close()
         self.topology.plan.close()

@@ -16,6 +16,7 @@ from monitor.state.kafka.topic.outbox import Routes
 from monitor.state.kafka.topic.records import FORWARDER, MERGED
 from monitor.state.kafka.topic.shards import StoredShard, read_shards
 from monitor.state.kafka.transactions import Writer, fence_departed
+from monitor.state.kafka.written import Written
 from monitor.state.parts import Checkpoint
 from monitor.state.stored import StoredState, holders, restore
 
@@ -66,7 +67,8 @@ class StoredGroup(StoredState):
         routes = Routes(cluster, self._address.topics, self._settings)
         for topic in routes.topics.values():
             cluster.ensure(topic)
-        writer, maker = Writer(cluster, self._topology.plan, self._worker), stored.maker
+        written = Written(cluster, self.name, routes.topics.values())
+        writer, maker = Writer(written, self._topology.plan, self._worker), stored.maker
         while checkpoints.is_busy:
             step = checkpoints.step(FIRST_STEP)
             direct, waiting = routes.records(maker, list(alerts) if step.root else [], [])

@@ -1,7 +1,6 @@
 """A topic with a planted feed, workers on it, and what an uninterrupted run would have sent."""
 
 import json
-import signal
 import subprocess
 import time
 import zlib
@@ -91,14 +90,8 @@ class Scene(ExitStack):
             worker.held = len(worker.shards.engines)
         return worker
 
-    def stop_broker_under(self, processes, how):
-        """Transactions may be open, but none half-committed, since Kafka 4.4.0 would tear it."""
-        for process in processes:
-            process.send_signal(signal.SIGSTOP)
-        time.sleep(1)
-        self.broker.stop(how)
-        for process in processes:
-            process.send_signal(signal.SIGCONT)
+    def hanging(self):
+        return self.broker.hanging(self.state_topic, f"{self.topic}.alerts")
 
     def members(self):
         group = self.broker.admin.describe_groups([self.group])[self.group]

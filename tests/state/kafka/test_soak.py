@@ -1,60 +1,124 @@
-"""Fifty kills, pauses and rebalances among three workers, and a broker restart."""
+"""Workers and brokers that are killed, paused and restarted under a live feed."""
 
 import random
 import signal
 import time
+from itertools import islice
 
 import pytest
 
 from tests.state.kafka.scene import Scene, readings
+from tests.support.broker import ThreeBrokers
+from tests.support.broker_logs import kill_in_mid_commit
 from tests.support.command import wait_for
 
 FAULTS = 50
-
-
-@pytest.mark.soak
-@pytest.mark.timeout(1800)
-@pytest.mark.parametrize(
+LAYOUTS = pytest.mark.parametrize(
     ("keyed", "partitioning"), [(True, "auto"), (False, "auto"), (False, "rekey")]
 )
-def test_no_alert_is_lost_or_doubled(own_broker, tmp_path, keyed, partitioning):
-    chance, feed = random.Random(4), iter(readings(series=24, minutes=120 * FAULTS))
-    with Scene(own_broker, tmp_path, 6, partitioning=partitioning) as scene:
 
-        def flow(slices):
-            for _ in range(slices):
-                part = [next(feed) for _ in range(24 * 3)]
-                (scene.send if keyed else scene.scatter)(part)
-                time.sleep(0.1)
+pytestmark = [pytest.mark.soak, pytest.mark.timeout(1800)]
 
-        flow(5)
-        workers = [scene.process() for _ in range(3)]
+
+class Soak(Scene):
+    """Three workers, on six partitions in and three out."""
+
+    def __init__(self, broker, folder, keyed, partitioning):
+        super().__init__(broker, folder, 6, partitioning=partitioning)
+        broker.create(f"{self.topic}.alerts", 3)
+        self._feed = iter(readings(series=24, minutes=200 * FAULTS))
+        self._send = self.send if keyed else self.scatter
+        self.step(minutes=100)
+        self.workers = [self.process() for _ in range(3)]
+
+    def step(self, minutes=5):
+        """Five minutes hold one fault."""
+        self._send(list(islice(self._feed, 24 * minutes)))
+
+    def flow(self, steps):
+        for _ in range(steps):
+            self.step()
+            time.sleep(0.1)
+
+    def settle(self):
+        """A worker that is still starting would give up on a broker that is down."""
+        wait_for(lambda: self.members() == 3)
+        self.flow(3)
+        self.wait_until_committed()
+
+    def finish(self):
+        self.settle()
+        wait_for(lambda: not self.hanging())
+        for worker in self.workers:
+            worker.terminate()
+        assert [worker.wait() for worker in self.workers] == [0, 0, 0]
+        self.run()
+        self.assert_as_if_uninterrupted()
+        repairs = (self.folder / "workers.log").read_text().count("ended it, and")
+        print(f"{len(self.sent):,} readings, {len(self.alerts()):,} alerts, {repairs} repairs")
+
+
+@LAYOUTS
+def test_workers_are_killed_paused_and_replaced(own_broker, tmp_path, keyed, partitioning):
+    chance = random.Random(4)
+    with Soak(own_broker, tmp_path, keyed, partitioning) as soak:
+        workers = soak.workers
         for fault in range(FAULTS):
             # Most faults should strike workers that are at work, and some those still starting.
             if chance.random() < 0.7:
-                flow(1)
-                scene.wait_until_committed()
-            flow(chance.randrange(1, 10))
+                soak.flow(1)
+                soak.wait_until_committed()
+            soak.flow(chance.randrange(1, 10))
             index, how = chance.randrange(3), chance.choice(["kill", "pause", "leave"])
             if how == "pause":
                 workers[index].send_signal(signal.SIGSTOP)
-                flow(chance.choice([5, 25]))
+                soak.flow(chance.choice([5, 25]))
                 workers[index].send_signal(signal.SIGCONT)
             else:
                 assert workers[index].poll() is None
                 workers[index].send_signal(signal.SIGKILL if how == "kill" else signal.SIGTERM)
-                workers[index] = scene.process()
+                workers[index] = soak.process()
             if fault == FAULTS // 2:
-                # A worker that is still starting gives up on a broker that is down.
-                wait_for(lambda: scene.members() == 3)
-                flow(5)
-                scene.stop_broker_under(workers, signal.SIGTERM)
-                own_broker.start()
-        scene.wait_until_committed()
-        wait_for(lambda: scene.members() == 3)
-        for worker in workers:
-            worker.terminate()
-        assert [worker.wait() for worker in workers] == [0, 0, 0]
-        scene.run()
-        scene.assert_as_if_uninterrupted()
-        print(f"{len(scene.sent):,} readings, {len(scene.alerts()):,} alerts")
+                soak.settle()
+                soak.step()
+                own_broker.restart()
+        soak.finish()
+
+
+@LAYOUTS
+def test_a_lone_broker_is_killed_in_mid_commit(own_broker, tmp_path, keyed, partitioning):
+    with Soak(own_broker, tmp_path, keyed, partitioning) as soak:
+        for dying in (3, 0, 1):
+            soak.settle()
+            kill_in_mid_commit(own_broker, soak.topic, lambda: soak.step(minutes=30))
+            for worker in soak.workers[:dying]:
+                worker.kill()
+            own_broker.start()
+            soak.workers[:dying] = [soak.process() for _ in range(dying)]
+        soak.finish()
+
+
+def test_three_brokers_are_killed_and_restarted_in_turn(tmp_path):
+    with ThreeBrokers(tmp_path) as cluster, Soak(cluster, tmp_path, True, "auto") as soak:
+
+        def go_on_without(node):
+            cluster.disconnect()
+            soak.flow(10)
+            soak.wait_until_committed()
+            node.start()
+            wait_for(cluster.is_in_sync)
+
+        for dying in (0, 1, 0):
+            soak.settle()
+            node = cluster.transaction_coordinator()
+            kill_in_mid_commit(node, soak.topic, lambda: soak.step(minutes=30))
+            for worker in soak.workers[:dying]:
+                worker.kill()
+            soak.workers[:dying] = [soak.process() for _ in range(dying)]
+            go_on_without(node)
+        for node in cluster.nodes:
+            soak.settle()
+            soak.step()
+            node.stop(signal.SIGTERM)
+            go_on_without(node)
+        soak.finish()

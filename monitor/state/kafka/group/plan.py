@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
 from typing import Literal
 
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import Message
 
-from monitor.clients.kafka.cluster import PATIENCE, Cluster, Partition
+from monitor.clients.background import in_background
+from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import Scan
+from monitor.clients.kafka.sender import Sender
 from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import Layout
 
@@ -21,7 +24,7 @@ class Plan:
         self.partition = Partition(topic, 0)
         self.layout: Layout | None = None
         self.why_merged = ""
-        self.producer = cluster.producer({"message.timeout.ms": int(PATIENCE * 1000)})
+        self._sender = Sender(cluster)
         self._cluster = cluster
         self._entries: dict[str, dict[str, bytes]] = {"worker": {}, "claims": {}}
         self._lock = threading.RLock()
@@ -50,20 +53,17 @@ class Plan:
 
     def write(self, entries: Mapping[str, bytes | None]) -> None:
         """Store the entries in order, and take in everything up to them."""
-        outcomes: list[KafkaError | None] = []
-        for key, value in entries.items():
-            self.producer.produce(
-                self.partition.topic, value, key, 0, lambda error, _: outcomes.append(error)
-            )
-        while len(outcomes) < len(entries):
-            self.producer.flush(0.1)
-        for error in filter(None, outcomes):
-            raise self._cluster.failure(error, f"write to {self.partition.topic}")
+        topic = self.partition.topic
+        if failure := self._sender.send((topic, *entry, 0) for entry in entries.items()):
+            raise self._cluster.failure(failure[1], f"write to {topic}")
         self.refresh()
 
+    def erase(self, key: str) -> None:
+        """For an entry that does no harm if it stays, so this waits only briefly."""
+        sent = in_background(lambda: self._sender.send([(self.partition.topic, key, None, 0)]))
+        wait([sent], 1)
+
     def close(self) -> None:
-        self.producer.flush(1)
-        self.producer.purge()
         with self._lock:
             self._closed = True
             self._scan.close()

@@ -33,7 +33,7 @@ class Poller(threading.Thread):
     def problem(self) -> str:
         if monotonic() - self._answered < STALE_AFTER:
             return ""
-        return self._failure or f"Kafka at {self._topology.cluster.servers} does not answer"
+        return self._failure or str(self._topology.cluster.silence("find the input's end"))
 
     def run(self) -> None:
         while not self._stopping.wait(EVERY):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from monitor.clients.kafka.address import Address, checked_topic
-from monitor.clients.kafka.clients import DeniedError
+from monitor.clients.kafka.clients import DeniedError, PolicyError
 from monitor.clients.kafka.cluster import Cluster, Partition, Topic
 from monitor.config import Settings
 from monitor.config.running import KafkaSettings
@@ -21,10 +21,10 @@ from monitor.state.kafka.topic.records import FORWARDER, MERGED, Layout
 SAMPLE = 500
 MAX_STATE_PARTITIONS = 33
 SHARDS_PER_TOPIC = 100_000
-STATE_SETTINGS = {
-    "cleanup.policy": "compact",
+STATE_SETTINGS = {"cleanup.policy": "compact"}
+QUICK_COMPACTION = {
     # Only closed segments are compacted, and a restore reads everything.
-    "segment.bytes": str(32 << 20),
+    "segment.bytes": str(50 << 20),  # The least that Confluent Cloud allows.
     "segment.ms": str(600_000),
     "delete.retention.ms": str(3_600_000),
 }
@@ -68,7 +68,7 @@ class Topology:
         rekey = settings.kafka.partitioning == "rekey"
         size = 1 + (settings.kafka.rekey_partitions if rekey else len(self.partitions))
         name = state_topic(address, settings.kafka)
-        self.state = cluster.ensure(name, min(size, MAX_STATE_PARTITIONS), STATE_SETTINGS)
+        self.state = _ensure_state_topic(cluster, name, min(size, MAX_STATE_PARTITIONS))
         self._check_state_topic()
         self.plan = Plan(cluster, name)
         self.plan.refresh()
@@ -174,6 +174,16 @@ class Topology:
                 f"the state topic {self.state.name} needs cleanup.policy=compact and at least 2 "
                 f"partitions, but has {policy} and {self.state.size}; change it"
             )
+
+
+def _ensure_state_topic(cluster: Cluster, name: str, size: int) -> Topic:
+    try:
+        return cluster.ensure(name, size, STATE_SETTINGS | QUICK_COMPACTION)
+    except PolicyError as refusal:
+        log.info(
+            "Leaving the segments of %s to the cluster, since it refused ours: %s", name, refusal
+        )
+        return cluster.ensure(name, size, STATE_SETTINGS)
 
 
 def _one_each(topics: list[Topic]) -> list[ShardSpec]:

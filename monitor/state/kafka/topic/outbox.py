@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from itertools import islice
 from typing import NamedTuple
 
+from monitor.clients.background import in_background
 from monitor.clients.kafka.address import SCHEME, parse_address
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Cluster
+from monitor.clients.kafka.logins import target_settings
+from monitor.clients.kafka.sender import Sender
 from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.batch import Reject
@@ -66,11 +70,16 @@ class Routes:
 
 
 def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
-    servers = parse_address(target).servers
-    if servers == cluster.servers:
+    address = parse_address(target)
+    if address.shares_broker(cluster.servers):
+        return True
+    identity, brokers = cluster.identity()
+    if address.shares_broker(brokers):
         return True
     try:
-        return Cluster(servers, settings.kafka).identity() == cluster.identity()
+        return (
+            Cluster(address.servers, target_settings(address, settings)).identity()[0] == identity
+        )
     except UnavailableError:
         return False
 
@@ -86,7 +95,9 @@ class TopicOutbox:
 
     def __init__(self, queues: Iterable[str], cluster: Cluster) -> None:
         self._queues: dict[str, dict[str | None, _Entry]] = {queue: {} for queue in queues}
-        self._producer = cluster.producer() if self._queues else None
+        self._sender = Sender(cluster) if self._queues else None
+        self._tombstones: list[Record] = []
+        self._sending: Future[None] | None = None
         self._peeked: dict[str, list[_Entry]] = {}
         self._lock = threading.Lock()
 
@@ -115,9 +126,28 @@ class TopicOutbox:
         return [entry.message for entry in entries]
 
     def acknowledge(self, queue: str, count: int) -> None:
-        assert self._producer is not None
+        assert self._sender is not None
         with self._lock:
-            for _, record, _ in self._peeked[queue][:count]:
+            done = [entry.tombstone for entry in self._peeked[queue][:count]]
+            for record in done:
                 self._queues[queue].pop(record.key, None)
-                self._producer.produce(record.topic, None, record.key, record.partition)
-        self._producer.flush(1)
+            self._tombstones += done
+            if self._sending is None:
+                self._sending = in_background(self._send_tombstones)
+            sending = self._sending
+        wait([sending], 1)  # No longer, since delivery goes on while the brokers are down.
+
+    def _send_tombstones(self) -> None:
+        """Those that fail twice wait for the next acknowledgement."""
+        assert self._sender is not None
+        failures = 0
+        while True:
+            with self._lock:
+                tombstones = list(self._tombstones)
+                if not tombstones or failures > 1:
+                    self._sending = None
+                    return
+            failure = self._sender.send(tombstones)
+            failures += bool(failure)
+            with self._lock:
+                del self._tombstones[: failure[0] if failure else len(tombstones)]

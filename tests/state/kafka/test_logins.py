@@ -1,0 +1,188 @@
+"""Logins, ACLs and the rules of managed clusters."""
+
+import json
+import os
+import sys
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from urllib.request import urlopen
+
+import pytest
+from kafka import admin
+
+from monitor.clients.kafka import cluster
+from monitor.clients.kafka.address import parse_address
+from monitor.clients.kafka.logins import MskLogin, target_settings
+from monitor.config import load_settings
+from monitor.core.errors import ConfigError, MonitorError
+from monitor.state.kafka.group import topology
+from tests.state.kafka.scene import Scene, readings
+from tests.support.broker import PASSWORD, USER
+from tests.support.command import free_port, monitor
+
+FEED = readings(minutes=300)
+
+
+@pytest.fixture
+def scene(own_broker, tmp_path):
+    with Scene(own_broker, tmp_path) as made:
+        yield made
+
+
+def secured(scene, **changes):
+    return {
+        "input": f"kafka://{scene.broker.secure_address}/{scene.topic}",
+        "listen": "127.0.0.1:0",
+        "kafka": {
+            "security.protocol": "sasl_ssl",
+            "ssl.ca.location": str(scene.broker.certificate),
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": USER,
+            "sasl.password": "${KAFKA_PASSWORD}",
+            **changes,
+        },
+    }
+
+
+def allow(kind, name, operations, pattern="LITERAL"):
+    resource = admin.ResourcePattern(
+        admin.ResourceType[kind], name, admin.ACLResourcePatternType[pattern]
+    )
+    allowed = admin.ACLPermissionType.ALLOW
+    return [
+        admin.ACL(f"User:{USER}", "*", admin.ACLOperation[operation], allowed, resource)
+        for operation in operations.split()
+    ]
+
+
+def test_tls_with_sasl_needs_only_the_documented_acls_and_shows_no_secret(scene, monkeypatch):
+    scene.broker.admin.create_acls(
+        allow("TOPIC", scene.topic, "READ")
+        + allow("TOPIC", scene.state_topic, "READ WRITE CREATE")
+        + allow("TOPIC", f"{scene.topic}.alerts", "WRITE CREATE")
+        + allow("GROUP", scene.group, "READ")
+        + allow("TRANSACTIONAL_ID", f"{scene.state_topic}.", "WRITE", "PREFIXED")
+    )
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    (scene.folder / "monitor.yaml").write_text(
+        json.dumps(scene.flags | secured(scene, debug="security,conf"))
+    )
+    scene.send(FEED)
+    listen = f"127.0.0.1:{free_port()}"
+    worker = scene.process("--listen", listen)
+    scene.wait_until_committed()
+    pages = [urlopen(f"http://{listen}/{path}").read().decode() for path in ("metrics", "healthz")]
+    worker.terminate()
+    assert worker.wait() == 0
+    log = (scene.folder / "workers.log").read_text()
+    assert "monitor_readings_total" in pages[0]
+    assert "SASL" in log
+    assert all(PASSWORD not in text for text in (log, *pages))
+    scene.assert_as_if_uninterrupted()
+
+
+@pytest.mark.parametrize(
+    ("changes", "status", "cause"),
+    [
+        ({}, 1, "cannot log in"),
+        ({"security.protocol": "${KAFKA_PASSWORD}"}, 2, "security.protocol"),
+    ],
+)
+def test_a_failed_login_is_one_line_without_the_secret(scene, monkeypatch, changes, status, cause):
+    monkeypatch.setenv("KAFKA_PASSWORD", "not-the-password")
+    (config := scene.folder / "wrong.yaml").write_text(json.dumps(secured(scene, **changes)))
+    (line,) = monitor("run", "-c", config, status=status).err.splitlines()
+    assert cause in line
+    assert "not-the-password" not in line
+
+
+def test_a_missing_acl_is_one_line(scene, monkeypatch):
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    (config := scene.folder / "denied.yaml").write_text(json.dumps(secured(scene)))
+    (line,) = monitor("run", "-c", config, status=1).err.splitlines()
+    assert scene.topic in line
+    assert "ACLs" in line
+
+
+def test_a_cluster_that_refuses_small_segments_gets_what_is_needed(scene, monkeypatch):
+    monkeypatch.setitem(topology.QUICK_COMPACTION, "segment.bytes", "1")
+    scene.send(FEED)
+    scene.run()
+    scene.assert_as_if_uninterrupted()
+
+
+def test_a_target_on_another_cluster_gets_its_own_login(scene, broker, monkeypatch):
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    with Scene(broker, scene.folder) as source:
+        scene.broker.admin.create_acls(allow("TOPIC", scene.topic, "WRITE"))
+        target, _, login = secured(scene).values()
+        source.flags |= {"alerts": target, "kafka_clusters": {scene.broker.secure_address: login}}
+        (config := scene.folder / "two.yaml").write_text(json.dumps(source.flags))
+        source.send(FEED)
+        monitor("run", "-c", config, "--until-idle", "0.3")
+        source.assert_as_if_uninterrupted(scene.broker.read(scene.topic))
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "protocol"),
+    [
+        ("kafka://a,b/in", "kafka://B:9092/out", "SASL_SSL"),
+        ("feed.csv", "kafka://c/out", "SASL_SSL"),
+        ("kafka://a,b/in", "kafka://c/out", "ssl"),
+        ("kafka://a,b/in", "kafka://a:9093/out", "ssl"),
+        ("feed.csv", "kafka://d/out", None),
+    ],
+)
+def test_the_password_of_the_input_goes_to_no_other_cluster(source, target, protocol):
+    login = {"security.protocol": "SASL_SSL", "sasl.password": PASSWORD}
+    settings = load_settings({"input": source, "kafka": login, "kafka_clusters": {"d:9092": {}}})
+    given = target_settings(parse_address(target), settings).kafka
+    assert given.get("security.protocol") == protocol
+    assert (PASSWORD in given.values()) == (protocol == "SASL_SSL")
+
+
+@pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """Made-up credentials, and no other place to look for any."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        monkeypatch.setenv(name, str(tmp_path / "none"))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "MADEUP")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
+
+
+@pytest.mark.usefixtures("aws")
+def test_the_iam_login_hands_the_signers_token_to_the_broker(scene, monkeypatch):
+    signed, sign = [], MskLogin.token
+
+    def as_this_broker_takes_it(login, _):
+        token, expiry = sign(login)
+        signed.append(urlsafe_b64decode(token + "==").decode())
+        parts = ({"alg": "none"}, {"sub": USER, "exp": expiry})
+        encoded = (urlsafe_b64encode(json.dumps(part).encode()).rstrip(b"=") for part in parts)
+        return b".".join(encoded).decode() + ".", expiry
+
+    monkeypatch.setattr(MskLogin, "token", as_this_broker_takes_it)
+    scene.broker.admin.create_acls(allow("TOPIC", scene.topic, "READ"))
+    given = {"sasl.mechanism": "AWS_MSK_IAM", "aws.region": "eu-west-1"}
+    given["ssl.ca.location"] = str(scene.broker.certificate)
+    msk = cluster.Cluster(scene.broker.secure_address, load_settings({"kafka": given}).kafka)
+    assert msk.require([scene.topic])[0].size == 3
+    assert "X-Amz-Credential=MADEUP" in signed[0]
+    assert "eu-west-1%2Fkafka-cluster" in signed[0]
+
+
+@pytest.mark.usefixtures("aws")
+def test_an_iam_login_says_what_it_lacks(monkeypatch):
+    with pytest.raises(ConfigError, match="needs a region"):
+        MskLogin({}, "127.0.0.1:9098")
+    login = MskLogin({}, "b-1.pumps.c2.kafka.eu-north-1.amazonaws.com:9098")
+    assert b"eu-north-1" in urlsafe_b64decode(login.token()[0] + "==")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    with pytest.raises(AttributeError):
+        login.token()
+    assert "no AWS credentials" in login.why_no_token
+    monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
+    with pytest.raises(MonitorError, match=r"anomaly-monitor\[msk\]"):
+        MskLogin({}, "127.0.0.1:9098")
