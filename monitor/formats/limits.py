@@ -6,6 +6,8 @@ MAX_FIELDS = 10_000
 MAX_NAME_LENGTH = 1_000
 MAX_CELLS = 500_000
 """The fields of all the objects in one record, with those that they inherit."""
+FRAME = 5
+"""The bytes that a Schema Registry's serialisers put first: a zero, and the schema's id."""
 
 
 class RecordError(Exception):

@@ -12,6 +12,7 @@ import pytest
 from monitor.config.reading import ReadSettings
 from monitor.core.errors import ConfigError, InputError
 from monitor.formats import MessageDecoder
+from monitor.formats.avro import avro_as_json
 from tests.formats.reading import Message, Read, read_files, read_messages
 
 MOTOR = {"type": "record", "name": "Motor", "fields": [{"name": "rpm", "type": ["null", "int"]}]}
@@ -122,7 +123,32 @@ def test_a_password_that_needs_escaping_is_refused_and_not_shown(password):
     assert "hunter" not in str(caught.value)
 
 
-def test_a_container_file(tmp_path):
+def test_damaged_messages_among_many_cost_only_themselves(registry):
+    values = [framed(7)] * 500
+    values[100], values[101], values[499] = framed(7)[:-2], framed(7) + b"\2\2", framed(7) * 2
+    read = read_messages(values, schema_registry=registry.url)
+    assert read.readings == [READING] * 497
+    assert read.rejects == [("syntax", 100), ("syntax", 101), ("syntax", 499)]
+
+
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
+def test_a_container_file(tmp_path, codec):
     with (tmp_path / "a.avro").open("wb") as file:
-        fastavro.writer(file, schema(MOTOR), [RECORD] * 3)
+        fastavro.writer(file, schema(MOTOR), [RECORD] * 3, codec)
     assert read_files(tmp_path / "a.avro").readings == [READING] * 3
+
+
+def test_flat_records_give_the_same_text_by_either_library(tmp_path):
+    kinds = {"a": "float", "b": ["null", "double"], "c": ["string", "null"], "d": "boolean"}
+    fields = [TIME, *({"name": name, "type": kind} for name, kind in kinds.items())]
+    records = [
+        {"time": RECORD["time"], "a": 0.1 * at, "b": at % 2 or None, "c": "é", "d": at > 9}
+        for at in range(300)
+    ]
+    texts = set()
+    for block_bytes in (100, 100_000):
+        with (tmp_path / "a.avro").open("wb") as file:
+            flat = {"type": "record", "name": "Flat", "fields": fields}
+            fastavro.writer(file, flat, records, sync_interval=block_bytes)
+        texts.add(b"".join(text for text, _ in avro_as_json(tmp_path / "a.avro")))
+    assert [text.count(b"\n") for text in texts] == [300]

@@ -7,11 +7,9 @@ from typing import Any
 
 from monitor.formats.json import connect
 from monitor.formats.json.text import load_json
-from monitor.formats.limits import RecordError
+from monitor.formats.limits import FRAME, RecordError
 from monitor.formats.records.rows import name_text
 
-FRAME = 5
-"""The bytes that a Schema Registry's serialisers put first: a zero, and the schema's id."""
 _MOST_KEYS = 1 << 20
 _STRUCT = re.compile(r"Struct\{(.*)\}")
 

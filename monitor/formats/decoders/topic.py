@@ -17,10 +17,10 @@ from monitor.formats.cells.conventions import AmbiguityError, Conventions
 from monitor.formats.cells.holes import Grammar, Hole, Kind, mark
 from monitor.formats.cells.times import Times
 from monitor.formats.cells.values import Numbers
-from monitor.formats.decoders.keys import FRAME, KeyLines, is_framed, key_text
+from monitor.formats.decoders.keys import KeyLines, is_framed, key_text
 from monitor.formats.decoders.syntaxes import SYNTAXES
 from monitor.formats.fast.scanner import LINES, Scanner
-from monitor.formats.limits import RecordError
+from monitor.formats.limits import FRAME, RecordError
 from monitor.formats.paths import format_of
 from monitor.formats.records.collector import Collector
 from monitor.formats.records.inference import Inference
