@@ -13,7 +13,7 @@ _STRING = r'"((?:[^"\\]++|\\.)*+)"'
 _LABEL = re.compile(rf"(?:(\w++)|{_STRING})(?:[ \t]*+=[ \t]*+{_STRING})?")
 _LINE = re.compile(
     r'[ \t]*+(?P<name>[^\s{}#"=,]++)?'
-    # For `|(?!)`, see `documents`.
+    # For `|(?!)`, see `influx`.
     rf"(?:[ \t]*+\{{(?P<labels>(?:[ \t]*+{_LABEL.pattern}[ \t]*+(?:,|(?=\}}))|(?!))*)"
     r"[ \t]*+\}|(?=\s))"
     r"[ \t]*+(?P<value>[^\s#]++)(?:[ \t]++(?P<time>-?[\d.]++(?:[eE]\+?\d++)?))?[ \t]*+(?:# \{.*)?"

@@ -15,7 +15,7 @@ _VALUE = (
     r"|(?i:true|false|null|nan|[-+]?inf|[tf])"
 )
 _LINE = re.compile(
-    # For `|(?!)`, see `documents`.
+    # Before Python 3.11.5, `*+` keeps what a failed last round matched, unless it ends in `|(?!)`.
     rf"[ \t]*+(?P<name>(?:[^\\ ,]++|\\.)++)(?P<tags>(?:,{_KEY}={_KEY}|(?!))*+) ++"
     rf"(?P<fields>{_KEY}=(?:{_VALUE})(?:,{_KEY}=(?:{_VALUE})|(?!))*+)"
     r"(?: ++(?P<time>-?\d++))?[ \t]*+"

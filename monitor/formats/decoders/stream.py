@@ -165,13 +165,14 @@ class StreamDecoder:
 
     def _read_document(self, document: Document, text: bytes, final: bool) -> Batch:
         records, lines = document.objects(text, final)
-        if records and max(map(len, records)) > limits.MAX_RECORD_BYTES:
-            line = lines[records.index(max(records, key=len))]
-            problem = limits.too_large().args[1]
-            raise InputError(f"{self.source}, line {line}: {problem}; save it as JSON Lines")
+        if len(records) > limits.MAX_RECORD_BYTES:
+            sizes = list(map(len, records.split(b"\n")))
+            if max(sizes) > limits.MAX_RECORD_BYTES:
+                line, problem = lines[sizes.index(max(sizes))], limits.too_large().args[1]
+                raise InputError(f"{self.source}, line {line}: {problem}; save it as JSON Lines")
         first = self._state.next_number
         out = Collector(self.settings, lambda number: self._locate(lines[number - first]))
-        self._read(b"\n".join([*records, b""]), final, out)
+        self._read(records, final, out)
         return out.batch()
 
     def _open(self, lines: bytes, final: bool) -> bytes:
@@ -274,7 +275,7 @@ class StreamDecoder:
             return b""
         if state.document is None:
             return cutter.whole_lines(text, final=False)
-        return b"\n".join([*deepcopy(state.document).objects(text, final=False)[0], b""])
+        return deepcopy(state.document).objects(text, final=False)[0]
 
     def _elsewhere(self) -> bytes:
         state = self._state
