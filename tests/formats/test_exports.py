@@ -129,3 +129,10 @@ def test_rows_that_an_api_gives_as_arrays(answer):
 def test_a_table_with_no_numbers_names_the_flag():
     with pytest.raises(InputError, match="--value"):
         read_text(table("time,state,mode\n", "{0},up,slow\n"))
+
+
+def test_a_date_written_as_a_number_under_an_unusual_name():
+    with pytest.raises(InputError, match="--time-format excel"):
+        read_text("when,temp\n46035.5,1\n")
+    assert read_text("when,temp\n46023,1\n", time_format="excel").times == [1767225600]
+    assert read_text("Read Date,temp\n20260101,1\n").times == [1767225600]

@@ -123,9 +123,13 @@ def offset_in(heading: str) -> int | None:
     return east if sign == "+" else -east
 
 
-def refuse_day_counts(texts: Sequence[str]) -> None:
+def is_day_count(cell: Cell) -> bool:
     """Spreadsheets save a date of our time as a number such as 46035.5."""
-    if texts and all(re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", text) for text in texts):
+    return re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", str(cell).strip()) is not None
+
+
+def refuse_day_counts(texts: Sequence[str]) -> None:
+    if texts and all(map(is_day_count, texts)):
         raise AmbiguityError(
             "time",
             f"the time {texts[0]} could be a spreadsheet's count of days, or seconds; "

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.formats.cells.conventions import Field, Role
-from monitor.formats.cells.times import is_date, is_moment, is_recent_epoch, is_time_of_day
+from monitor.formats.cells.times import (
+    compact_format,
+    is_date,
+    is_day_count,
+    is_moment,
+    is_recent_epoch,
+    is_time_of_day,
+)
 from monitor.formats.cells.values import (
     is_missing,
     is_number,
@@ -47,6 +54,8 @@ def time_role(case: Case, index: int) -> Role | None:
     leads = index == 0 and columns.is_table and len(columns.keys) > 1 and not is_id_name(leaf)
     if is_recent_epoch(cell) and (suggests_time(leaf) or leads):
         return "epoch"
+    if leads and suggests_time(leaf) and (is_day_count(cell) or compact_format(cell)):
+        return "count"
     names = {keyword(each) for each in columns.leaves} if name in CALENDAR else set()
     is_part = names.issuperset(CALENDAR[:3]) and is_number(cell)
     return "count" if name in TIME_NAMES or leaf == "t" or is_part else None
