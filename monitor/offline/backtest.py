@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import BinaryIO, cast
 
 import numpy as np
 import polars as pl
@@ -33,7 +34,7 @@ def write_scores(
             if added := engine.names[len(names) :]:
                 names = pl.concat([names, as_text(pl.Series(added))], rechunk=True)
             # The header waits for the first rows, so that a bad input prints nothing.
-            file.writelines([header, _lines(outcome.rows, names)])
+            file.writelines([header, *_lines(outcome.rows, names)])
             header = b""
             fired.update(alert.series for alert in outcome.alerts if alert.status == "firing")
             if watch:
@@ -42,11 +43,24 @@ def write_scores(
     return fired
 
 
-def _lines(rows: Records, names: pl.Series) -> bytes:
+class _Pieces(list[bytes]):
+    """A file for polars. One buffer that grows would take longer to fill than the text to make."""
+
+    def write(self, piece: bytes) -> int:
+        self.append(piece)
+        return len(piece)
+
+    def flush(self) -> None:
+        pass
+
+
+def _lines(rows: Records, names: pl.Series) -> list[bytes]:
     columns = {
-        "time": rfc3339(rows["time"]),
-        "series": names.gather(np.ascontiguousarray(rows["subject"])),
+        "time": rfc3339(rows["time"].copy()),
+        "series": names.gather(rows["subject"].astype(np.uint32)),
         **{name: pl.Series(rows[name].copy(), nan_to_null=True) for name in _NUMBERS},
         **{name: pl.Series(rows[name].astype(np.uint8)) for name in _FLAGS},
     }
-    return pl.DataFrame(columns).write_csv(include_header=False).encode()
+    pieces = _Pieces()
+    pl.DataFrame(columns).write_csv(cast(BinaryIO, pieces), include_header=False)
+    return pieces

@@ -15,6 +15,14 @@ def rfc3339(times: Floats) -> pl.Series:
     >>> rfc3339(np.array([0.0, 0.25, np.nan])).to_list()
     ['1970-01-01T00:00:00Z', '1970-01-01T00:00:00.250000Z', None]
     """
+    changes = np.ones(len(times), np.bool_)
+    changes[1:] = np.diff(times.view(np.int64)) != 0  # As bits, one NaN equals the next.
+    if 2 * np.count_nonzero(changes) < len(times):
+        return _written(times[changes]).gather(np.cumsum(changes, dtype=np.uint32) - 1)
+    return _written(times)
+
+
+def _written(times: Floats) -> pl.Series:
     # Formatting is slow, so each day is written once and the time of day is looked up.
     known = ~np.isnan(times)
     whole = np.floor(np.where(known, times, 0))
