@@ -78,7 +78,8 @@ class Churn:
 
     def problem(self) -> str | None:
         last = slice(-max(self._readings // 4, 1), None)
-        if self._series < FEWEST_SERIES or self._is_new[last].mean() < NEW_SHARE:
+        is_new = self._is_new[last]
+        if self._series < FEWEST_SERIES or np.count_nonzero(is_new) < NEW_SHARE * len(is_new):
             return None
         times = self._times[last]
         timed = bool(np.isfinite(times).all())

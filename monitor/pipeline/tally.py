@@ -12,6 +12,7 @@ import numpy as np
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Integers, Position, Reject
 from monitor.core.errors import InputError
+from monitor.core.jit import Records, kernel, kernel_input
 from monitor.core.text import counted, quoted_if_escaped
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
@@ -49,8 +50,7 @@ class Tally(Listener):
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         rows = outcome.rows
-        unscored = np.count_nonzero(np.isnan(rows["score"]))
-        counts = np.array([len(rows), np.count_nonzero(rows["anomaly"]), unscored])
+        counts = np.array([len(rows), *_count(kernel_input(rows))])
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
         self._input_warnings.inspect(engine, outcome.batch, rows)
@@ -159,6 +159,16 @@ class Tally(Listener):
     def churn(self) -> str | None:
         """What is wrong, if the series are too short ever to warm up."""
         return self._churn.problem()
+
+
+@kernel
+def _count(rows: Records) -> tuple[int, int]:
+    """The anomalous and the unscored, in one pass: a batch's rows do not fit in the cache."""
+    anomalies = unscored = 0
+    for index in range(len(rows)):
+        anomalies += rows[index].anomaly
+        unscored += math.isnan(rows[index].score)
+    return anomalies, unscored
 
 
 def describe(reject: Reject) -> str:
