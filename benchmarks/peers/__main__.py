@@ -1,4 +1,4 @@
-"""`monitor run` and its peers on the same 1,000 series, from Kafka, JSON Lines and CSV.
+"""`monitor run` and its peers on the same 1,000 series, from Kafka, CSV and two JSON Lines files.
 
 Each is a process of its own. Its alerts show how far it has read, and its rate is taken between
 two of them, so nobody's start-up counts. Rates are medians of interleaved rounds.
@@ -14,13 +14,14 @@ from statistics import median
 
 from benchmarks.peers import race
 from benchmarks.peers.contenders import AUTO, CONTENDERS, NORMAL
+from benchmarks.peers.mixed import MixedFeed
 from benchmarks.support import report
 from benchmarks.support.feed import Feed
 from benchmarks.support.topics import scratch_topics
 
 SERIES = 1000
-READINGS = {"kafka": 8_000_000, "jsonl": 30_000_000, "csv": 40_000_000}
-TITLES = {"kafka": "Kafka", "jsonl": "JSON Lines", "csv": "CSV"}
+READINGS = {"kafka": 8_000_000, "jsonl": 30_000_000, "csv": 40_000_000, "mixed": 12_000_000}
+TITLES = {"kafka": "Kafka", "jsonl": "JSON Lines", "csv": "CSV", "mixed": "Mixed JSON Lines"}
 
 
 def compare(kind: str, run: Callable[..., race.Lap], rounds: int, seconds: float) -> None:
@@ -53,7 +54,7 @@ def main() -> None:
     args = parser.parse_args()
     rounds, seconds, share = (1, 1.0, 0.5) if args.quick else (3, 2.5, 1.0)
     for kind in args.input or READINGS:
-        feed = Feed(SERIES, int(READINGS[kind] * share))
+        feed = (MixedFeed if kind == "mixed" else Feed)(SERIES, int(READINGS[kind] * share))
         if kind == "kafka":
             with scratch_topics() as topics:
                 run = partial(race.on_kafka, feed=feed, topics=topics, topic=topics.fill(feed))
@@ -61,9 +62,8 @@ def main() -> None:
                 compare(kind, run, rounds, seconds)
         else:
             with tempfile.TemporaryDirectory() as folder:
-                run = partial(
-                    race.on_file, feed=feed, path=feed.write(Path(folder, f"feed.{kind}"))
-                )
+                path = feed.write(Path(folder, "feed.csv" if kind == "csv" else "feed.jsonl"))
+                run = partial(race.on_file, feed=feed, path=path)
                 os.sync()
                 compare(kind, run, rounds, seconds)
 
