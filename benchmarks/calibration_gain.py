@@ -70,7 +70,8 @@ def measure(folder: Path) -> dict[str, str]:
     settings = load_settings(READING)
     whole = Evaluator(settings, [str(file) for file in files], Model(detector="auto"))
     bounds = whole.truth.bounds
-    second_half = np.arange(bounds[-1]) >= ((bounds[:-1] + bounds[1:]) // 2)[whole.truth.series]
+    middles = np.repeat((bounds[:-1] + bounds[1:]) // 2, np.diff(bounds))
+    second_half = np.arange(bounds[-1]) >= middles
     cells = {}
     with tempfile.TemporaryDirectory() as scratch:
         halves = first_halves(files, Path(scratch))

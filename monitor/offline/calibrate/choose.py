@@ -5,7 +5,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.offline.calibrate.curve import Curve
-from monitor.offline.calibrate.evidence import incident_evidence, row_evidence
+from monitor.offline.calibrate.evidence import (
+    Evidence,
+    RowEvidence,
+    incident_evidence,
+    row_evidence,
+)
 from monitor.offline.calibrate.recording import Recording, Trial
 from monitor.offline.calibrate.shrinkage import shrunk_threshold
 from monitor.offline.calibrate.truth import Flags
@@ -36,7 +41,7 @@ class Chooser:
     def __init__(self, recording: Recording, trial: Trial, by: By, part: Flags) -> None:
         self._by, self._truth, self._defaults = by, recording.truth, recording.first.thresholds
         gather = row_evidence if by == "row" else incident_evidence
-        self._evidence = gather(recording, trial).within(part)
+        self._evidence: Evidence | RowEvidence = gather(recording, trial).within(part)
 
     def pooled(self, detector: str, pool: list[int]) -> Pick:
         curve, default = self._curve(pool), float(np.median(self._defaults[pool]))

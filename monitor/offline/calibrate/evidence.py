@@ -1,15 +1,19 @@
 """What each threshold would get right and wrong, in a form that can be cut by series and part."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.batch import ANOMALOUS, NORMAL, Floats, Integers
+from monitor.core.batch import ANOMALOUS, NORMAL, Floats, Integers, Labels
 from monitor.offline.calibrate.curve import Curve, Steps
 from monitor.offline.calibrate.paging import firing_levels
 from monitor.offline.calibrate.recording import Recording, Trial
 from monitor.offline.calibrate.truth import Flags, Truth
+from monitor.offline.spool import Column
+
+ROWS_AT_ONCE = 1 << 19
 
 
 class Spans(NamedTuple):
@@ -47,13 +51,31 @@ class Evidence(NamedTuple):
         return Curve(hits, false_alarms, len(self.targets))
 
 
-def row_evidence(recording: Recording, trial: Trial) -> Evidence:
-    label, scored = recording.truth.label, ~np.isnan(trial.score)
-    hits, false_alarms = (
-        Spans(rows, np.full(len(rows), -math.inf), trial.score[rows])
-        for rows in (np.flatnonzero(scored & (label == kind)) for kind in (ANOMALOUS, NORMAL))
-    )
-    return Evidence(hits, false_alarms, np.flatnonzero(label == ANOMALOUS))
+class RowEvidence(NamedTuple):
+    """The same for rows, of which there are too many to copy."""
+
+    score: Column
+    label: Labels
+    part: Flags
+    rows: slice = slice(None)
+
+    def within(self, part: Flags) -> "RowEvidence":
+        return self._replace(part=self.part & part)
+
+    def between(self, first: int, end: int) -> "RowEvidence":
+        return self._replace(rows=slice(first, end))
+
+    def curve(self) -> Curve:
+        scores, label, part = self.score[self.rows], self.label[self.rows], self.part[self.rows]
+        anomalous = scores[part & (label == ANOMALOUS)]
+        scores[~part | (label != NORMAL)] = math.nan
+        scores.sort()
+        false_alarms = Steps(np.empty(0), scores[: scores.searchsorted(math.nan)])
+        return Curve(Steps.of(anomalous[~np.isnan(anomalous)]), false_alarms, len(anomalous))
+
+
+def row_evidence(recording: Recording, trial: Trial) -> RowEvidence:
+    return RowEvidence(trial.score, recording.truth.label, recording.truth.known)
 
 
 def incident_evidence(recording: Recording, trial: Trial) -> Evidence:
@@ -65,18 +87,27 @@ def incident_evidence(recording: Recording, trial: Trial) -> Evidence:
 
 
 def _alerts(recording: Recording, trial: Trial) -> Spans:
-    truth, profiles = recording.truth, recording.profiles
-    holds = np.array([profile.hold for profile in profiles])
-    high = firing_levels(trial.score, trial.shifted, recording.elapsed, truth.bounds, holds)
+    bounds = recording.truth.bounds
+    firsts = np.unique(bounds[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
+    parts = [_alerts_of(recording, trial, *span) for span in pairwise([*firsts, len(bounds) - 1])]
+    return Spans(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _alerts_of(recording: Recording, trial: Trial, first: int, end: int) -> Spans:
+    """Those of the series in a range."""
+    bounds, profiles = recording.truth.bounds[first : end + 1], recording.profiles[first:end]
+    own, holds = slice(bounds[0], bounds[-1]), np.array([profile.hold for profile in profiles])
+    shifted, bounds = trial.shifted[own], bounds - own.start
+    high = firing_levels(trial.score[own], shifted, recording.elapsed[own], bounds, holds)
     low = np.roll(high, 1)
-    low[truth.bounds[:-1]] = -math.inf
+    low[bounds[:-1]] = -math.inf
     if profiles[0].every_exceedance:
-        low[:], high = -math.inf, np.minimum(high, trial.score)
+        low[:], high = -math.inf, np.minimum(high, trial.score[own])
     # Hard limits and stuck sensors page at any threshold.
-    fixed = trial.alert & ~trial.anomaly & ~trial.shifted
+    fixed = trial.alert[own] & ~trial.anomaly[own] & ~shifted
     low[fixed], high[fixed] = -math.inf, math.inf
     rows = np.flatnonzero(low < high)
-    return Spans(rows, low[rows], high[rows])
+    return Spans(rows + own.start, low[rows], high[rows])
 
 
 def _united(alerts: Spans, incident: Integers, truth: Truth) -> Spans:

@@ -47,21 +47,21 @@ class Scorecard:
     """The counts of each series within one part of the data."""
 
     def __init__(self, recording: Recording, trial: Trial, part: Flags) -> None:
-        truth = recording.truth
+        truth, flagged = recording.truth, trial.anomaly[:]
         anomalous, normal = part & (truth.label == ANOMALOUS), part & (truth.label == NORMAL)
-        alerts = np.flatnonzero(trial.alert)
+        alerts = np.flatnonzero(trial.alert[:])
         incident = truth.incident_at(alerts)
         hit, first = np.unique(incident[incident >= 0], return_index=True)
         counted = part[truth.onsets[hit]]
         onsets, answers = truth.onsets[hit][counted], alerts[incident >= 0][first][counted]
 
         self._timed = truth.timed
-        self._delays = np.maximum(truth.time[answers] - truth.time[onsets], 0)
+        self._delays = np.maximum(np.subtract(*truth.time[:][np.stack([answers, onsets])]), 0)
         self._hits_before = np.searchsorted(onsets, truth.bounds)
         self._counts: Any = np.column_stack(
             [
-                truth.count(anomalous & trial.anomaly),
-                truth.count(normal & trial.anomaly),
+                truth.count(anomalous & flagged),
+                truth.count(normal & flagged),
                 truth.count(anomalous),
                 truth.count(normal),
                 truth.count(onsets),
@@ -69,7 +69,7 @@ class Scorecard:
                 truth.count(truth.onsets[part[truth.onsets]]),
             ]
         )
-        self._seconds = truth.count(part & truth.known, recording.elapsed)
+        self._seconds = truth.total(part & truth.known, recording.elapsed)
 
     def total(self) -> Figures:
         return self._figures(0, len(self._counts))

@@ -97,7 +97,7 @@ def _with_record(
     model: Model, study: Study, summary: Summary, inputs: Sequence[str], forced: str | None
 ) -> Model:
     settings, held_out = study.settings, summary.held_out
-    ranges, until = settings.calibration.label_ranges, study.truth.time[study.truth.known].max()
+    ranges, until = settings.calibration.label_ranges, study.truth.latest_time(study.truth.known)
     record = {
         "time": rfc3339(int(time.time())),
         "by": summary.by,
@@ -106,7 +106,7 @@ def _with_record(
         "anomaly_label": settings.reading.anomaly_label,
         "frozen": bool(settings.detection.frozen),
         "rows": summary.rows,
-        "until": None if math.isnan(until) else float(until),
+        "until": None if math.isnan(until) else until,
         "threshold": summary.threshold,
         "row_f1": summary.all_data.new.f1,
         "incident_f1": summary.all_data.new.incident.f1,

@@ -1,30 +1,36 @@
-"""Labelled data held in memory, so that the real detector can be run over it many times."""
+"""Labelled data kept in temporary files, so that the real detector can be run over it again."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.policy import Policy
-from monitor.core.batch import UNKNOWN, Batch, Floats
+from monitor.core.batch import UNKNOWN, Batch, Floats, Identity, Integers
 from monitor.core.errors import InputError
+from monitor.core.jit import Records, kernel
 from monitor.detect.engine import Engine, Outcome
-from monitor.offline.calibrate.truth import Flags, Truth
+from monitor.offline.calibrate.truth import Truth
 from monitor.offline.label_ranges import LabelRanges
+from monitor.offline.spool import Column, Spool
 
-Columns = dict[str, NDArray[Any]]
-
-_RESULTS = ("score", "anomaly", "alert", "shifted", "threshold")
+_READING = np.dtype([("time", "f8"), ("value", "f8"), ("record", "i8"), ("code", "u4")])
+_RESULTS = np.dtype([("score", "f8"), ("anomaly", "?"), ("alert", "?"), ("shifted", "?")])
+_ROW = np.dtype(
+    [*_RESULTS.descr, ("threshold", "f8"), ("time", "f8"), ("elapsed", "f8"), ("subject", "i4")]
+)
+_PLACE = np.dtype([("row", "i8"), ("series", "i4"), ("label", "i1")])
 
 
 class Trial(NamedTuple):
     """What the detector made of each row under one policy. Rows are in the order of `Truth`."""
 
-    score: Floats
-    anomaly: Flags
-    alert: Flags
-    shifted: Flags
+    score: Column
+    anomaly: Column
+    alert: Column
+    shifted: Column
     thresholds: Floats
     """One for each series."""
 
@@ -36,69 +42,120 @@ class Recording:
         self, engine: Engine, scored: Iterable[Outcome], ranges: LabelRanges | None
     ) -> None:
         """Keep the batches of a first run, which `engine` makes as `scored` is consumed."""
-        self._batches: list[Batch] = []
-        columns = _joined(self._keep(engine, scored))
-        if not columns:
-            raise InputError("the data holds no readings")
-        self._order = np.argsort(columns["subject"], kind="stable")
-        counts = np.bincount(columns.pop("subject"))
-        self._bounds = bounds = np.concatenate([[0], np.cumsum(counts[counts > 0])])
-        self.first = self._trial(columns)
-        label, time, self.elapsed = (
-            columns.pop(name)[self._order] for name in ("label", "time", "elapsed")
-        )
-
-        slots = np.flatnonzero(counts).tolist()
+        self._batches, self._places = _Batches(), Spool(_PLACE)
+        with Spool(_ROW) as rows:
+            slots = self._keep(engine, scored, rows)
+            self._batches.identities = {
+                engine.names[slot]: engine.identity(slot) for slot in engine.slots().tolist()
+            }
+            self.first = self._trial(rows.as_added())
+            self.elapsed = Column(self._grouped(part["elapsed"] for part in rows.as_added()))
+            time = self._grouped(part["time"] for part in rows.as_added())
         self.names = [engine.names[slot] for slot in slots]
-        self.identities = [engine.identity(slot) for slot in slots]
+        self.identities = [self._batches.identities[name] for name in self.names]
         self.profiles = [engine.profile(slot) for slot in slots]
 
+        label, bounds = np.empty(len(time), np.int8), self._bounds
+        for places in self._places:
+            label[places["row"]] = places["label"]
         if ranges:
             for series, (name, identity) in enumerate(
                 zip(self.names, self.identities, strict=True)
             ):
-                rows = slice(bounds[series], bounds[series + 1])
-                label[rows] = ranges.label([name, identity.entity], time[rows])
+                own = slice(bounds[series], bounds[series + 1])
+                label[own] = ranges.label([name, identity.entity], time[own])
             ranges.warn_of_unused()
-        unscored = np.isnan(self.first.score) & (label != UNKNOWN)
-        self.unscored = int(unscored.sum())
+        unscored = np.isnan(self.first.score[:]) & (label != UNKNOWN)
+        self.unscored = int(np.count_nonzero(unscored))
         label[unscored] = UNKNOWN
         self.truth = Truth(label, time, bounds)
 
     def run(self, policy: Policy) -> Trial:
         engine = Engine(policy)
-        outcomes = (engine.detect(batch, with_alerts=False) for batch in self._batches)
-        return self._trial(_joined(_results(engine, outcome) for outcome in outcomes))
-
-    def _trial(self, columns: Columns) -> Trial:
-        score, anomaly, alert, shifted, threshold = (
-            columns.pop(name)[self._order] for name in _RESULTS
+        return self._trial(
+            _results(engine, engine.detect(batch, with_alerts=False)) for batch in self._batches
         )
-        return Trial(score, anomaly, alert, shifted, np.fmax.reduceat(threshold, self._bounds[:-1]))
 
-    def _keep(self, engine: Engine, scored: Iterable[Outcome]) -> Iterator[Columns]:
-        for outcome in scored:
-            self._batches.append(outcome.batch)
-            rows, label = outcome.rows, outcome.label
-            yield {
-                "label": np.full(len(rows), UNKNOWN, np.int8) if label is None else label,
-                **{name: rows[name].copy() for name in ("subject", "time", "elapsed")},
-                **_results(engine, outcome),
-            }
+    def _keep(self, engine: Engine, scored: Iterable[Outcome], rows: Spool) -> list[int]:
+        """Find each row's place among those grouped by series, and return the series' slots."""
+        counts = np.zeros(0, np.int64)
+        with Spool(np.dtype([("label", "i1")])) as labels:
+            for outcome in scored:
+                self._batches.add(outcome.batch)
+                results, label = _results(engine, outcome), outcome.label
+                rows.add(**{name: results[name] for name in _ROW.names or ()})
+                labels.add(label=np.full(len(results), UNKNOWN) if label is None else label)
+                more = np.bincount(results["subject"], minlength=len(counts))
+                more[: len(counts)] += counts
+                counts = more
+            if not len(counts):
+                raise InputError("the data holds no readings")
+            self._bounds = np.concatenate([[0], np.cumsum(counts[counts > 0])])
+            numbers, following = np.cumsum(counts > 0) - 1, self._bounds.copy()
+            for part, labelled in zip(rows.as_added(), labels.as_added(), strict=True):
+                series, places = numbers[part["subject"]], np.empty(len(part), np.int64)
+                _place(series, following, places)
+                self._places.add(row=places, series=series, label=labelled["label"])
+        slots: list[int] = np.flatnonzero(counts).tolist()
+        return slots
+
+    def _grouped(self, parts: Iterable[Floats]) -> Floats:
+        column = np.empty(self._bounds[-1])
+        for places, part in zip(self._places.as_added(), parts, strict=True):
+            column[places["row"]] = part
+        return column
+
+    def _trial(self, parts: Iterable[Records]) -> Trial:
+        columns = {name: np.empty(self._bounds[-1], kind) for name, kind, *_ in _RESULTS.descr}
+        thresholds = np.full(len(self._bounds) - 1, np.nan)
+        for places, part in zip(self._places.as_added(), parts, strict=True):
+            rows = places["row"].copy()
+            for name, column in columns.items():
+                column[rows] = part[name]
+            np.fmax.at(thresholds, places["series"].astype(np.intp), part["threshold"].copy())
+        return Trial._make([*map(Column, columns.values()), thresholds])
 
 
-def _results(engine: Engine, outcome: Outcome) -> Columns:
+class _Batches:
+    def __init__(self) -> None:
+        self.identities: dict[str, Identity] = {}
+        self._readings = Spool(_READING)
+        self._emptied: list[Batch] = []
+
+    def add(self, batch: Batch) -> None:
+        """Its own functions would keep its arrays alive. An engine asks only for its file."""
+        code = np.arange(len(batch)) if batch.code is None else batch.code
+        self._readings.add(time=batch.time, value=batch.value, record=batch.record, code=code)
+        position, nothing = batch.locate(batch.record.item(0)), Batch.of([], None, np.empty(0))
+        self._emptied.append(replace(nothing, names=batch.names, locate=lambda _: position))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self._filled, self._emptied, self._readings.as_added())
+
+    def _filled(self, emptied: Batch, readings: Records) -> Batch:
+        columns: dict[str, NDArray[Any]] = {
+            name: readings[name].copy() for name in _READING.names or ()
+        }
+        names, code = emptied.names, columns["code"]
+        return replace(
+            emptied,
+            identify=lambda reading: self.identities[names[code.item(reading)]],
+            **columns,  # type: ignore[arg-type]
+        )
+
+
+@kernel
+def _place(series: Integers, following: Integers, places: Integers) -> None:
+    for index in range(len(series)):
+        places[index] = following[series[index]]
+        following[series[index]] += 1
+
+
+def _results(engine: Engine, outcome: Outcome) -> Records:
     rows = outcome.rows
-    columns = {name: rows[name].copy() for name in _RESULTS}
     smallest = engine.profiles["min_deviation"]
     if smallest.any():
         # The engine scales such a score to stay under the threshold, whatever that is.
-        needed = smallest[engine.series["profile"][rows["subject"]]]
-        columns["score"][(needed > 0) & (np.abs(rows["value"] - rows["expected"]) <= needed)] = 0
-    return columns
-
-
-def _joined(parts: Iterable[Columns]) -> Columns:
-    kept = list(parts)
-    names = list(kept[0]) if kept else []
-    return {name: np.concatenate([part.pop(name) for part in kept]) for name in names}
+        rows, needed = rows.copy(), smallest[engine.series["profile"][rows["subject"]]]
+        rows["score"][(needed > 0) & (np.abs(rows["value"] - rows["expected"]) <= needed)] = 0
+    return rows

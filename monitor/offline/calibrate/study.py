@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.errors import ConfigError
@@ -83,7 +81,7 @@ class Study(Evaluator):
         """The row search is to be exact, so it follows the scores if its threshold moved them."""
         searched, trial = self.recording.first, self.run(Plan(pooled))
         for _ in range(SEARCHES_AGAIN if self.by == "row" else 0):
-            if np.array_equal(trial.score, searched.score, equal_nan=True):
+            if trial.score.is_like(searched.score):
                 break
             chooser = Chooser(self.recording, trial, self.by, part)
             again = {key: chooser.pooled(key, pool).threshold for key, pool in self._pools.items()}

@@ -63,9 +63,10 @@ class Summary(Figures, kw_only=True):
 
 def pooled_curves(study: Study) -> dict[str, Curve]:
     rows = study.truth.rows_of(study.pool)
+    incidents = incident_evidence(study.recording, study.pooled).within(rows).curve()
     return {
-        by: evidence(study.recording, study.pooled).within(rows).curve()
-        for by, evidence in (("row", row_evidence), ("incident", incident_evidence))
+        "row": row_evidence(study.recording, study.pooled).within(rows).curve(),
+        "incident": incidents,
     }
 
 

@@ -58,8 +58,8 @@ def _worse_than_before(study: Study) -> str | None:
 def _has_seen_held_out(study: Study) -> bool:
     if not (record := study.in_force.calibration):
         return False
-    until, times = record.get("until"), study.truth.time[study.held_out & study.truth.known]
-    return not isinstance(until, float) or bool((times <= until).any())
+    until, part = record.get("until"), study.held_out & study.truth.known
+    return not isinstance(until, float) or bool((part & (study.truth.time[:] <= until)).any())
 
 
 def _no_better_than_chance(study: Study) -> str | None:
@@ -69,18 +69,18 @@ def _no_better_than_chance(study: Study) -> str | None:
         (study.early, study.held_out & study.truth.known, "on the held-out part"),
     ):
         precision, chance = _precision_and_chance(study, trial, part)
-        if (trial.anomaly & part).any() and precision < min(2 * chance, 0.1 + 0.9 * chance):
+        if (trial.anomaly[:] & part).any() and precision < min(2 * chance, 0.1 + 0.9 * chance):
             return (
                 f"no better than chance: {study.by} precision {where} is {precision:.3f}, and "
                 f"guessing gives {chance:.3f}; {_SUSPECTS}"
             )
-    if not study.final.anomaly[study.truth.known].any():
+    if not (study.final.anomaly[:] & study.truth.known).any():
         return f"no better than chance: no threshold singles out the labelled rows; {_SUSPECTS}"
     return None
 
 
 def _precision_and_chance(study: Study, trial: Trial, part: Flags) -> tuple[float, float]:
-    figures, truth, rows = study.card(trial, part).total(), study.truth, np.flatnonzero(part)
+    figures, truth = study.card(trial, part).total(), study.truth
     if study.by == "row":
-        return figures.precision, float(np.mean(truth.label[rows] == ANOMALOUS))
-    return figures.incident.precision, float(np.mean(truth.incident_at(rows) >= 0))
+        return figures.precision, float(np.mean(truth.label[part] == ANOMALOUS))
+    return figures.incident.precision, float(np.mean(truth.in_incident()[part]))
