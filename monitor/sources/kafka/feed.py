@@ -46,7 +46,8 @@ class PartitionBuffer:
         """It holds enough, and should not be read for now."""
 
     def add(self, messages: list[Message]) -> None:
-        self.arrived += messages
+        # Copying a list touches every message, and there are too many to stay in the cache.
+        self.arrived = self.arrived + messages if self.arrived else messages
         self.fetched, self.at_end = offset_of(messages[-1]) + 1, False
 
 
