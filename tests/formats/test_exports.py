@@ -136,3 +136,23 @@ def test_a_date_written_as_a_number_under_an_unusual_name():
         read_text("when,temp\n46035.5,1\n")
     assert read_text("when,temp\n46023,1\n", time_format="excel").times == [1767225600]
     assert read_text("Read Date,temp\n20260101,1\n").times == [1767225600]
+
+
+def test_values_whose_names_are_in_another_array():
+    record = {"values": [1, 2], "dsnames": ["rx", "tx"], "time": NOON, "host": "h"}
+    read = read_text(f"{json.dumps(record)}\n" * 3)
+    assert read.readings == [("h.rx", NOON, 1), ("h.tx", NOON, 2)] * 3
+
+
+def test_an_object_in_an_array_keeps_its_own_time():
+    lines = (
+        {"timestamp": sent, "values": [{"tag": "a", "v": 1.5, "t": sent - age} for age in (9, 4)]}
+        for sent in (NOON, NOON + 10)
+    )
+    read = read_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    assert read.readings == [("a.v", NOON + after, 1.5) for after in (-9, -4, 1, 6)]
+
+
+def test_a_flag_whose_name_is_one_word():
+    read = read_text("time,temp,dataintegrity\n1,5,192\n2,6,0\n3,7,192\n")
+    assert read.readings == [("temp", 1, 5), ("temp", 2, None), ("temp", 3, 7)]

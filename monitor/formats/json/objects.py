@@ -19,6 +19,7 @@ Arrays = dict[Path, list[Any]]
 
 _VALUE = (("value",),)
 _PAIRS = ("values", "datapoints", "points", "data")
+_VALUE_NAMES = ("dsnames", "names")
 _HEADINGS = ("columns", "labels", "fields", "headers")
 
 
@@ -77,6 +78,7 @@ class _Walk:
         own: Fields = {}
         arrays: Arrays = {}
         _flatten(content, (), own, arrays, depth)
+        own |= _named_values(arrays)
         lists = [rows_in(each) for each in arrays.values() if isinstance(each[0], dict)]
         if not arrays or any(is_value_name(path[-1]) for path in (*inherited, *own)):
             self._add(inherited, own)
@@ -119,6 +121,17 @@ def _flatten(
             fields[(*prefix, key)] = item
         elif item:
             arrays[(*prefix, key)] = item
+
+
+def _named_values(arrays: Arrays) -> Fields:
+    """Values in one array, with their names in another, as collectd sends them."""
+    values = arrays.get(("values",), [])
+    names = next((arrays[key,] for key in _VALUE_NAMES if (key,) in arrays), [])
+    if not names or len(names) != len(values) or not _is_flat(names + values):
+        return {}
+    if isinstance(values[0], Hole):
+        raise RecordError("syntax", "the kernel reads no arrays of names")
+    return {(str(name),): cell for name, cell in zip(names, values, strict=True)}
 
 
 def _rows_of_columns(arrays: Arrays) -> Iterator[Fields]:

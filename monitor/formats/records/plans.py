@@ -31,9 +31,11 @@ from monitor.formats.records.roles import (
     listed,
 )
 from monitor.formats.records.rows import Path, Record
+from monitor.formats.records.vocabulary import keyword
 
 MAX_KNOWN_FIELDS = 50_000
 _MAX_PLANS = 256
+_TIMES_OF_READING = ("t", "ts", "time", "timestamp", "datetime", "sourcetimestamp", "measuredat")
 
 
 class Surroundings(Protocol):
@@ -155,7 +157,8 @@ class Planner:
         roles = choose_roles(columns, known)
         values = [index for index in roles.values if index >= inherited]
         alone = roles.alone and (roles.is_long or not self.conventions.is_further)
-        roles = roles._replace(values=values, alone=alone)
+        time = self._own_time(record, columns, roles.time)
+        roles = roles._replace(time=time, values=values, alone=alone)
         if record.is_table:
             _require_distinct(columns, roles)
         if roles.time and not self.conventions.has_times:
@@ -186,6 +189,17 @@ class Planner:
             [owned.get(key, roles.time) for key in keys] if owned and columns.finds_time else [],
             any(not fields[index].found for index in roles.series),
         )
+
+    def _own_time(self, record: Record, columns: Columns, time: list[int]) -> list[int]:
+        """An object in an array was read at its own time, and only sent at that around it."""
+        if not (columns.finds_time and time and max(time) < record.inherited):
+            return time
+        own = [
+            index
+            for index in columns.having(self.conventions.fields, "moment", "epoch")
+            if index >= record.inherited and keyword(columns.leaves[index]) in _TIMES_OF_READING
+        ]
+        return sorted(own, key=columns.names.__getitem__)[:1] or time
 
     def _judge(self, record: Record, columns: Columns) -> None:
         known = self.conventions.fields

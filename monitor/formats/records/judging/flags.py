@@ -13,7 +13,8 @@ from monitor.formats.records.vocabulary import (
 )
 
 _FLAG = re.compile(
-    r"(?:(.*?) )??(?:is |opc |data )?(quality|qual|q|qc|valid|validity|good|status|flag)"
+    r"(?:(.*?) )??(?:is |opc |data )?"
+    r"((?:data|opc)?quality|(?:data)?integrity|qual|q|qc|valid|validity|good|status|flag)"
     r"(?: (code|symbol|name|flag|detail|status))*"
 )
 _GENERAL = ("", "value", "tag", "data", "reading", "point", "sample", "measurement", "sensor")
