@@ -5,6 +5,7 @@ is followed by one on plain JSON, and its share is of that one. Figures are medi
 """
 
 import argparse
+import base64
 import gzip
 import json
 import random
@@ -40,7 +41,7 @@ class Shape(NamedTuple):
     """Writes the text file again in another form."""
 
 
-def plain(name: str, value: float, **more: object) -> dict:
+def plain(name: str, value: object, **more: object) -> dict:
     return {"time": "EPOCH", "series": name, "value": value, **more}
 
 
@@ -82,9 +83,11 @@ def debezium(name: str, value: float) -> str:
 
 
 def connect(name: str, value: float) -> str:
-    kinds = {"time": "int64", "series": "string", "value": "double"}
+    kinds = {"time": "int64", "series": "string", "value": "bytes"}
     fields = [{"type": kind, "optional": False, "field": field} for field, kind in kinds.items()]
-    return text({"schema": {"type": "struct", "fields": fields}, "payload": plain(name, value)})
+    fields[2] |= {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "3"}}
+    payload = plain(name, base64.b64encode(round(1000 * value).to_bytes(3)).decode())
+    return text({"schema": {"type": "struct", "fields": fields}, "payload": payload})
 
 
 def as_array(path: Path) -> None:
@@ -122,7 +125,7 @@ SHAPES = {
     "Lists of varying length": Shape(listed),
     "OTLP": Shape(otlp),
     "Debezium": Shape(debezium),
-    "Connect, with its schema": Shape(connect),
+    "Connect, with its schema and a decimal": Shape(connect),
     "One JSON array": PLAIN._replace(topic=None, store=as_array),
     "JSON, gzipped": PLAIN._replace(topic=None, store=as_gzip),
     "A bare value under a key": Shape(lambda _, value: str(value), file=None),

@@ -1,5 +1,6 @@
 """The kernel, the split of the bytes and restarts change nothing; `read_text` checks each."""
 
+import base64
 import json
 from contextlib import suppress
 from pathlib import Path
@@ -119,3 +120,32 @@ def test_a_stored_snapshot_is_still_understood():
 def test_an_unfit_snapshot_is_refused(snapshot):
     with pytest.raises(StateError):
         StreamDecoder(ReadSettings(), "a.csv", snapshot)
+
+
+def decimal_line(unscaled, scale):
+    size = unscaled.bit_length() // 8 + 1
+    text = base64.b64encode(unscaled.to_bytes(size, signed=True)).decode()
+    kind = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": str(scale)}}
+    schema = {"fields": [{"field": "value", **kind}]}
+    return json.dumps({"schema": schema, "payload": {"value": text}}) + "\n"
+
+
+@given(st.lists(st.tuples(st.integers(-(2**60), 2**60), st.sampled_from([2, 2, 2, 0, 30, -1]))))
+def test_connect_decimals(numbers):
+    read = read_text("".join(decimal_line(*each) for each in [(2150, 2), *numbers]))
+    assert read.values == [21.5, *(float(f"{digits}e{-scale}") for digits, scale in numbers)]
+
+
+@pytest.mark.parametrize("text", ["CGY", "CGY==", " CGY=", "CGY= ", "C===", "CG=Y", "", "CGZ="])
+def test_decimals_that_are_written_oddly(text):
+    line = decimal_line(2150, 2)
+    assert read_text(line * 2 + line.replace("CGY=", text)).values[:2] == [21.5] * 2
+
+
+def test_an_empty_object_is_not_taken_for_one_with_fields():
+    records = [{"a": 1, "fields": {"b": 2}}, {"a": 3, "fields": {}}] * 3
+    assert read_text("".join(json.dumps(each) + "\n" for each in records)).values == [2, 3] * 3
+
+
+def test_a_row_that_starts_empty_after_an_empty_one_is_no_header():
+    assert read_text("value;host\n1;a\n;\n;a\n2;a\n").values == [1, None, 2]

@@ -42,6 +42,8 @@ class Grammar(IntEnum):
     JSON = 2
     """A bare scalar."""
     WHOLE = 3
+    BASE64 = 4
+    """A whole number in two's complement, which has `scale` decimals."""
 
 
 class Escapes(IntEnum):
@@ -62,6 +64,7 @@ class Style(NamedTuple):
     escapes: Escapes = Escapes.NONE
     suffix: str = ""
     """What follows a number, as the `i` of line protocol's `900i`."""
+    scale: int = 0
 
 
 Place = tuple[str | int | None, ...]

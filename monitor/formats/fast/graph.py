@@ -160,6 +160,7 @@ class Graph:
             "escapes": step.style.escapes,
             "pattern_start": pattern[0],
             "pattern_end": pattern[1],
+            "scale": min(max(step.style.scale, -128), 127),
             "point": step.point,
             "group": step.group,
             "per_second": step.per_second,

@@ -18,6 +18,9 @@ LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n)")
 BYTES_BEFORE_KERNEL = 1 << 15
 """A smaller input is read sooner than the kernel is loaded."""
 LONGEST_PAUSE = 4096
+FREE_LESSONS = 4096
+LINES_FOR_A_LESSON = 64
+"""Past the free ones, for a feed whose every line is of a new kind, as when keys are ids."""
 MOST_MISSES = 4096
 MAX_TEMPLATE_BYTES = 1 << 20
 LINES: Integers = np.zeros(0, np.int64)
@@ -46,7 +49,7 @@ class Scanner(Generic[R]):
         self._matcher: Matcher | None = None
         self._revision = reader.conventions.revision
         self._most_misses = 1
-        self._pause = self._wait = 0
+        self._pause = self._wait = self._lessons = 0
 
     def scan(self, text: bytes, number: int, out: Collector, ends: Integers = LINES) -> int:
         """Read whole lines, of which the first has this number. Return the number of the next.
@@ -133,7 +136,9 @@ class Scanner(Generic[R]):
             self._lengthen_pause()
             return False
         self._matcher, self._pause = matcher, self._pause // 2
-        self._wait = 16 * LONGEST_PAUSE if matcher.is_full else 0
+        self._lessons += 1
+        self._wait = LINES_FOR_A_LESSON * (self._lessons > FREE_LESSONS)
+        self._wait += 16 * LONGEST_PAUSE * matcher.is_full
         return True
 
     def _lengthen_pause(self) -> None:

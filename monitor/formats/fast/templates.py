@@ -88,7 +88,8 @@ class Template:
         step = self._steps.get(id(hole)) or Step(
             hole.place, kind, hole.style, False, hole.style.suffix.encode(), ord(".")
         )
-        if step.kind != kind:
+        is_spelt = Kind.NAME <= kind <= Kind.EPOCH
+        if step.kind != kind or (is_spelt and hole.style.grammar == Grammar.BASE64):
             raise UnfitError
         return step._replace(decisive=hole.decisive or Kind.MARK <= kind <= Kind.PIN)
 

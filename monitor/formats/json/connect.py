@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from monitor.formats.cells.holes import Hole, pinned, plain
+from monitor.formats.cells.holes import Grammar, Hole, pinned, plain
 from monitor.formats.cells.values import Cell
 from monitor.formats.json.marking import fixed
 from monitor.formats.limits import RecordError
@@ -33,9 +33,9 @@ def _typed(content: Any, schema: Any) -> Any:
     if not isinstance(schema, dict):
         return content
     if schema.get("name") == _DECIMAL and isinstance(plain(content), str):
-        return unscaled(content, schema["parameters"]["scale"])
+        return unscaled(content, plain(schema["parameters"]["scale"]))
     if schema.get("name") == _VARIABLE_DECIMAL and isinstance(content, dict):
-        return unscaled(content["value"], content["scale"])
+        return unscaled(content["value"], pinned(content["scale"]))
     if isinstance(content, dict) and isinstance(fields := schema.get("fields"), list):
         schemas = {field.get("field"): field for field in fields if isinstance(field, dict)}
         return {key: _typed(item, schemas.get(key)) for key, item in content.items()}
@@ -44,16 +44,20 @@ def _typed(content: Any, schema: Any) -> Any:
     return content
 
 
-def unscaled(text: Any, scale: Any) -> float:
+def unscaled(text: Any, scale: Any) -> Cell:
     """A decimal is the base64 of a big-endian integer in two's complement.
 
     >>> unscaled("CGY=", "2")
     21.5
     """
-    if isinstance(text, Hole) or len(text) > _MOST_DIGITS:
+    if len(text) > _MOST_DIGITS:
         raise ValueError
     digits = int.from_bytes(base64.b64decode(text, validate=True), signed=True)
-    return float(Decimal(digits).scaleb(-int(scale)))
+    number = float(Decimal(digits).scaleb(-int(scale)))
+    if not isinstance(text, Hole):
+        return number
+    text.cell, text.style = number, text.style._replace(grammar=Grammar.BASE64, scale=int(scale))
+    return text
 
 
 def is_change(content: dict[str, Any]) -> bool:

@@ -71,9 +71,10 @@ def _string(token: str) -> str:
 def holes_of(content: Any, line: str, path: Place = (), is_row: bool = False) -> Iterator[Hole]:
     """In the line's order, once a reader has been through the content."""
     if isinstance(content, Hole):
-        content.place = ("string" if content.style is _STRING else "bare", *path)
+        style = content.style
+        content.place = (f"{style.grammar.name} {style.scale}", *path)
         yield content
-    elif content.is_fixed:
+    elif content.is_fixed or (content == {} and not is_row):
         yield mark(Kind.MARK, content.end, (line[content.start : content.end], *path))
     else:
         opening, closing = line[content.start], line[content.end - 1]

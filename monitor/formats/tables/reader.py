@@ -129,6 +129,8 @@ class TableSyntax:
             return None
         if not cells or (names := header_names(cells)) == self.layout.names:
             return (cells and names) or None
+        if self.layout.names[0] and not names[0]:
+            return None
         numbered = keyword(names[0]) in TIME_NAMES and keyword(names[0]) in self._keywords
         if any(is_moment(name) or is_date(name) or is_time_of_day(name) for name in names):
             return None

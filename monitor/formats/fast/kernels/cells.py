@@ -9,11 +9,13 @@ from monitor.formats.cells.values import WORDS
 from monitor.formats.fast.kernels import tables
 from monitor.formats.fast.kernels.dates import read_time
 from monitor.formats.fast.kernels.numbers import (
+    BASE64,
     FREE,
     JSON,
     LOWER_E,
     NO_MARK,
     WORD,
+    read_base64,
     read_digits,
     read_json_word,
     read_number,
@@ -214,11 +216,14 @@ def read_cell(
 ) -> int:
     """Return where the hole ends, or DECLINED."""
     kind = edge.kind
-    if at(text, start) == SPACE and kind != NUMBER:
+    if at(text, start) == SPACE and kind != NUMBER and edge.grammar != BASE64:
         start = _past_spaces(text, start, classes, edge)
     cell.is_pin = kind == PIN
     if TIME <= kind <= EPOCH:
         end = _read_moment(text, start, fixed, edge, cell, run)
+    elif edge.grammar == BASE64:
+        end, cell.number = read_base64(text, start, edge.scale)
+        end = DECLINED if MISSING <= kind <= NOTE else end
     elif VALUE <= kind <= MISSING or edge.grammar >= JSON:
         end = _read_scalar(text, start, fixed, classes, edge, cell)
     else:
@@ -226,5 +231,5 @@ def read_cell(
     cell.start, cell.end = start, end
     if end == DECLINED or _class_at(text, end, classes, edge) == ENDING:
         return end
-    end = _past_spaces(text, end, classes, edge)
+    end = end if edge.grammar == BASE64 else _past_spaces(text, end, classes, edge)
     return end if _class_at(text, end, classes, edge) == ENDING else DECLINED

@@ -1,5 +1,6 @@
 """Decimal numbers."""
 
+import string
 from fractions import Fraction
 
 import numpy as np
@@ -20,7 +21,7 @@ from monitor.formats.fast.kernels.words import (
     word_at,
 )
 
-FREE, WORD, JSON, WHOLE = map(int, Grammar)
+FREE, WORD, JSON, WHOLE, BASE64 = map(int, Grammar)
 NO_MARK = ZERO
 """As a decimal or thousands mark, since no digit can follow a run of digits."""
 LOWER_E = ord("e")
@@ -31,6 +32,9 @@ POWER = np.array([float(power) for power in _POWERS])
 _POWER_REST = np.array([float(power - Fraction(float(power))) for power in _POWERS])
 _WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
 _EACH_BYTE = np.uint64(0x0101010101010101)
+_BASE64_DIGITS = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/").encode()
+_SEXTETS = np.array([_BASE64_DIGITS.find(byte) for byte in range(256)])
+_EQUALS = ord("=")
 _TRUE, _FALSE, _NULL, _NAN = (int.from_bytes(word) for word in (b"true", b"false", b"null", b"NaN"))
 
 
@@ -132,3 +136,19 @@ def read_json_word(text: Bytes, place: int) -> tuple[int, float]:
     known = word in (_TRUE, _FALSE, _NULL, _NAN)
     value = 1.0 if word == _TRUE else 0.0 if word == _FALSE else np.nan
     return (place if known else DECLINED), value
+
+
+@rarely
+def read_base64(text: Bytes, start: int, scale: int) -> tuple[int, float]:
+    """Up to six bytes, so that the quotient is exact before it is rounded."""
+    place, digits = start, 0
+    while place - start < 8 and _SEXTETS[at(text, place)] >= 0:
+        place, digits = place + 1, digits << 6 | _SEXTETS[at(text, place)]
+    bits, padding = 6 * (place - start), (start - place) % 4
+    padded = padding < 3 and bits > 0
+    for offset in range(padding):
+        padded &= at(text, place + offset) == _EQUALS
+    if not (padded and 0 <= scale <= 22):
+        return DECLINED, 0.0
+    signed = digits << (64 - bits) >> (64 - bits // 8 * 8)
+    return place + padding, signed / power_of_ten(scale)

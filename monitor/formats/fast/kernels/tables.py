@@ -23,6 +23,7 @@ EDGE = _struct(
     i8="last_run",
     i4="text_start text_end pattern_start pattern_end sibling node field classes output "
     "last_start last_length day_length day_index days",
+    i1="scale",
     u1="kind grammar escapes point group decisive is_item local dated",
 )
 """Fixed text and then a hole, which leads to `node`. If they do not fit, `sibling` is tried.
