@@ -15,10 +15,11 @@ LEAST_STEP, FIRST_STEP, LARGEST_STEP = 16 << 10, 256 << 10, 4 << 20
 STEP_SECONDS = 0.3
 GROWTH = 1.04
 """Slow, since a Kafka quota lets ten seconds' worth through before it delays anything."""
-PAGES_PER_STEP = 64
-"""Bounds a step's work where little has changed."""
-MOST_PRESERVED = 64 << 20
-"""Past so many bytes of copied models, pages are packed ahead of their turn, to free the copies."""
+PAGES_PER_STEP = 32
+"""Bounds a step's work."""
+MUCH_PRESERVED, MOST_PRESERVED = 64 << 20, 320 << 20
+"""Bytes of copied models. Past the first, pages are packed ahead of their turn, to free the copies.
+Past the second, a step does that for as long as it takes."""
 DELETION_BYTES = 256
 """What a deletion counts as."""
 
@@ -88,8 +89,8 @@ class Checkpoints:
     def step(self, budget: int) -> Step:
         snapshot, made = self._snapshot, 0
         while snapshot is not None and snapshot.pending:
-            has_room = self._queued_bytes < budget and made < PAGES_PER_STEP
-            if not has_room and snapshot.preserved <= MOST_PRESERVED:
+            is_wanted = self._queued_bytes < budget or snapshot.preserved > MUCH_PRESERVED
+            if not (is_wanted and made < PAGES_PER_STEP) and snapshot.preserved <= MOST_PRESERVED:
                 break
             self.add(*snapshot.pop())
             made += 1
