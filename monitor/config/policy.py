@@ -25,13 +25,15 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     """None where a threshold was given instead."""
     frozen: bool = False
     memory: float = 1000.0
-    accept_after: float = 3600.0
+    accept_after: float = 86400.0
     direction: str = "both"
     min_deviation: float = 0.0
     min: float = -math.inf
     max: float = math.inf
     hold: float = 0.0
     counter: bool = False
+    named_as_counter: bool = False
+    """Its readings are to show whether it is one."""
     transform: str = "none"
     silent: bool = True
     stuck: bool = True
@@ -120,13 +122,14 @@ class Policy:
     def choose(self, name: str, labels: dict[str, str], timed: bool) -> Choice:
         fit = self.fit(name)
         matched = self.matching(name, labels)
-        key = (matched, timed, fit and fit.detector, fit and fit.threshold)
+        named = name.partition("{")[0].endswith(_COUNTER_NAMES) or name.endswith(_COUNTER_NAMES)
+        key = (matched, timed, named, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules = [self.detection.rules[index] for index in matched]
-            self._choices[key] = self._choose(rules, fit, timed)
+            self._choices[key] = self._choose(rules, fit, timed, named)
         return self._choices[key]
 
-    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool) -> Choice:
+    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool, named: bool) -> Choice:
         own = fit.detector if fit and not self._overrules_model else self.detector
         asked = _first(rules, "detector") or own
         detector = "normal" if asked == "auto" and not timed else asked
@@ -142,6 +145,9 @@ class Policy:
         given |= {name: float(given[name]) for name in given.keys() & _SPANS}
         alpha = None if level.threshold is not None else level.alpha or DEFAULT_ALPHA
         given |= {"detector": detector, "alpha": alpha}
+        # These settings are in the units of the value as it is read.
+        in_own_units = given.keys() & {"counter", "min", "max", "min_deviation"}
+        given["named_as_counter"] = named and detector != "score" and not in_own_units
         profile = Profile(**given)
         if level.threshold is None:
             return Choice(profile, chi2_threshold(alpha or DEFAULT_ALPHA))
@@ -160,6 +166,7 @@ class Policy:
         return next((level for level in levels if level[:2] != (None, None)), config)
 
 
+_COUNTER_NAMES = ("_total", ".total", "Total", "_count", "_sum", "_bucket", "counter", "Counter")
 _SPANS = {"memory", "accept_after", "hold"}
 
 

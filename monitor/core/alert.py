@@ -31,12 +31,14 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     position: Position
     since: str | None
     """When the incident began."""
-    reason: Literal["recovered", "new_normal", "expired"] | None = None
+    reason: Literal["recovered", "new_normal", "superseded", "expired"] | None = None
     duration: float | None = None
     """Seconds from the incident's first reading to its last."""
     peak: float | None = None
     """The value that scored highest."""
     peak_score: float | None = None
+    supersedes: str | None = None
+    """The id of the incident that this one took over from."""
     channels: list[str] | None = None
     """For a multivariate detector, the channels that contributed most."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-VERSION = 1
+VERSION = 2
 
 
 class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -20,6 +20,8 @@ class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown
     threshold: float | None = None
     state: dict[str, Any] | None = None
     """What a detector keeps besides the above, in its own terms."""
+    counter: bool = False
+    """The series was found to be a counter, so the model is of its rate."""
     alias: str | None = None
     """What the series is called in another shape of input: `pump` in CSV is `pump.temp` in JSON."""
 

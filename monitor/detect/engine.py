@@ -17,7 +17,7 @@ from monitor.core.jit import Records, kernel_input
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
 from monitor.detect import snapshot
-from monitor.detect.incidents import clocks
+from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
@@ -136,8 +136,8 @@ class Engine(EngineView):
             return Outcome(batch, np.empty(0, ROW), readings, [], batch.rejects + refused)
         admitted = slice(None) if readings is None else readings
         times, values, record = batch.time[admitted], batch.value[admitted], batch.record[admitted]
-        source = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
-        rows = self.scan(slots, times, values, record, source)
+        file = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
+        rows = self.scan(slots, times, values, record, file)
         self._touch(slots)
         alerts = self._build_alerts(rows, batch, record) if with_alerts else []
         if any(scorer.multivariate for scorer in self._catalog.scorers.values()):
@@ -147,7 +147,7 @@ class Engine(EngineView):
         return Outcome(batch, rows, readings, alerts, batch.rejects + refused)
 
     def scan(
-        self, slots: Slots, times: Floats, values: Floats, record: Integers, source: int = 0
+        self, slots: Slots, times: Floats, values: Floats, record: Integers, file: int = 0
     ) -> Records:
         """The kernels alone: a row for each reading, with no alerts and no note of what changed."""
         catalog, rows = self._catalog, np.empty(len(slots), ROW)
@@ -158,7 +158,7 @@ class Engine(EngineView):
         times, values = kernel_input(times), kernel_input(values)
         local = kernel_input(local_times(times, catalog.policy.timezone))
         shared = (series, profiles, self._stream, catalog.windows, events)
-        prepare(slots, times, local, values, source, rows, *shared)
+        prepare(slots, times, local, values, file, rows, *shared)
         for scorer in catalog.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
         find_faults(rows, series, catalog.limits.records, profiles, events)
@@ -171,7 +171,7 @@ class Engine(EngineView):
         local = local_times(self._stream["now"] + idle, catalog.policy.timezone)[0]
         events = self._blank_events(_SILENCES_PER_SWEEP)
         shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows, events)
-        clocks.sweep(*shared, idle, local)
+        silence.sweep(*shared, idle, local)
         alerts = [self._alerts.build(event, None, {}) for event in self._logged_events()]
         self.must_checkpoint |= bool(alerts)
         return [alert for alert in alerts if alert]

@@ -10,7 +10,6 @@ from monitor.core.alert import Alert
 from monitor.core.jit import Record
 from monitor.core.model import SeriesFit
 from monitor.core.wording import rfc3339, span
-from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
 from monitor.detect.records import CLOSED, PENDING
 from monitor.detect.series.catalog import Catalog
 
@@ -35,6 +34,8 @@ def explain(catalog: Catalog, slot: int, fit: SeriesFit, incidents: list[Alert])
 
 def _why(series: Record, profile: Profile) -> str:
     incident = series["anomaly"]
+    if math.isnan(series["score"]) and profile.maintenance:
+        return "Not scored: the series is in a maintenance window, or its model is warming up."
     if math.isnan(series["score"]):
         return f"Not scored yet: the model is warming up, with {series['count']} readings so far."
     exceeds = series["score"] > series["threshold"]
@@ -50,7 +51,4 @@ def _why(series: Record, profile: Profile) -> str:
         return f"{verdict}, but it has lasted only {waited} that `for` asks."
     if incident["length"] == 1 or (exceeds and profile.every_exceedance):
         return f"{verdict}, so it alerted."
-    remaining = QUIET_TO_CLOSE - incident["quiet"]
-    return (
-        f"{verdict}. An incident is open already, and closes after {remaining} more quiet readings."
-    )
+    return f"{verdict}. An incident is open already, until the value is back to normal."

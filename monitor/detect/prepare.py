@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.incidents.clocks import advance_series, end_silence, fall_silent, is_overdue
+from monitor.detect.incidents import clocks, silence
 from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE
+from monitor.detect.series import counters
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -20,7 +21,7 @@ def prepare(
     times: Floats,
     local_times: Floats,
     values: Floats,
-    source: int,
+    file: int,
     rows: Records,
     table: Records,
     profiles: Records,
@@ -29,6 +30,7 @@ def prepare(
     events: Records,
 ) -> None:
     stream = streams[0]
+    clocks.enter_file(stream, file)
     for index in range(len(rows)):
         row, slot, raw = rows[index], slots[index], values[index]
         series = table[slot]
@@ -39,29 +41,30 @@ def prepare(
         if math.isnan(raw):
             continue
 
-        row.value = _rate(series, raw, row.time) if profile.counter else raw
+        if (
+            profile.named_as_counter
+            and series.counting != counters.GAUGE
+            and not row.time <= series.latest
+        ):
+            counters.classify(series, row, raw)
+        is_rate = counters.is_rate(series, profile)
+        row.value = counters.rate(series, raw, row.time) if is_rate else raw
         row.unchanged = raw == series.raw
         latest = series.latest
+        clocks.share_source(series, stream)
         series.count += 1
-        series.source = source
-        row.elapsed = advance_series(series, stream, row.time)
-        row.repeat = series.repeats
+        row.elapsed = clocks.advance_series(series, stream, row.time)
+        row.repeat, row.gap = series.repeats, series.gap
         # A counter's rate needs the count that goes with `latest`, not a late one.
-        if not profile.counter or series.latest != latest:
+        if not is_rate or series.latest != latest:
             series.raw = raw
         if series.silent:
-            end_silence(index, slot, series, events)
+            silence.end(index, slot, series, events)
         has_windows = profile.last_window > profile.first_window
-        if not (has_windows and in_maintenance(profile, windows, row.time, row.local)):
-            row.x = _modelled(row.value, profile.transform)
-
-        # Each reading checks one series in turn, which costs the same at any number of series.
-        # Only a reading from the same file shows that the other's were not just left unread.
-        stream.cursor = stream.cursor + 1 if stream.cursor + 1 < stream.known else 0
-        other = table[stream.cursor]
-        if is_overdue(other, stream, 0.0) and other.source == source:
-            rules, now = profiles[other.profile], stream.now
-            fall_silent(index, stream.cursor, other, rules, windows, events, now, row.local)
+        row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
+        row.x = _modelled(row.value, profile.transform)
+        if not series.unconfirmed:
+            silence.check_next(index, row, table, profiles, stream, windows, events)
 
 
 @inline
@@ -70,16 +73,8 @@ def _blank(row: Record, slot: int, series: Record, profile: Record) -> None:
     row.detector, row.threshold = profile.detector, series.threshold
     row.value = row.x = row.expected = row.low = row.high = row.score = math.nan
     row.anomaly = row.alert = row.troubled = row.shifted = row.unchanged = False
-    row.elapsed, row.repeat, row.cause = 0.0, 0, 0
-
-
-@inline
-def _rate(series: Record, count: float, time: float) -> float:
-    """A counter's rise a second. A reset, or a reading out of order, has none."""
-    seconds = 1.0 if math.isnan(time) else time - series.latest
-    return float(
-        (count - series.raw) / seconds if count >= series.raw and seconds > 0 else math.nan
-    )
+    row.muted = row.restart = False
+    row.elapsed, row.gap, row.repeat, row.cause, row.former_constant = 0.0, 0.0, 0, 0, math.nan
 
 
 @inline

@@ -10,9 +10,8 @@ INCIDENT = np.dtype(
         ("lasted", "f8"),  # trusted seconds; see `clocks.advance_series`
         ("peak", "f8"),
         ("peak_score", "f4"),
-        ("length", "u2"),  # readings; halved with `loud` before it overflows
-        ("loud", "u2"),
-        ("quiet", "u1"),  # readings since the last loud one
+        ("length", "u1"),  # readings, up to 255
+        ("quiet", "u1"),  # readings since the last one that the rules count
         ("phase", "u1"),
     ]
 )
@@ -30,11 +29,16 @@ SERIES = np.dtype(
         ("gap", "f4"),  # the usual seconds between readings
         ("jitter", "f4"),  # how far gaps stray from that, as a share of it
         ("longest_gap", "f4"),  # on the stream's clock
+        ("slack", "f4"),  # seconds of its own that the stream's clock has covered already
+        ("unconfirmed", "u2"),  # readings since its time disagreed with the stream's, or 0
         ("repeats", "u4"),  # readings since event time last moved on
-        ("source", "u2"),
+        ("source", "u2"),  # shared by the series of a file, and of the files that continue it
         ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
         ("silent", "?"),
         ("raw", "f8"),  # the last value as it was read
+        ("counting", "u1"),  # see `counters`
+        ("rises", "u1"),  # since it last fell
+        ("rested", "?"),  # the last reading neither rose nor fell
         ("run", "u4"),  # how often `raw` has repeated
         ("longest_run", "u4"),
         ("rest", "f4"),  # where it was last stuck
@@ -53,6 +57,10 @@ STREAM = np.dtype(
         ("now", "f8"),  # the last reading's event time
         ("cursor", "i8"),  # the series last checked for silence
         ("known", "i8"),  # one past the highest slot that has had a reading
+        ("laps", "i8"),  # of the cursor
+        ("unconfirmed", "i8"),  # series whose times have disagreed since the clock last moved
+        ("file", "u2"),  # a hash of the name of the file being read
+        ("source", "u2"),  # as in `SERIES`
     ]
 )
 
@@ -72,6 +80,7 @@ PROFILE = np.dtype(
         ("transform", "u1"),
         ("frozen", "?"),
         ("counter", "?"),
+        ("named_as_counter", "?"),
         ("silent", "?"),
         ("stuck", "?"),
         ("every_exceedance", "?"),
@@ -86,12 +95,14 @@ ROW = np.dtype(
         ("local", "f8"),  # `time` as the clocks of the timezone show it
         ("elapsed", "f8"),  # trusted seconds since the series' last reading
         ("value", "f8"),  # as read, or a counter's rate
-        ("x", "f8"),  # what the detector sees; NaN if missing or muted
+        ("x", "f8"),  # what the detector sees; NaN if missing, or muted with no incident open
         ("expected", "f8"),
         ("low", "f8"),
         ("high", "f8"),
         ("score", "f8"),  # NaN if not scored
         ("threshold", "f8"),
+        ("former_constant", "f8"),  # with `restart`: the value that `x` has held so far, or NaN
+        ("gap", "f4"),  # the series' usual seconds between readings, or 0
         ("slot", "i4"),
         ("subject", "i4"),  # the slot that the results describe, or -1 if folded into another row
         ("repeat", "u4"),  # tells apart readings with one time, or with none
@@ -100,6 +111,8 @@ ROW = np.dtype(
         ("anomaly", "?"),
         ("alert", "?"),
         ("unchanged", "?"),
+        ("muted", "?"),  # it can end an incident, but not begin one or be learned
+        ("restart", "?"),  # `x` has a new meaning, so the model starts again
         ("shifted", "?"),  # away from its old level, if not over the threshold
         ("troubled", "?"),  # inside an anomaly incident
     ],
@@ -120,8 +133,8 @@ EVENT = np.dtype(
 )
 KINDS: tuple[Kind, ...] = ("anomaly", "limit", "stuck", "silent")
 ANOMALY, LIMIT, STUCK, SILENT = range(4)
-UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED = range(5)
-EVENTS_PER_ROW = 5
+UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED, SUPERSEDED, RETURNED = range(7)
+EVENTS_PER_ROW = 6
 
 MAX_SCORE = 1e30
 MAX_MAGNITUDE = 1e150

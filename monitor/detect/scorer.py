@@ -52,6 +52,9 @@ class Scorer:
     The last row of each record gets that series as its `subject`, and the others get -1.
     """
 
+    is_robust: ClassVar[bool] = False
+    """`fit` gives it gross outliers too, since it can tell a job from a glitch."""
+
     def __init__(self, name: str, code: int, catalog: Any) -> None:
         self.name = name
         self.code = code

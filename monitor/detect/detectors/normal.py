@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
+from monitor.detect.departure import machine, pool
+from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
-from monitor.detect.incidents.tracking import READINGS_TO_ACCEPT, judge
-from monitor.detect.records import CLOSED
+from monitor.detect.incidents.tracking import is_scored, judge
+from monitor.detect.records import ACCEPTED, RETURNED, UNCHANGED
 from monitor.detect.scorer import Scorer, Work
 
 WARM_UP = 30
@@ -29,6 +32,8 @@ EXACT_UP_TO = 37.32
 """The score of α = 1e-9. Past it, scores grow with t², since a logarithm would hide severity."""
 CLIPS_TO_HOLD = 3
 CALM_TO_RELEASE = 4
+CLIPS_TO_RESTART = 100
+"""For a shift that stays under the threshold, and so is no departure."""
 ROUNDING = 1e-15
 COLLAPSE = 1e-4
 """Readings that vary by less than this share of the deviation show a model gone blind."""
@@ -44,6 +49,7 @@ MODEL = np.dtype(
         ("newest", "u1"),  # in `window`
         ("clipped", "u1"),  # readings in the present run of clipped ones
         ("calm", "u1"),  # readings since the last clipped one
+        ("departure", "i4"),  # see `pool`
         ("window", "f8", (WINDOW,)),
     ]
 )
@@ -55,14 +61,42 @@ Scored = tuple[float, float, float]
 class Normal(Scorer):
     dtype = MODEL
 
+    def __init__(self, name: str, code: int, catalog: Any) -> None:
+        super().__init__(name, code, catalog)
+        self._pool = pool.Pool()
+
     def scan(self, work: Work) -> None:
-        scan(work.rows, work.series, work.profiles, work.events, self.table.records, self.code)
+        done, spare = 0, self._pool
+        while done < len(work.rows):
+            spare.reserve(1)
+            models = self.table.records, spare.table.records, spare.free
+            done = scan(*work[:4], *models, self.code, done)
 
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         seed(self.table.records[place], fit, frozen)
 
     def export(self, place: int) -> dict[str, Any]:
         return export(self.table.records[place])
+
+    def release(self, places: Integers) -> None:
+        if len(departures := self._departures(places)):
+            self._pool.release(departures)
+        super().release(places)
+
+    def dump(self, places: Integers) -> bytes:
+        """The models, and then the departures of those that have one."""
+        return self.table.dump(places) + self._pool.table.dump(self._departures(places))
+
+    def load(self, count: int, stored: bytes) -> Integers:
+        places = super().load(count, stored[: count * MODEL.itemsize])
+        if len(departed := places[self.table.records["departure"][places] > 0]):
+            taken = self.table.records["departure"][departed] = self._pool.allocate(len(departed))
+            self._pool.table.load(taken, stored[count * MODEL.itemsize :])
+        return places
+
+    def _departures(self, places: Integers) -> Integers:
+        departures: Integers = self.table.records["departure"][places]
+        return departures[departures > 0]
 
 
 def seed(model: Record, fit: SeriesFit, frozen: bool) -> None:
@@ -86,17 +120,30 @@ def export(model: Record) -> dict[str, Any]:
 
 @kernel
 def scan(
-    rows: Records, table: Records, profiles: Records, events: Records, models: Records, code: int
-) -> None:
+    rows: Records,
+    table: Records,
+    profiles: Records,
+    events: Records,
+    models: Records,
+    departures: Records,
+    free: Records,
+    code: int,
+    start: int,
+) -> int:
+    """Return how many rows are done: fewer than all if the pool of departures ran out."""
     threshold = known_freedom = critical = math.nan
-    for index in range(len(rows)):
+    for index in range(start, len(rows)):
         row = rows[index]
-        if row.detector != code or math.isnan(row.x):
-            continue
         series = table[row.slot]
+        if row.detector != code:
+            continue
         profile, model = profiles[series.profile], models[series.model]
-        expected = model.mean
-        score, scale, freedom = observe(model, row.x, profile)
+        if row.restart:
+            restart(model, departures[model.departure], row.former_constant)
+        if not is_scored(row, series):
+            continue
+        expected, departure = model.mean, departures[model.departure]
+        score, scale, freedom = observe(model, row.x, profile, is_paused(row, departure))
         if math.isnan(score):
             continue
         # Models of one age share their freedom, and so do all that have outlived their memory.
@@ -105,14 +152,58 @@ def scan(
             critical = critical_t(max(threshold, 0.0), freedom)
         row.score, row.expected = score, expected
         row.low, row.high = expected - scale * critical, expected + scale * critical
-        accepted = judge(index, row, series, profile, events, is_shifted(model))
-        if accepted or is_stale(model, series, profile):
-            seed_from_window(model)
+        if not machine.is_needed(departure, row, series):
+            judge(index, row, series, profile, events, departure, UNCHANGED)
+            if is_stale(model, profile):
+                seed_from_window(model)
+            continue
+        pool.take(model, free)
+        follow(index, row, series, profile, events, model, departures[model.departure], scale)
+        pool.give_back_if_unused(model, departures, free)
+        if pool.is_empty(free):
+            return index + 1
+    return len(rows)
+
+
+@rarely
+def follow(
+    index: int,
+    row: Record,
+    series: Record,
+    profile: Record,
+    events: Records,
+    model: Record,
+    departure: Record,
+    scale: float,
+) -> None:
+    """Judge a row that may be part of a departure, and start again from a new normal."""
+    is_constant = math.sqrt(model.variance) <= _rounding_error(model)
+    baseline = white_baseline(row.expected, scale, is_constant, model.n * row.gap)
+    onset = single_onset(row.x, baseline)
+    change = machine.follow(departure, row, series, profile, baseline, onset, True)
+    judge(index, row, series, profile, events, departure, change)
+    if change in (ACCEPTED, RETURNED) or (departure.phase == NORMAL and is_stale(model, profile)):
+        seed_from_window(model)
 
 
 @inline
-def observe(model: Record, x: float, profile: Record) -> Scored:
-    """Score `x` and learn it. The results are NaN during warm-up."""
+def is_paused(row: Record, departure: Record) -> bool:
+    return bool(row.muted or departure.phase >= DISPLACED)
+
+
+@rarely
+def restart(model: Record, departure: Record, constant: float) -> None:
+    departure.phase, departure.former_for, model.age = NORMAL, 0.0, 0
+    if not math.isnan(constant):
+        for index in range(WINDOW):
+            model.window[index] = constant
+        seed_from_window(model)
+        model.age = WARM_UP
+
+
+@inline
+def observe(model: Record, x: float, profile: Record, paused: bool) -> Scored:
+    """Score `x`, and learn it unless `paused`. The results are NaN during warm-up."""
     previous = model.window[model.newest]
     model.newest = (model.newest + 1) % WINDOW
     model.window[model.newest] = x
@@ -121,7 +212,7 @@ def observe(model: Record, x: float, profile: Record) -> Scored:
         return math.nan, math.nan, math.nan
     if profile.frozen:
         return textbook_score(model, x)
-    return score_and_learn(model, x, previous, profile.memory)
+    return score_and_learn(model, x, previous, profile.memory, paused)
 
 
 @inline
@@ -133,7 +224,9 @@ def textbook_score(model: Record, x: float) -> Scored:
 
 
 @inline
-def score_and_learn(model: Record, x: float, previous: float, memory: float) -> Scored:
+def score_and_learn(
+    model: Record, x: float, previous: float, memory: float, paused: bool
+) -> Scored:
     """As `textbook_score`, allowing for the model's own uncertainty; then learn `x`."""
     change = abs(x - previous)
     moved = change > _rounding_error(model)
@@ -148,7 +241,7 @@ def score_and_learn(model: Record, x: float, previous: float, memory: float) -> 
 
     clipped = score > CLIP_SCORE
     count_clipped(model, clipped)
-    if not is_held(model) and (moved or not _is_frozen_sensor(model)):
+    if not (paused or is_held(model)) and (moved or not _is_frozen_sensor(model)):
         if clipped:
             deviation = math.copysign(scale * score_to_t(CLIP_SCORE, freedom), deviation)
         elif moved and (model.step == 0 or change < model.step):
@@ -202,7 +295,7 @@ def _rounding_error(model: Record) -> float:
 @inline
 def count_clipped(model: Record, clipped: bool) -> None:
     if clipped:
-        model.clipped, model.calm = min(model.clipped + 1, READINGS_TO_ACCEPT), 0
+        model.clipped, model.calm = min(model.clipped + 1, CLIPS_TO_RESTART), 0
     else:
         model.calm = min(model.calm + 1, CALM_TO_RELEASE)
         if not is_held(model) or model.calm == CALM_TO_RELEASE:
@@ -216,17 +309,12 @@ def is_held(model: Record) -> bool:
 
 
 @inline
-def is_shifted(model: Record) -> bool:
-    return bool(is_held(model) and model.calm == 0)
-
-
-@inline
-def is_stale(model: Record, series: Record, profile: Record) -> bool:
-    """Whether the model no longer fits, with no incident whose end would restart it."""
+def is_stale(model: Record, profile: Record) -> bool:
+    """Whether the model no longer fits, with no departure whose end would restart it."""
     if profile.frozen:
         return False
-    if model.clipped == READINGS_TO_ACCEPT:
-        return bool(series.anomaly.phase == CLOSED and profile.accept_after < math.inf)
+    if model.clipped == CLIPS_TO_RESTART:
+        return bool(profile.accept_after < math.inf)
     return bool(model.newest == 0 and not is_held(model) and _has_collapsed(model))
 
 
@@ -243,7 +331,7 @@ def _has_collapsed(model: Record) -> bool:
 def warm_up(model: Record, x: float, previous: float, memory: float) -> None:
     model.age += 1
     if model.age > WINDOW:
-        score_and_learn(model, x, previous, memory)
+        score_and_learn(model, x, previous, memory, False)
     if model.age == WINDOW or (model.age == WARM_UP and _started_badly(model)):
         seed_from_window(model)
 

@@ -17,8 +17,9 @@ from monitor.core.batch import Integers
 from monitor.core.errors import ConfigError
 from monitor.core.jit import Record, Records, kernel
 from monitor.core.model import SeriesFit
+from monitor.detect.departure.record import DEPARTURE, NORMAL
 from monitor.detect.detectors import normal
-from monitor.detect.incidents.tracking import settle
+from monitor.detect.incidents.tracking import is_scored
 from monitor.detect.records import MAX_SCORE
 from monitor.detect.scorer import Cause, Scorer, Work
 from monitor.detect.series.catalog import Catalog
@@ -41,6 +42,9 @@ MODEL = np.dtype(
         ("peak", "f8"),  # the highest score that an ordinary value got lately
         ("learned", "i8"),
         ("recent", "f4", (RECENT,)),
+        ("expected", "f8"),  # the mean and σ that the present reading was set against
+        ("scale", "f8"),
+        ("departure", DEPARTURE),
     ]
 )
 
@@ -58,7 +62,7 @@ class River(Scorer):
 
     def scan(self, work: Work) -> None:
         rows, models = work.rows, self.table.records
-        own = np.flatnonzero((rows["detector"] == self.code) & ~np.isnan(rows["x"]))
+        own = np.flatnonzero(rows["detector"] == self.code)
         places = work.series["model"][rows["slot"][own]]
         for index, place in zip(own.tolist(), places.tolist(), strict=True):
             deviation = standardise(index, *work[:3], models)
@@ -159,14 +163,19 @@ def standardise(
     """Return the row's signed deviation from its series' mean, and learn that mean."""
     row = rows[index]
     series = table[row.slot]
-    model, profile = models[series.model]["values"], profiles[series.profile]
-    expected = model.mean
-    score, _, _ = normal.observe(model, row.x, profile)
-    if normal.is_stale(model, series, profile):
-        normal.seed_from_window(model)
+    model, profile = models[series.model], profiles[series.profile]
+    if row.restart:
+        normal.restart(model["values"], model.departure, row.former_constant)
+    if not is_scored(row, series):
+        return math.nan
+    model.expected, paused = model["values"].mean, normal.is_paused(row, model.departure)
+    score, model.scale, _ = normal.observe(model["values"], row.x, profile, paused)
+    if model.departure.phase == NORMAL and normal.is_stale(model["values"], profile):
+        normal.seed_from_window(model["values"])
     if math.isnan(score):
         return score
-    return float(np.float32(math.copysign(min(math.sqrt(score), FARTHEST), row.x - expected)))
+    size = min(math.sqrt(score), FARTHEST)
+    return float(np.float32(math.copysign(size, row.x - model.expected)))
 
 
 @kernel
@@ -185,21 +194,21 @@ def judge_score(
     row = rows[index]
     series = table[row.slot]
     model, profile = models[series.model], profiles[series.profile]
-    shifted = normal.is_shifted(model["values"])
-    ordinary = not shifted and deviation**2 <= ORDINARY
+    values, paused = model["values"], normal.is_paused(row, model.departure)
+    ordinary = not (paused or normal.is_held(values)) and deviation**2 <= ORDINARY
     if model.learned >= WARM_UP:
         usual = model.scores.mean
-        score, _, _ = normal.observe(model.scores, river_score, profile)
+        score, _, _ = normal.observe(model.scores, river_score, profile, paused)
         if not math.isnan(score):
-            wanted = river_score > usual and deviation * profile.direction >= 0
+            is_high = river_score > usual
             # Unbounded scores have long tails, so they are scaled to their usual peak.
             tail = max(model.peak / normal.CLIP_SCORE, 1.0)
-            row.score = min(score, MAX_SCORE) / tail if wanted else 0.0
-            if ordinary and wanted and not saturates and not profile.frozen:
+            row.score = min(score, MAX_SCORE) / tail if is_high else 0.0
+            row.expected = model.expected
+            if ordinary and is_high and not saturates and not profile.frozen:
                 model.peak = max(min(score, 10 * tail * ORDINARY), model.peak * PEAK_DECAY)
-            if settle(index, row, series, profile, events, shifted, not profile.frozen):
-                normal.seed_from_window(model["values"])
-            if normal.is_stale(model.scores, series, profile):
+            normal.follow(index, row, series, profile, events, values, model.departure, model.scale)
+            if model.departure.phase == NORMAL and normal.is_stale(model.scores, profile):
                 normal.seed_from_window(model.scores)
             if profile.frozen:
                 return False

@@ -1,11 +1,9 @@
 """The `score` detector, for values that are a model's scores already."""
 
-import math
-
 import numpy as np
 
 from monitor.core.jit import Records, kernel
-from monitor.detect.incidents.tracking import settle
+from monitor.detect.incidents.tracking import is_scored, judge_score
 from monitor.detect.scorer import Scorer, Work
 
 
@@ -20,12 +18,12 @@ class GivenScore(Scorer):
 def scan(rows: Records, table: Records, profiles: Records, events: Records, code: int) -> None:
     for index in range(len(rows)):
         row = rows[index]
-        if row.detector != code or math.isnan(row.x):
-            continue
         series = table[row.slot]
+        if row.detector != code or not is_scored(row, series):
+            continue
         profile = profiles[series.profile]
         if profile.direction < 0:
             row.score, row.low = -row.value, -row.threshold
         else:
             row.score, row.high = row.value, row.threshold
-        settle(index, row, series, profile, events, False, False)
+        judge_score(index, row, series, profile, events)

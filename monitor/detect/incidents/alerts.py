@@ -12,11 +12,26 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Position
 from monitor.core.jit import Record
 from monitor.core.text import quoted_if_escaped
-from monitor.detect.records import ACCEPTED, ANOMALY, EXCEEDED, FIRED, KINDS, LIMIT, SILENT, STUCK
+from monitor.detect.records import (
+    ACCEPTED,
+    ANOMALY,
+    EXCEEDED,
+    FIRED,
+    KINDS,
+    LIMIT,
+    SILENT,
+    STUCK,
+    SUPERSEDED,
+)
 from monitor.detect.series.catalog import Catalog
 
 _MEASURES = ("value", "expected", "low", "high", "score", "threshold")
 _NO_MEASURES: dict[str, Any] = dict.fromkeys(_MEASURES)
+_RECOVERIES = {SILENT: "reports again", STUCK: "varies again"}
+_ENDINGS = {
+    ACCEPTED: ("new_normal", "has settled at a new normal"),
+    SUPERSEDED: ("superseded", "has got worse, in a new incident,"),
+}
 
 
 class Event(msgspec.Struct, gc=False):
@@ -42,6 +57,8 @@ class AlertBuilder:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.open: dict[tuple[int, int], Opened] = {}
+        self._superseded: str | None = None
+        """The id of an incident whose successor is the next event."""
 
     def build(self, event: Event, row: Record, position: Position) -> Alert | None:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
@@ -50,8 +67,11 @@ class AlertBuilder:
         if event.change not in (FIRED, EXCEEDED):
             # Nothing is open if the incident was announced exceedance by exceedance.
             opened = self.open.pop((event.slot, event.kind), None)
+            if opened and event.change == SUPERSEDED:
+                self._superseded = opened.alert.id
             return self._resolved(opened, event, row, position) if opened else None
         alert = self._silent(event) if event.kind == SILENT else self._firing(event, row, position)
+        alert.supersedes, self._superseded = self._superseded, None
         if event.change == FIRED:
             self.open[event.slot, event.kind] = Opened(event.slot, event.kind, event.began, alert)
         return alert
@@ -123,16 +143,13 @@ class AlertBuilder:
 
     def _resolved(self, opened: Opened, event: Event, row: Record, position: Position) -> Alert:
         duration = _finite(max(row["time"] - opened.began, 0.0))
-        if event.change == ACCEPTED:
-            outcome = "has settled at a new normal"
-        else:
-            outcomes = {SILENT: "reports again", STUCK: "varies again"}
-            outcome = outcomes.get(event.kind, "is back to normal")
+        recovery = _RECOVERIES.get(event.kind, "is back to normal")
+        reason, outcome = _ENDINGS.get(event.change, ("recovered", recovery))
         after = "" if duration is None else f" after {wording.span(duration)}"
         return msgspec.structs.replace(
             opened.alert,
             status="resolved",
-            reason="new_normal" if event.change == ACCEPTED else "recovered",
+            reason=reason,
             time=wording.rfc3339(row["time"]),
             summary=f"{quoted_if_escaped(opened.alert.series)} {outcome}{after}",
             position=position,

@@ -1,23 +1,37 @@
-"""Event time that bad timestamps cannot derail, and the silences that it reveals.
+"""Event time that no single device's clock can derail.
 
 A series' readings vouch only for about as much time as usually passes between them. The stream's
 clock moves by what they vouch for, so it stands still while the feed is down or we lag behind it.
+A series whose times start, or jump, far from the stream's vouches for nothing until the others
+have moved the clock: it may be sending a backlog, or a batch from a clock that is wrong.
 """
 
 import math
 
-from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.incidents.tracking import log_event
-from monitor.detect.records import FIRED, RECOVERED, SILENT
-from monitor.detect.series.calendar import DAY, in_maintenance
+from monitor.core.jit import Record, inline, rarely
+from monitor.detect.series.calendar import DAY
 
 GAPS_TO_JUDGE = 30
-REGULAR_JITTER = 0.35
-"""Readings at random times have about 0.65."""
 SILENT_AFTER_GAPS = 10
 SILENT_AFTER_SECONDS = 60.0
 LONGEST_GAP_MARGIN = 3
 LONGEST_GAP_DECAY = 0.9995
+READINGS_TO_CONFIRM = 1000
+"""After this many, a series that runs ahead of a clock that stands still is all that is left."""
+
+
+@inline
+def enter_file(stream: Record, file: int) -> None:
+    if file != stream.file:
+        stream.file = stream.source = file
+
+
+@inline
+def share_source(series: Record, stream: Record) -> None:
+    """A file in which a known series goes on continues that series' earlier file."""
+    if series.count and stream.source == stream.file:
+        stream.source = series.source
+    series.source = stream.source
 
 
 @inline
@@ -27,33 +41,25 @@ def advance_series(series: Record, stream: Record, time: float) -> float:
     if math.isnan(time):
         series.seen = stream.clock
         return 1.0
-    stream.now = time
-    step = time - series.latest
-    trusted = patience(series) if series.steady else DAY
-    elapsed = 0.0
+    step, elapsed = time - series.latest, 0.0
+    usual = patience(series)
+    if series.unconfirmed or not (series.steady and abs(step) <= usual):
+        _check_agreement(series, stream, time, usual)
     if step > 0:
-        elapsed = min(step, trusted)
+        elapsed = min(step, usual if series.steady else DAY)
+        if not series.silent:
+            away = absence(series, stream, stream.now)
+            series.longest_gap = max(away, series.longest_gap * LONGEST_GAP_DECAY)
+        _vouch(series, stream, elapsed)
         series.latest, series.repeats = time, 0
         _learn_gap(series, elapsed)
-        stream.clock = max(stream.clock, series.seen + min(elapsed, 2 * series.gap))
-        if not series.silent:
-            absence = stream.clock - series.seen
-            series.longest_gap = max(absence, series.longest_gap * LONGEST_GAP_DECAY)
-    elif not step >= -trusted:
+    elif not step >= -(usual if series.steady else DAY):
         # The first reading, or a long way back, as after a stamp in the far future.
         series.latest = time
+    if not series.unconfirmed:
+        stream.now = time
     series.seen = stream.clock
     return elapsed
-
-
-@inline
-def _learn_gap(series: Record, gap: float) -> None:
-    if series.steady == 0:
-        series.gap = gap
-    series.steady = min(series.steady + 1, GAPS_TO_JUDGE)
-    rate = 1 / series.steady
-    series.jitter += rate * (min(abs(gap - series.gap) / series.gap, 1.0) - series.jitter)
-    series.gap += rate * (gap - series.gap)
 
 
 @inline
@@ -64,55 +70,42 @@ def patience(series: Record) -> float:
 
 
 @inline
-def is_overdue(series: Record, stream: Record, idle: float) -> bool:
-    if series.silent or series.steady < GAPS_TO_JUDGE or series.jitter > REGULAR_JITTER:
-        return False
-    return bool(
-        idle + min(stream.clock - series.seen, stream.now - series.latest) > patience(series)
-    )
+def absence(series: Record, stream: Record, now: float) -> float:
+    """The time since a series' last reading, as far as the clock and `now` agree on it."""
+    return float(max(min(stream.clock - series.seen, now - series.latest), 0.0))
+
+
+@rarely
+def _check_agreement(series: Record, stream: Record, time: float, usual: float) -> None:
+    agrees = abs(time - stream.now) <= usual
+    if series.unconfirmed:
+        series.unconfirmed = min(series.unconfirmed + 1, READINGS_TO_CONFIRM)
+        is_alone = series.unconfirmed == READINGS_TO_CONFIRM and time > stream.now
+        agrees = agrees or stream.clock > series.seen or is_alone
+    elif not agrees:
+        series.unconfirmed = 1
+        stream.unconfirmed += 1
+    # If most series have jumped, the feed has paused. A tie goes to the one with a history.
+    if agrees or 2 * stream.unconfirmed + (series.steady == GAPS_TO_JUDGE) > stream.known:
+        series.unconfirmed = 0
 
 
 @inline
-def fall_silent(
-    index: int,
-    slot: int,
-    series: Record,
-    profile: Record,
-    windows: Records,
-    events: Records,
-    now: float,
-    local: float,
-) -> None:
-    grace = patience(series)
-    excused = in_maintenance(profile, windows, now, local) or in_maintenance(
-        profile, windows, now - grace, local - grace
-    )
-    if profile.silent and not excused:
-        series.silent = True
-        log_event(events, index, slot, SILENT, FIRED, series.latest)
+def _vouch(series: Record, stream: Record, elapsed: float) -> None:
+    """A series that reports in batches vouches for the time that others have covered already."""
+    covered = max(stream.clock - series.seen, series.slack)
+    ahead = min(elapsed, 2 * series.gap) - covered
+    series.slack = max(-ahead, 0.0)
+    if ahead > 0 and not series.unconfirmed:
+        stream.clock, stream.unconfirmed = stream.clock + ahead, 0
 
 
 @inline
-def end_silence(index: int, slot: int, series: Record, events: Records) -> None:
-    # It may be back at another rate, so its rhythm is learned again.
-    series.silent, series.steady = False, 0
-    log_event(events, index, slot, SILENT, RECOVERED, math.nan)
-
-
-@kernel
-def sweep(
-    table: Records,
-    profiles: Records,
-    streams: Records,
-    windows: Records,
-    events: Records,
-    idle: float,
-    local: float,
-) -> None:
-    """Check every series for silence, after `idle` seconds in which nothing was sent."""
-    stream = streams[0]
-    for slot in range(stream.known):
-        series = table[slot]
-        if is_overdue(series, stream, idle) and events[0].row < len(events) - 1:
-            profile, now = profiles[series.profile], stream.now + idle
-            fall_silent(-1, slot, series, profile, windows, events, now, local)
+def _learn_gap(series: Record, gap: float) -> None:
+    # A first gap that dwarfs the second was a clock being set.
+    if series.steady == 0 or (series.steady == 1 and 100 * gap < series.gap):
+        series.gap, series.steady = gap, 0
+    series.steady = min(series.steady + 1, GAPS_TO_JUDGE)
+    rate = 1 / series.steady
+    series.jitter += rate * (min(abs(gap - series.gap) / series.gap, 1.0) - series.jitter)
+    series.gap += rate * (gap - series.gap)

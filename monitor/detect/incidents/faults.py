@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.incidents.tracking import log_event, log_incident, track
+from monitor.detect.incidents.events import log_event, log_incident
+from monitor.detect.incidents.tracking import track
 from monitor.detect.records import CLOSED, FIRED, LIMIT, RECOVERED, STUCK, UNCHANGED
 
 CHANGES_TO_JUDGE = 100
@@ -21,18 +22,20 @@ def find_faults(
 ) -> None:
     for index in range(len(rows)):
         row = rows[index]
-        if math.isnan(row.x):
+        if math.isnan(row.value):
             continue
         series = table[row.slot]
         profile = profiles[series.profile]
 
         excess = max(profile.min - row.value, row.value - profile.max)
-        if len(limits) and (excess > 0 or limits[row.slot].phase != CLOSED):
+        if len(limits) and ((excess > 0 and not row.muted) or limits[row.slot].phase != CLOSED):
             change = track(limits[row.slot], row, excess, excess > 0, profile.hold)
             if change != UNCHANGED:
                 row.alert |= change == FIRED
                 log_incident(events, index, row.slot, LIMIT, change, limits[row.slot])
 
+        if row.muted and row.unchanged:
+            continue
         change = _freeze(series, row, profile) if row.unchanged else _move(series)
         if change != UNCHANGED:
             row.alert |= change == FIRED

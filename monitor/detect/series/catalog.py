@@ -14,6 +14,7 @@ from monitor.core.names import NameIndex, Names, Slots
 from monitor.core.table import Table
 from monitor.detect.records import INCIDENT, PROFILE, SERIES
 from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
+from monitor.detect.series import counters
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.identities import Identities
 
@@ -200,10 +201,14 @@ class Catalog:
         detector, started = self.profile(slot).detector, self.policy.fit(self.names[slot])
         learned = self.scorers[detector].export(int(self.series["model"][slot]))
         threshold = started.threshold if started else None
-        return SeriesFit(detector=detector, threshold=threshold, **learned)
+        counter = bool(self.series["counting"][slot] >= counters.YOUNG_RATE)
+        return SeriesFit(detector=detector, threshold=threshold, counter=counter, **learned)
 
     def _start_from(self, slot: int, fit: SeriesFit) -> None:
         profile = self.profile(slot)
+        if profile.named_as_counter and fit.n:
+            gauge = counters.GAUGE if profile.frozen else counters.PRESUMED_GAUGE
+            self.series["counting"][slot] = counters.RATE if fit.counter else gauge
         self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
 
     def _release_models(self, slots: Integers) -> None:

@@ -3,7 +3,7 @@
 An incident that is firing at one threshold is firing at every lower one. So the state of
 `incidents.tracking` at all thresholds is one number, the level below which it is firing:
 
-    firing[i] = max(held[i], min(firing[i - 1], the highest score of the last 16 rows))
+    firing[i] = max(held[i], min(firing[i - 1], the highest score of the last 14 rows))
 
 where `held` is the lowest score over the rule's `for` period. Row i sends an alert at exactly the
 thresholds in firing[i - 1] <= threshold < firing[i].
@@ -15,7 +15,7 @@ import numpy as np
 
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import allocating_kernel
-from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
+from monitor.detect.departure.record import MOST_QUIET_READINGS
 from monitor.offline.calibrate.truth import Flags
 
 
@@ -27,7 +27,7 @@ def firing_levels(
     levels = np.empty(len(scores))
     # The rows of the `for` period that no later one undercuts, each with its successor's time.
     lowest, outlasted = np.empty(len(scores)), np.empty(len(scores))
-    recent = np.empty(QUIET_TO_CLOSE)
+    recent = np.empty(MOST_QUIET_READINGS)
     for series in range(len(holds)):
         firing = loud = -math.inf
         head = tail = seen = 0
@@ -50,7 +50,7 @@ def firing_levels(
                     began = clock
                 held = lowest[head] if clock - began >= holds[series] else -math.inf
 
-                recent[seen % QUIET_TO_CLOSE] = math.inf if shifted[row] else score
+                recent[seen % MOST_QUIET_READINGS] = math.inf if shifted[row] else score
                 seen += 1
                 firing = max(held, min(firing, recent.max()))
             levels[row] = firing

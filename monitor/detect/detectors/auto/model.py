@@ -2,79 +2,73 @@
 
 import numpy as np
 
-from monitor.detect.detectors.window import WINDOW
+from monitor.detect.departure.record import DEPARTURE
+from monitor.detect.detectors.reference.record import LEVEL_COUNT, REFERENCE
 
-VERSION = 1
+VERSION = 2
 
-VIEW_COUNT = 7
-LEVEL, STEP, SWING, SURGE, UNREST, DRIFT, WEEK = range(VIEW_COUNT)
-SHIFT = VIEW_COUNT
-"""The cause of a score that comes from a held shift rather than from a view."""
+VIEW_COUNT = 10
+VALUE, STEP, SWING, RESIDUAL, INNOVATION, UNREST, SHORT, MEDIUM, LONG, SLOW = range(VIEW_COUNT)
+MISSED_JOB, ZERO = VIEW_COUNT, VIEW_COUNT + 1
+"""Causes of a score that are not views."""
 
-PEAKS = 4
+BY_HOUR, BY_DAY = 1, 2
+SEASON_SHIFT, CAUSE_MASK = 4, 15
+"""Above its cause, `row.cause` has bits for the seasons that shape the expected value."""
 
-VIEW = np.dtype(
+RANKS = 24
+"""What has happened this often is routine."""
+
+
+def _each_view(*names: str) -> list[tuple[str, str, tuple[int]]]:
+    return [(name, "f8", (VIEW_COUNT,)) for name in names]
+
+
+# A recent average, and how much of the last reading's distance from it carries over.
+FORECAST = np.dtype([(name, "f8") for name in ("average", "lag", "carry", "product", "square")])
+
+VIEWS = np.dtype(
     [
-        ("n", "f8"),
-        ("mean", "f8"),
-        ("variance", "f8"),
-        ("std", "f8"),  # as of the last review, and never below the sensor's resolution
-        ("band", "f8"),  # the tolerance before the tail correction; 0 while the view is silent
-        ("reach", "f8", (2,)),  # the tolerance after it, below and above
-        ("baseline", "f8"),  # for the present reading; NaN where the view has none
-        ("smoothed", "f8"),  # the moving average of the value less the baseline
-        ("deviation", "f8"),  # of the present reading
-    ]
+        *_each_view("input", "mean", "precision"),  # the last is 1 / σ
+        *((name, "f4", (VIEW_COUNT,)) for name in ("z", "sum", "squares")),  # since the review
+        ("extreme", "f4", (2, VIEW_COUNT)),  # by side, since the review
+        ("rate", "f4", (VIEW_COUNT,)),  # of the moving averages
+        ("value", FORECAST),
+        ("residual", FORECAST),
+        *((name, "f8") for name in ("fast", "volatility", "count", "forecast_rate")),
+        ("is_behind", "?"),  # the forecasts have missed some readings
+        *_each_view("n", "variance"),
+        ("by_level", "f4", (LEVEL_COUNT, 2)),  # the long averages of the levels not in use
+        ("before_departure", "f4", (2,)),
+    ],
+    align=True,
 )
 
-TAIL = np.dtype(
+# The sizes of past excursions, as log₂ z, by side and view.
+PEAKS = np.dtype(
     [
-        ("rising", "f8"),  # the peak of the excursion under way
-        ("rested", "u1"),  # reviews since it last rose
-        ("sizes", "f8", (PEAKS,)),
-        ("weights", "f4", (PEAKS,)),
-    ]
+        *((name, "f4", (2, VIEW_COUNT)) for name in ("rising", "recent", "earlier")),
+        ("reviews", "u1", (2, VIEW_COUNT)),  # since the excursion under way began
+        ("scale", "f8"),  # the σ that they are in
+        ("faded", "f8"),  # the part of a step that is yet to be taken off `ranked`
+        ("ranked", "u1", (2, VIEW_COUNT, RANKS)),
+    ],
+    align=True,
 )
-
-WEEK_SLOT = np.dtype([("mean", "f4"), ("visits", "u1")])
-DAY_SLOT = np.dtype([("job_ratio", "f4"), ("job_days", "u1"), *WEEK_SLOT.descr])
-SPREAD = np.dtype([("n", "f8"), ("variance", "f8")])
 
 # What every reading touches comes first, to share cache lines.
 MODEL = np.dtype(
     [
-        ("age", "i8"),  # readings since the last restart
-        ("origin", "f8"),  # all other levels are relative to it
-        ("resolution", "f8"),  # the finest change seen, or 0
-        ("time", "f8"),
-        ("gap", "f8"),  # the usual seconds between readings
-        ("recent", "f8"),  # the value's moving average
-        ("lag", "f8"),  # the last reading less `recent`
-        ("lag_product", "f8"),
-        ("lag_square", "f8"),
-        ("carry", "f8"),  # the share of `lag` that carries over to the next reading
-        ("mean_step", "f8"),  # the step view's mean absolute deviation
-        ("heaviness", "f8"),
-        ("shift", "f8"),  # the mean distance of a held shift
-        ("former", "f8"),  # the level before the last new normal
-        ("around_recent", SPREAD),
-        ("around_day", SPREAD),
-        ("hour", "i8"),  # local, since the epoch
-        ("hour_sum", "f8"),
-        ("hour_count", "f8"),
-        ("hour_ratio", "f8"),  # the largest
-        ("slot_unit", "f8"),  # of the slots' means, so that four bytes serve any magnitude
-        ("bursts", "f8"),  # of exceedances, in about the last day
-        ("burst_ends", "i8"),  # the age from which an exceedance starts another burst
-        ("newest", "u1"),  # in `window`
-        ("away", "u1"),  # readings in a row that were far from the anchor
-        ("ignored", "u1"),  # readings in a row that were clipped, outside any incident
-        ("warm", "?"),
-        ("views", VIEW, (VIEW_COUNT,)),
-        ("window", "f8", (WINDOW,)),
-        ("day", DAY_SLOT, (24,)),
-        ("week", WEEK_SLOT, (168,)),
-        ("tails", TAIL, (VIEW_COUNT, 2)),
-    ]
+        ("tolerance", "f8", (2,)),  # of the residual view by side, as of the last review
+        ("cause", "i8"),  # of the open departure
+        ("cause_tolerance", "f8"),
+        ("departed", "i8"),  # the slot in which it began
+        ("accepted", "i8"),  # the slot in which the present normal began
+        ("views", VIEWS),
+        ("reference", REFERENCE),
+        ("departure", DEPARTURE),
+        ("peaks", PEAKS),
+    ],
+    align=True,
 )
-HOT_BYTES = MODEL.fields["day"][1]  # type: ignore[index]
+HOT_BYTES = MODEL.fields["reference"][1] + REFERENCE.fields["seasons"][1] + 192  # type: ignore[index]

@@ -1,176 +1,218 @@
-"""The pass over a batch: each reading is set against every view, judged, and then learned."""
+"""The pass over a batch: each reading is set against the reference, judged, and then learned."""
 
-import math
+from typing import NamedTuple
 
-from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.detectors.auto.bands import REVIEW_EVERY, review
-from monitor.detect.detectors.auto.lookalikes import dismiss_blip, is_frozen, may_end_blip
-from monitor.detect.detectors.auto.model import LEVEL
+from monitor.core.jit import Record, Records, inline, kernel, rarely
+from monitor.detect.departure import machine
+from monitor.detect.departure.record import BRIEF, DISPLACED, NORMAL, READINGS_TO_DISPLACE
+from monitor.detect.detectors.auto import band, departures, judgement, network, peaks, starts, views
+from monitor.detect.detectors.auto.judgement import CANDIDATE_STDS, Verdict
+from monitor.detect.detectors.auto.model import RESIDUAL, SHORT, SLOW, VALUE
 from monitor.detect.detectors.auto.prefetch import prefetch
-from monitor.detect.detectors.auto.scoring import score_shift, score_views, worst_view
-from monitor.detect.detectors.auto.seasons import (
-    HOUR,
-    daily_curve,
-    enter_hour,
-    job_allowance,
-    learn_hour,
-)
-from monitor.detect.detectors.auto.shifts import (
-    READINGS_TO_HOLD,
-    follow_shift,
-    is_held,
-    is_leaving,
-    learn_anchors,
-)
-from monitor.detect.detectors.auto.starts import (
-    WARM_UP,
-    accept,
-    accept_unannounced,
-    drop_false_resolution,
-    is_lost,
-    restart,
-)
-from monitor.detect.detectors.auto.tails import note_peaks
-from monitor.detect.detectors.auto.views import (
-    catch_up,
-    clip_to_level,
-    follow,
-    learn_views,
-    measure,
-    refine_resolution,
-)
+from monitor.detect.detectors.reference import levels, resolution, schedule, seasons
+from monitor.detect.detectors.reference import model as references
+from monitor.detect.detectors.reference.model import Expectation
+from monitor.detect.detectors.reference.record import HOUR
 from monitor.detect.detectors.window import WINDOW
-from monitor.detect.incidents.tracking import READINGS_TO_ACCEPT, judge
-from monitor.detect.records import CLOSED
+from monitor.detect.incidents.tracking import is_scored, judge
+from monitor.detect.records import SUPERSEDED, UNCHANGED
 
-MEMORY_FACTOR = 8.0
-"""The views remember this many times the `memory` setting, to span whole seasons."""
-GAP_MEMORY = 64
 LOOK_AHEAD = 2
+REVIEW_EVERY = 16
+LONG_REVIEW_EVERY = 64
 BREAK_GAPS = 60.0
 """After a pause of this many usual gaps, the last readings say nothing about the next."""
-LONGEST_JOB = 72000.0
-"""Seconds. A longer shift would meet its own hours again, and make a job of each."""
-WILD_STDS = 1e7
-"""A reading this far out is an error code rather than a measurement, and is never learned."""
+LONGEST_JOB = 20 * HOUR
+"""A longer departure would meet its own hours again, and take itself for a job."""
+
+
+class Kind(NamedTuple):
+    """What sets a reading apart from the series' ordinary ones."""
+
+    is_routine: bool
+    """It is far out, but this hour goes that far on a schedule."""
+    is_job: bool
+    """It is routine, and far from what the reference expects too."""
+    is_elsewhere: bool
+    """A machine with a fault at one level has switched to another."""
+    is_repeat: bool
+    """Of a sensor that may have frozen."""
 
 
 @kernel
 def scan(
-    rows: Records, table: Records, profiles: Records, events: Records, models: Records, code: int
+    rows: Records,
+    table: Records,
+    profiles: Records,
+    events: Records,
+    models: Records,
+    code: int,
+    weights: network.Weights,
+    workspaces: Records,
+    examples: Records,
 ) -> None:
+    workspace = workspaces[0]
     for index in range(len(rows)):
         row = rows[index]
-        if row.detector != code or math.isnan(row.x):
+        if row.detector != code:
             continue
         coming = rows[min(index + LOOK_AHEAD, len(rows) - 1)]
         if coming.detector == code:
             prefetch(models[table[coming.slot].model])
         series = table[row.slot]
         profile, model = profiles[series.profile], models[series.model]
-        learning = not (profile.frozen and model.warm)
-        change, after_break = remember(model, row, learning), keep_time(model, row, learning)
-        if model.age <= WINDOW:
-            if model.age == WINDOW:
-                restart(model)
+        reference, departure = model.reference, model.departure
+        if row.restart:
+            starts.restart(model, row.former_constant)
+        if not is_scored(row, series):
+            continue
+        step = references.remember(reference, row)
+        if reference.age <= WINDOW:
+            if reference.age == WINDOW:
+                starts.from_window(model, row.gap, profile.memory)
             continue
 
-        if learning and may_end_blip(model, change):
-            dismiss_blip(model, row.local, series.anomaly.phase != CLOSED)
-        daily = daily_curve(model, enter_hour(model, row.local, learning))
-        y = row.x - model.origin
-        clipped = clip_to_level(model, y)
-        if after_break and not is_held(model):
-            catch_up(model, clipped)
-        measure(model, y, clipped)
+        is_warm = reference.age > starts.WARM_UP
+        learning = not (row.muted or (profile.frozen and is_warm))
+        now, r, kind = _expect(model, row, step, learning)
+        is_averaged = not (kind.is_job or kind.is_elsewhere or kind.is_repeat)
+        largest = views.measure(model.views, reference, now.y, r, is_averaged)
 
-        ratio, excused, steady = 0.0, False, False
-        if model.warm:
-            ratio, excused = assess(model, row, series, profile, learning)
-            if series.anomaly.phase == CLOSED and row.score <= row.threshold:
-                model.away = 0
-            else:
-                anchor, band, steady = follow_shift(model, y, daily)
-                if is_held(model) and series.anomaly.phase != CLOSED:
-                    score_shift(row, model.origin + anchor, band)
-            if judge(index, row, series, profile, events, is_held(model)):
-                accept(model, model.shift if is_held(model) else 0.0)
-                continue
-
-        leaving = steady and is_leaving(model)
-        if is_held(model) or leaving or (clipped == y and is_frozen(model, change)):
-            model.lag = clipped - model.recent
+        change, unusual = UNCHANGED, False
+        if is_warm:
+            verdict = _ordinary(model)
+            if not (kind.is_routine or kind.is_elsewhere):
+                if largest > CANDIDATE_STDS:
+                    weighed = judgement.weigh(model, now, workspace, weights, examples, index)
+                    verdict = (
+                        weighed if weighed.ratio > verdict.ratio or weighed.sudden else verdict
+                    )
+                verdict = judgement.apply_rules(model, now, verdict)
+            row.score = judgement.SCORE_AT_1 * verdict.ratio**2
+            unusual = row.score > row.threshold
+            is_evidence = not (kind.is_elsewhere or (kind.is_job and departure.phase == DISPLACED))
+            if is_evidence and machine.is_needed(departure, row, series):
+                change = departures.follow(model, row, series, profile, now, verdict)
+                verdict = departures.sustained(model, verdict)
+            band.set_results(model, row, profile, now, verdict)
+            judge(index, row, series, profile, events, departure, change)
+        if change != UNCHANGED and change != SUPERSEDED:
+            departures.end(model, row, profile, change)
             continue
-        # A run of clipped readings outside any incident is a shift that the rules pass over.
-        unjudged = series.anomaly.phase == CLOSED and profile.accept_after < math.inf
-        model.ignored = model.ignored + 1 if learning and unjudged and clipped != y else 0
-        if learning and (excused or model.ignored < READINGS_TO_HOLD or not model.warm):
-            learn(model, clipped, daily, ratio > 1, MEMORY_FACTOR * profile.memory)
-        follow(model, clipped)
+
+        is_away = departure.phase == BRIEF and departure.run == 0 and abs(r) > 3
+        held = unusual or is_away or departure.phase >= DISPLACED
+        if not (kind.is_job or kind.is_elsewhere) and (not held or departure.phase >= DISPLACED):
+            is_clean = learning and is_averaged and not held
+            views.follow(model.views, reference.mean, now.y, r, not held, is_clean)
         if learning:
-            maintain(model, change)
+            _learn(model, row, now, kind, step, held)
+            if int(reference.age) % REVIEW_EVERY == 0 or model.views.n[RESIDUAL] < starts.YOUNG / 4:
+                _review(model, row, profile, now, workspace, weights)
 
 
 @inline
-def remember(model: Record, row: Record, learning: bool) -> float:
-    """Put a reading in the window, and return its change from the last."""
-    change: float = abs(row.x - model.window[model.newest % WINDOW])
-    if learning and model.warm:
-        drop_false_resolution(model, row.x, change)
-    model.newest = (model.newest + 1) % WINDOW
-    model.window[model.newest] = row.x
-    model.age += 1
-    return change
+def _expect(
+    model: Record, row: Record, step: float, learning: bool
+) -> tuple[Expectation, float, Kind]:
+    reference, departure, own = model.reference, model.departure, model.views
+    own.is_behind |= abs(row.time - reference.time) > BREAK_GAPS * max(reference.gap, 1.0)
+    departed_for = departure.lasted + 1 if departure.phase != NORMAL else 0.0
+    phase, has_new_trend = references.keep_time(
+        reference, row, 1 / own.precision[VALUE], learning, departed_for
+    )
+    if has_new_trend:
+        starts.relearn_residuals(model)
+    now = references.expect(reference, row.x, phase)
+    r = views.clip((now.y - now.expected) / now.std, views.MAX_Z)
+    is_far, is_routine, is_elsewhere = abs(r) > CANDIDATE_STDS, False, False
+    if reference.levels.in_force:
+        is_elsewhere = _follow_level(model, now.y)
+    elif is_far or abs(now.y - reference.mean) * own.precision[VALUE] > CANDIDATE_STDS:
+        outlasts = departure.phase == DISPLACED and departure.lasted > LONGEST_JOB
+        usual = now.expected if is_far else reference.mean
+        is_routine = schedule.is_routine(reference.seasons, now.y, usual, phase)
+        is_routine &= not (outlasts and departure.side * r > 0)
+    if is_routine and is_far:
+        own.is_behind = True
+    elif own.is_behind and abs(r) < views.AVERAGE_CLIP:
+        views.catch_up(own, now.y, r)
+    is_repeat = step == 0 and resolution.may_be_frozen(reference, row.x)
+    return now, r, Kind(is_routine, is_routine and is_far, is_elsewhere, is_repeat)
 
 
 @inline
-def keep_time(model: Record, row: Record, learning: bool) -> bool:
-    """Learn the usual gap between readings, and return whether this one ends a break."""
-    pause, model.time = abs(row.time - model.time), row.time
-    after_break = pause > BREAK_GAPS * max(model.gap, 1.0)
-    if learning and model.age > 1 and not math.isnan(pause):
-        model.gap += (min(pause, HOUR) - model.gap) / min(model.age - 1, GAP_MEMORY)
-    return bool(after_break)
+def _follow_level(model: Record, y: float) -> bool:
+    """Return whether the reading is at another level than that of a lasting fault."""
+    own, departure = model.reference.levels, model.departure
+    nearest = levels.nearest_routine(own, y)
+    if nearest == own.chosen:
+        return False
+    is_recovering = departure.run >= READINGS_TO_DISPLACE and not departure.gradual
+    if departure.phase == DISPLACED and not is_recovering:
+        return True
+    views.change_level(model.views, own.chosen, nearest)
+    own.chosen = nearest
+    return False
 
 
 @inline
-def assess(
-    model: Record, row: Record, series: Record, profile: Record, learning: bool
-) -> tuple[float, bool]:
-    """Score the row by the views. Return its ratio, and whether a daily job excuses it."""
-    ratio, worst = worst_view(model, profile.direction)
-    outlasting = is_held(model) and series.anomaly.lasted > LONGEST_JOB
-    allowance = job_allowance(model, 0.0 if outlasting else ratio, learning)
-    score_views(model, row, ratio, worst, allowance)
-    excused = allowance > 1 and ratio <= allowance
-    if learning and not excused:  # A job's peaks would excuse their like at any hour.
-        note_peaks(model)
-    return ratio, excused
+def _ordinary(model: Record) -> Verdict:
+    """The verdict that needs no network: by the residual, up to where candidates begin."""
+    z = model.views.z[RESIDUAL]
+    return Verdict(min(abs(z), CANDIDATE_STDS) / model.tolerance[int(z > 0)], RESIDUAL, False)
 
 
 @inline
-def learn(model: Record, clipped: float, daily: float, exceeded: bool, memory: float) -> None:
-    level = model.views[LEVEL]
-    if abs(level.deviation) < WILD_STDS * level.std:
-        learn_views(model, clipped, exceeded, memory)
-        learn_anchors(model, clipped, daily, memory)
-        if not model.away:
-            learn_hour(model, clipped)
+def _learn(
+    model: Record, row: Record, now: Expectation, kind: Kind, step: float, held: bool
+) -> None:
+    reference, departure, own = model.reference, model.departure, model.views
+    departed, is_drifting = departure.phase != NORMAL, views.is_drifting(own)
+    pace = views.DRIFT_PACE if is_drifting else 1.0
+    seasons.note(reference.seasons, now.y, now.phase, held and departure.phase == BRIEF, held)
+    reference.seasons.void |= departed and departure.lasted > seasons.LONGEST_HELD * HOUR
+    levels.learn(reference, now.y, departed, 0.0 if held else pace)
+    references.note(reference, row.x, now, step, departed, held)
+    if kind.is_job:
+        if not held:
+            references.learn_job(reference, now)
+        return
+    levels.note_seasonal_error(reference, now.y - now.seasonal)
+    if not kind.is_elsewhere:
+        views.note_extremes(own)
+    if not (held or kind.is_repeat):
+        drift = own.input[SLOW] if is_drifting else 0.0
+        references.learn(reference, now, pace, drift, row.elapsed * views.clip(own.input[SHORT], 1))
+        if not departed:
+            views.learn(own)
 
 
-@inline
-def maintain(model: Record, change: float) -> None:
-    """Review the bands when that is due, and start again if the model has lost its series."""
-    # The edge of a shift is no measure of resolution, unless the series swaps between two levels.
-    y = model.views[LEVEL].deviation
-    swapping = abs(y - model.former) < abs(y)
-    finer = (swapping or not model.away) and refine_resolution(model, change)
-    if model.ignored == READINGS_TO_ACCEPT:
-        accept_unannounced(model)
-    if model.age % REVIEW_EVERY == 0:
-        model.warm |= model.age == WARM_UP
-        if is_lost(model):
-            restart(model)
-        review(model, REVIEW_EVERY)
-    elif finer or not model.warm:
-        review(model, 0)
+@rarely
+def _review(
+    model: Record,
+    row: Record,
+    profile: Record,
+    now: Expectation,
+    workspace: Record,
+    weights: network.Weights,
+) -> None:
+    """What changes slowly is worked out every few readings, or for a young model at each."""
+    reference, age = model.reference, int(model.reference.age)
+    departed = model.departure.phase != NORMAL
+    references.review(reference, row.gap, profile.memory)
+    views.review(model.views, reference)
+    if age % REVIEW_EVERY:
+        return
+    if age <= starts.YOUNG and references.has_started_badly(reference, age == starts.WARM_UP):
+        starts.from_window(model, row.gap, profile.memory)
+        reference.age = WINDOW if age == starts.WARM_UP else age
+        return
+    peaks.review(model.peaks, model.views, reference, REVIEW_EVERY, departed)
+    if age % LONG_REVIEW_EVERY == 0 and not departed:
+        if levels.review(
+            reference.levels, 1 - LONG_REVIEW_EVERY / (4 * reference.memory), reference.floor
+        ):
+            starts.relearn_residuals(model)
+        elif age <= starts.YOUNG or age % starts.YOUNG == 0:
+            judgement.review_band(model, now, workspace, weights)

@@ -1,136 +1,206 @@
-"""The views: each is a normal model of the value's smoothed distance from one baseline.
+"""Ten views of a reading, each a normal model learned by Welford's method.
 
-Here `y` is the reading less the model's origin, and `clipped` is `y` kept near the level, so that
-one wild reading cannot drag an average.
+With y the value and r its residual from the reference, in σ:
+
+    VALUE        y − mean                   SHORT    r, averaged over 3 readings
+    STEP         y − its forecast           MEDIUM   over 12
+    RESIDUAL     r                          LONG     over an hour, or 36 readings
+    INNOVATION   r − its forecast           SLOW     over 12 hours, or 96 readings
+    SWING        r over 2 readings − r over 24
+    UNREST       the innovation's size, averaged over 12 readings
+
+A forecast is a recent average, plus the share of the last reading's distance from it that carries.
 """
 
 import math
 
-from monitor.core.jit import Record, inline
-from monitor.detect.detectors.auto.bands import rounding_error
-from monitor.detect.detectors.auto.kinds import KINDS
+from monitor.core.jit import Record, inline, rarely
 from monitor.detect.detectors.auto.model import (
-    DRIFT,
-    LEVEL,
+    INNOVATION,
+    LONG,
+    MEDIUM,
+    RESIDUAL,
+    SHORT,
+    SLOW,
     STEP,
-    SURGE,
     SWING,
     UNREST,
+    VALUE,
     VIEW_COUNT,
-    WEEK,
 )
-from monitor.detect.detectors.auto.seasons import slot_mean
-from monitor.detect.detectors.window import WINDOW
+from monitor.detect.detectors.reference.model import CLIP_STDS, MEAN_SIZE
+from monitor.detect.detectors.reference.record import HIGH, HOUR, LOW
 
-RECENT_RATE = 0.036
-CLIP_STDS = 9.5
-LEARN_STDS = 6.1
-STEP_CLIP_STDS = 7.75
-"""Deviations are learned up to this."""
-READINGS_TO_CLIP = 32
-
-
-@inline
-def reading_before(model: Record, back: int) -> float:
-    return float(model.window[(model.newest + WINDOW - back) % WINDOW])
+RECENT_READINGS = 24
+VOLATILITY_READINGS = 48
+AVERAGE_CLIP = 8.0
+FOLLOW_CLIP = 16.0
+MAX_Z = 1e15
+DRIFT_STDS = 2.5
+DRIFT_PACE = 0.2
+"""While the slow view is this far out, learning is this slow, so that a drift cannot hide itself."""
 
 
 @inline
-def count_repeats(model: Record) -> int:
-    """How many readings in the window equal the one before."""
-    repeats = 0
-    for back in range(WINDOW - 1):
-        repeats += reading_before(model, back) == reading_before(model, back + 1)
-    return repeats
+def clip(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@rarely
+def start(views: Record, first: int, n: float, variance: float) -> None:
+    """Start the views from `first` on. Those of the value begin at `variance`."""
+    for view in range(first, VIEW_COUNT):
+        own = view < RESIDUAL
+        views.n[view], views.variance[view] = (n if view == VALUE else 4) * own, variance * own
+        views.input[view] = views.mean[view] = 0.0
+    for view in range(VIEW_COUNT):
+        views.z[view] = views.sum[view] = views.squares[view] = 0.0
+        views.extreme[LOW, view] = views.extreme[HIGH, view] = 0.0
+    views.count, views.volatility, views.is_behind = 0.0, 1.0, first > 0
+    views.fast = views.residual.average = views.residual.lag = 0.0
+    views.residual.product = views.residual.square = 0.0
+    if first == 0:
+        views.value.average = views.value.lag = views.value.product = views.value.square = 0.0
 
 
 @inline
-def clip_to_level(model: Record, y: float) -> float:
-    level = model.views[LEVEL]
-    limit = CLIP_STDS * level.std
-    return float(min(max(y, level.mean - limit), level.mean + limit))
+def forecast(own: Record) -> float:
+    return float(own.average + own.carry * own.lag)
 
 
 @inline
-def measure(model: Record, y: float, clipped: float) -> None:
-    """Set each view's baseline, and the reading's deviation in that view."""
-    views = model.views
-    views[STEP].baseline = model.recent + model.carry * model.lag
-    views[SWING].baseline = views[SURGE].baseline = views[UNREST].baseline = model.recent
-    views[DRIFT].baseline = slot_mean(model, model.day[model.hour % 24])
-    views[WEEK].baseline = slot_mean(model, model.week[model.hour % 168])
-    for index in range(VIEW_COUNT):
-        view = views[index]
-        deviation = y - view.baseline - view.mean
-        if math.isnan(deviation):
-            deviation = 0.0
-        elif index > STEP:
-            # An average counts only as far as the reading itself bears it out.
-            average = _smooth(view, index, clipped) - view.mean
-            deviation = min(max(average, min(deviation, 0.0)), max(deviation, 0.0))
-        view.deviation = deviation
+def catch_up(views: Record, y: float, r: float) -> None:
+    """The last readings say nothing of this one."""
+    views.value.average, views.residual.average, views.fast = y, r, r
+    views.value.lag = views.residual.lag = 0.0
+    views.is_behind = False
 
 
 @inline
-def learn_views(model: Record, clipped: float, exceeded: bool, memory: float) -> None:
-    level, step = model.views[LEVEL], model.views[STEP]
-    # The noise is learned from ordinary readings alone, or a recurring fault would become noise.
-    if not exceeded:
-        learned = welford_update(step, step.deviation, STEP_CLIP_STDS * step.std, memory)
-        model.mean_step += (abs(learned) - model.mean_step) / min(step.n, memory)
-    welford_update(level, level.deviation, LEARN_STDS * level.std, memory)
-    for index in range(SWING, VIEW_COUNT):
-        view = model.views[index]
-        if not math.isnan(view.baseline):
-            limit = LEARN_STDS * view.std if view.n >= READINGS_TO_CLIP else math.inf
-            welford_update(view, _smooth(view, index, clipped) - view.mean, limit, memory)
-    rate = 1 / min(level.n, memory)
-    model.lag_product += rate * (model.lag * (clipped - model.recent) - model.lag_product)
-    model.lag_square += rate * (model.lag**2 - model.lag_square)
+def measure(views: Record, reference: Record, y: float, r: float, averaging: bool) -> float:
+    """Set each view's z, and return the largest in size."""
+    inputs, innovation = views.input, r - forecast(views.residual)
+    inputs[VALUE], inputs[STEP] = y - reference.mean, y - forecast(views.value)
+    swing = (views.fast + r) / 2 - views.residual.average
+    inputs[SWING], inputs[RESIDUAL] = swing * max(reference.scale, reference.floor), r
+    # Noise comes in spells, so the recent noise counts for more than half.
+    inputs[INNOVATION] = innovation / (0.4 + 0.6 * max(views.volatility, 0.6))
+    if averaging:
+        size = min(abs(innovation) * views.precision[INNOVATION], AVERAGE_CLIP)
+        inputs[UNREST] += views.rate[UNREST] * (size - inputs[UNREST])
+        inputs[SHORT] += views.rate[SHORT] * (clip(r, 4 * AVERAGE_CLIP) - inputs[SHORT])
+        for view in (MEDIUM, LONG, SLOW):
+            inputs[view] += views.rate[view] * (clip(r, AVERAGE_CLIP) - inputs[view])
+    largest = 0.0
+    for view in range(VIEW_COUNT):
+        z = clip((inputs[view] - views.mean[view]) * views.precision[view], MAX_Z)
+        views.z[view], largest = z, max(largest, abs(z))
+    return largest
 
 
 @inline
-def follow(model: Record, clipped: float) -> None:
-    """Move the averages on. Even a frozen model does: they are its input, not its knowledge."""
-    for index in range(SWING, VIEW_COUNT):
-        view = model.views[index]
-        if not math.isnan(view.baseline):
-            view.smoothed = _smooth(view, index, clipped)
-    model.recent += RECENT_RATE * (clipped - model.recent)
-    model.lag = clipped - model.recent
+def follow(views: Record, mean: float, y: float, r: float, clipped: bool, learning: bool) -> None:
+    """Move the forecasts on. Even a frozen model does: they are its input, not its knowledge."""
+    size = min(abs(r - forecast(views.residual)) * views.precision[INNOVATION], AVERAGE_CLIP)
+    views.volatility += (size / MEAN_SIZE - views.volatility) * (1 / VOLATILITY_READINGS)
+    if clipped and abs(views.z[VALUE]) > FOLLOW_CLIP:
+        y = mean + math.copysign(FOLLOW_CLIP / views.precision[VALUE], y - mean)
+    r = clip(r, FOLLOW_CLIP) if clipped else r
+    rate = views.forecast_rate if learning else 0.0
+    _follow_forecast(views.value, y, rate)
+    _follow_forecast(views.residual, r, rate)
+    views.fast = (views.fast + r) / 2
 
 
 @inline
-def catch_up(model: Record, clipped: float) -> None:
-    """After a break, a smooth series may be anywhere. A rough one is still where it was."""
-    roughness = (model.views[STEP].std / model.views[LEVEL].std) ** 2
-    model.recent += max(1 - roughness, 0.0) * (clipped - model.recent)
-    model.lag = clipped - model.recent
+def note_extremes(views: Record) -> None:
+    for view in range(VIEW_COUNT):
+        views.extreme[HIGH, view] = max(views.extreme[HIGH, view], views.z[view])
+        views.extreme[LOW, view] = max(views.extreme[LOW, view], -views.z[view])
 
 
 @inline
-def welford_update(view: Record, deviation: float, limit: float, memory: float) -> float:
-    """Learn a deviation, clipped at `limit`, and return what was learned."""
-    deviation = min(max(deviation, -limit), limit)
-    view.n += 1
-    rate = 1 / min(view.n, memory)
-    view.mean += rate * deviation
-    view.variance = (1 - rate) * (view.variance + rate * deviation**2)
-    return deviation
+def learn(views: Record) -> None:
+    """Add the reading to the sums that `review` takes in."""
+    views.count += 1
+    for view in range(VIEW_COUNT):
+        z = clip(views.z[view], CLIP_STDS if view < LONG else CLIP_STDS / 2)
+        views.sum[view] += z
+        views.squares[view] += z * z
 
 
 @inline
-def refine_resolution(model: Record, change: float) -> bool:
-    """Take the change between two readings for the resolution, if it is the finest yet."""
-    finer = change > rounding_error(model) and not 0 < model.resolution <= change
-    if finer:
-        model.resolution = change
-    return bool(finer)
+def samples(views: Record, view: int) -> float:
+    """How many independent values a view has learned."""
+    return float(views.n[view] * views.rate[view] / (2 - views.rate[view]))
 
 
 @inline
-def _smooth(view: Record, index: int, clipped: float) -> float:
-    distance = clipped - view.baseline
-    # Unrest averages the distance's size, and takes the side of the present reading.
-    before = math.copysign(view.smoothed, distance) if index == UNREST else view.smoothed
-    return float(before + KINDS[index].rate * (distance - before))
+def is_drifting(views: Record) -> bool:
+    return bool(abs(views.z[SLOW]) > DRIFT_STDS and samples(views, SLOW) >= 4)
+
+
+@rarely
+def review(views: Record, reference: Record) -> None:
+    """Take in the readings since the last review, and work out each view's σ."""
+    for view in range(SHORT):
+        views.rate[view] = 1.0
+    views.rate[UNREST], views.rate[SHORT], views.rate[MEDIUM] = 1 / 12, 1 / 3, 1 / 12
+    views.rate[LONG] = min(reference.gap / HOUR, 1 / 36) if reference.gap < HOUR else 1 / 24
+    views.rate[SLOW] = min(reference.gap / (12 * HOUR), 1 / 96)
+    memory = max(2 * reference.memory, 4 * reference.scale_memory)
+    pace = DRIFT_PACE if is_drifting(views) else 1.0
+    for view in range(VIEW_COUNT):
+        if views.count:
+            own_pace = pace if view == SLOW else pace**2
+            _merge(views, view, max(memory, 48 / views.rate[view]), own_pace)
+        variance = max(views.variance[view], _least_variance(views, reference, view))
+        views.precision[view] = 1 / math.sqrt(variance)
+    views.count, views.forecast_rate = 0.0, 1 / min(views.n[INNOVATION] + 8, memory)
+    for own in (views.value, views.residual):
+        own.carry = clip(own.product / own.square, 1.0) if own.square > 0 else 0.0
+
+
+@inline
+def change_level(views: Record, before: int, after: int) -> None:
+    """Slow changes are followed at each level apart, since wear shows only while it runs."""
+    for index, view in enumerate((LONG, SLOW)):
+        views.by_level[before, index] = views.input[view]
+        views.input[view] = views.by_level[after, index]
+    views.is_behind = True
+
+
+@inline
+def _follow_forecast(own: Record, value: float, rate: float) -> None:
+    if rate:
+        own.product += rate * (own.lag * (value - own.average) - own.product)
+        own.square += rate * (own.lag**2 - own.square)
+    own.average += (value - own.average) * (1 / RECENT_READINGS)
+    own.lag = value - own.average
+
+
+@inline
+def _merge(views: Record, view: int, memory: float, pace: float) -> None:
+    """Welford's update for a group of readings (Chan, Golub and LeVeque, 1979)."""
+    std = 1 / views.precision[view]
+    shift, square = views.sum[view] / views.count, views.squares[view] / views.count
+    views.n[view] += views.count
+    rate = pace * views.count / min(views.n[view], memory)
+    views.mean[view] += rate * shift * std
+    added = rate * (square - rate * shift**2) * std**2
+    views.variance[view] = (1 - rate) * views.variance[view] + added
+    views.sum[view] = views.squares[view] = 0.0
+
+
+@inline
+def _least_variance(views: Record, reference: Record, view: int) -> float:
+    """For most views, what white noise would give."""
+    if view < RESIDUAL:
+        return float(reference.floor**2)
+    if view == INNOVATION:
+        return float(max(reference.floor / max(reference.scale, reference.floor), 0.03) ** 2)
+    white = views.rate[view] / (2 - views.rate[view])
+    if view == UNREST:
+        return float(2 * white * (1 - MEAN_SIZE**2))
+    # Growth that stalls leaves a small bias.
+    return float(max(white, 0.25**2 if reference.trend.slope else 0.0))

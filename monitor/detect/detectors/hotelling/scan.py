@@ -14,7 +14,7 @@ from monitor.detect.detectors.hotelling.learning import (
     welford_update,
 )
 from monitor.detect.detectors.normal import CLIPS_TO_HOLD, t_to_score
-from monitor.detect.incidents.tracking import settle
+from monitor.detect.incidents.tracking import judge_score
 from monitor.detect.records import CLOSED, MAX_SCORE
 
 
@@ -67,9 +67,8 @@ def scan(
             usual = row.score <= gates[count]
             own_value, row.value = row.value, row.value if slot == row.slot else math.nan
             row.elapsed = rows[present[0].row].elapsed
-            if settle(last, row, series, profile, events, not usual, not profile.frozen):
-                group.age = 0
-            elif usual and not profile.frozen:
+            judge_score(last, row, series, profile, events)
+            if usual and not profile.frozen:
                 _learn_usual(group, channels, present, calm[count], profile.memory)
             row.value, group.smoothed = own_value, smoothed
             if row.troubled:
@@ -131,7 +130,7 @@ def _take_values(
     series: Record,
     profile: Record,
 ) -> None:
-    brief = series.anomaly.phase == CLOSED or series.anomaly.loud < CLIPS_TO_HOLD
+    brief = series.anomaly.phase == CLOSED or series.anomaly.length < CLIPS_TO_HOLD
     for part in present:
         channel = channels[part.place]
         take_value(group, channel, part.number, rows[part.row].x, brief and not profile.frozen)

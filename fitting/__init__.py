@@ -1,0 +1,1 @@
+"""Fitting the network in `auto`, from public labelled series and simulated ones."""

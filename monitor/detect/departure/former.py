@@ -1,0 +1,78 @@
+"""The level before the last new normal, to which a series may go back without an incident."""
+
+from typing import NamedTuple
+
+from monitor.core.jit import Record, inline
+from monitor.detect.departure import steadiness
+from monitor.detect.departure.record import Baseline
+
+FITS_STDS = 5.0
+LEAST_SPREAD = 0.3
+LEAST_MEMORY = 30 * 86400.0
+MEMORY_PER_AGE = 4.0
+"""A level that was held only briefly, as at start-up, must not excuse an outage for ever."""
+
+
+class Move(NamedTuple):
+    """Takes an expected value e to e + offset + (gain − 1)(e − pivot), and σ to spread · σ."""
+
+    offset: float
+    gain: float
+    pivot: float
+    spread: float
+
+
+@inline
+def moved(move: Move, expected: float) -> float:
+    return expected + move.offset + (move.gain - 1) * (expected - move.pivot)
+
+
+@inline
+def accepted_move(departure: Record) -> Move:
+    pivot = departure.origin + departure.unit * departure.mean_e
+    spread = max(steadiness.spread(departure), LEAST_SPREAD)
+    return Move(departure.unit * departure.mean_d, steadiness.gain(departure), pivot, spread)
+
+
+@inline
+def move_back(departure: Record) -> Move:
+    offset, gain = departure.former_offset, departure.former_gain
+    return Move(offset, gain, departure.former_pivot, departure.former_spread)
+
+
+@inline
+def remember(departure: Record, baseline: Baseline) -> None:
+    move = accepted_move(departure)
+    departure.former_offset, departure.former_pivot = -move.offset, move.pivot + move.offset
+    departure.former_gain, departure.former_spread = 1 / move.gain, 1 / move.spread
+    departure.former_for = max(LEAST_MEMORY, MEMORY_PER_AGE * baseline.age)
+
+
+@inline
+def fits(departure: Record, x: float, baseline: Baseline) -> bool:
+    """Whether a reading is at the former level, or a gradual change is on its way there."""
+    former = moved(move_back(departure), baseline.expected)
+    is_near = abs(x - former) <= _reach(departure, baseline)
+    is_between = (x > former) != (x > baseline.expected)
+    return bool(departure.former_for > 0 and (is_near or (departure.gradual and is_between)))
+
+
+@inline
+def is_nearer(departure: Record, x: float, baseline: Baseline) -> bool:
+    return abs(x - moved(move_back(departure), baseline.expected)) < abs(x - baseline.expected)
+
+
+@inline
+def is_approached(departure: Record, x: float, baseline: Baseline) -> bool:
+    """A small change can be undone by readings of which none is unusual."""
+    distance = abs(x - moved(move_back(departure), baseline.expected))
+    limit = min(abs(x - baseline.expected), _reach(departure, baseline)) / 2
+    is_away = abs(x - baseline.expected) > 2.5 * baseline.std
+    return bool(departure.former_for > 0 and is_away and distance < limit)
+
+
+@inline
+def _reach(departure: Record, baseline: Baseline) -> float:
+    """The former level is known only as well as the present one."""
+    rounding = 1e-9 * abs(departure.former_offset)
+    return float((FITS_STDS * departure.former_spread + 1) * baseline.std + rounding)

@@ -1,0 +1,230 @@
+"""From the views' z to one score on the χ² scale.
+
+Each view that is far out gets a tolerance, and the largest ratio z / tolerance gives
+
+    score = 23.93 · ratio²
+
+so that a ratio of 1 is the default threshold. The network sets the tolerance, between two bounds
+that do not depend on it: the least keeps Gaussian noise under α, and the most makes sure that a
+sustained displacement, or a spike on clean noise, alerts.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.core.jit import Record, Records, inline, rarely
+from monitor.detect.departure.record import BRIEF, DISPLACED, NORMAL
+from monitor.detect.detectors.auto import network, peaks
+from monitor.detect.detectors.auto.context import INPUTS, describe, log2
+from monitor.detect.detectors.auto.model import (
+    INNOVATION,
+    LONG,
+    MEDIUM,
+    MISSED_JOB,
+    RANKS,
+    RESIDUAL,
+    SHORT,
+    SLOW,
+    STEP,
+    SWING,
+    UNREST,
+    VALUE,
+    VIEW_COUNT,
+    ZERO,
+)
+from monitor.detect.detectors.auto.views import samples
+from monitor.detect.detectors.reference.history import sign
+from monitor.detect.detectors.reference.model import Expectation
+from monitor.detect.detectors.reference.record import HIGH, LOW
+
+SCORE_AT_1 = 23.928126976934834
+CANDIDATE_STDS = 3.5
+WHITE_NOISE_STDS = 5.4
+"""Ten views that each pass this once in 15 million readings stay under α = 1e-6 together."""
+LEAST_STDS = 4.2
+SUSTAINED_STDS = 8.0
+SPIKE_STDS = 9.0
+ZERO_STDS = 2.5
+
+EXAMPLE = np.dtype(
+    [
+        ("inputs", "f4", (INPUTS,)),
+        *((name, "f4") for name in ("z", "least", "most")),
+        ("row", "i4"),
+        ("departed", "?"),
+    ]
+)
+"""A candidate, as `make fit-auto` learns from it. The first record's `row` counts the others."""
+
+
+class Verdict(NamedTuple):
+    ratio: float
+    cause: int
+    sudden: bool
+    """Within a displacement, the reading is unusual beside those just before it."""
+
+
+@rarely
+def weigh(
+    model: Record,
+    now: Expectation,
+    workspace: Record,
+    weights: network.Weights,
+    examples: Records,
+    row: int,
+) -> Verdict:
+    ratio, cause, sudden = 0.0, RESIDUAL, False
+    for view in range(VIEW_COUNT):
+        z = model.views.z[view]
+        if abs(z) <= CANDIDATE_STDS or not _is_candidate(model, now, view, z):
+            continue
+        least, most = least_tolerance(model.views, view), _most_tolerance(model, view, z)
+        is_aside = view == INNOVATION and model.departure.phase == DISPLACED
+        if abs(z) <= ratio * least and not is_aside and not len(examples):
+            continue
+        describe(workspace.context, model, now, view, z)
+        own = abs(z) / max(min(network.tolerance(workspace, weights), most), least)
+        if len(examples):
+            _record(examples, workspace, model.departure, row, abs(z), least, most)
+        if is_aside:
+            sudden = own > 1
+        elif own > ratio:
+            ratio, cause = own, view
+    return Verdict(ratio, cause, sudden)
+
+
+@inline
+def apply_rules(model: Record, now: Expectation, verdict: Verdict) -> Verdict:
+    """Two things are news that no view's z shows: a first zero, and a job that did not run."""
+    reference, seasons = model.reference, model.reference.seasons
+    if now.y == -reference.origin and verdict.ratio <= 1 and _is_news_at_zero(reference, now):
+        ratio = min(abs(now.y - now.expected) / now.std / ZERO_STDS, 1.5)
+        verdict = Verdict(ratio, ZERO, False) if ratio > 1 else verdict
+    if seasons.missed:
+        is_late = abs(now.y - seasons.missed_level) < abs(now.y - seasons.missed_base)
+        if abs(seasons.missed) > verdict.ratio and not is_late and model.departure.phase == NORMAL:
+            verdict = Verdict(abs(seasons.missed), MISSED_JOB, False)
+        seasons.missed = 0.0
+    return verdict
+
+
+@rarely
+def review_band(
+    model: Record, now: Expectation, workspace: Record, weights: network.Weights
+) -> None:
+    """Ask what the residual view would tolerate of a spike of about the last answer."""
+    views = model.views
+    least = least_tolerance(views, RESIDUAL)
+    for side in (LOW, HIGH):
+        z = sign(side) * max(model.tolerance[side], least)
+        deviation = z / views.precision[RESIDUAL] * now.std
+        spike = Expectation(
+            now.expected + deviation, now.expected, now.std, now.seasonal, now.spread, now.phase
+        )
+        for view in range(VIEW_COUNT):
+            size = deviation if view < RESIDUAL else deviation / now.std
+            share = 0.5 if view == SWING else views.rate[view]
+            views.z[view] = share * (abs(size) if view == UNREST else size) * views.precision[view]
+        describe(workspace.context, model, spike, RESIDUAL, z)
+        most = _most_tolerance(model, RESIDUAL, z)
+        model.tolerance[side] = max(min(network.tolerance(workspace, weights), most), least)
+
+
+@inline
+def least_tolerance(views: Record, view: int) -> float:
+    """Both terms allow for a σ that was estimated, as Student's t does."""
+    precision, white = views.precision, 1.0
+    if view == VALUE:
+        white = precision[VALUE] / precision[STEP]
+    elif view == RESIDUAL:
+        white = precision[RESIDUAL] / precision[INNOVATION]
+    elif view >= SHORT:
+        rate = views.rate[view]
+        white = math.sqrt(rate / (2 - rate)) * precision[view] / precision[RESIDUAL]
+    n = samples(views, view) if view == UNREST else views.n[view]
+    # An average of sizes is skewed.
+    stds = WHITE_NOISE_STDS * (1.3 if view == UNREST else min(1.1 * white, 1.0))
+    return float(max(stds * (1 + 8 / n), LEAST_STDS * (1 + 2 / samples(views, view))))
+
+
+@inline
+def _most_tolerance(model: Record, view: int, z: float) -> float:
+    side = HIGH if z > 0 else LOW
+    if view == SLOW or (view >= MEDIUM and abs(model.views.input[view]) > 5):
+        return max(SUSTAINED_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
+    if view == RESIDUAL and _has_clean_noise(model.peaks, side, log2(abs(z))):
+        return SPIKE_STDS
+    return math.inf
+
+
+@inline
+def _has_clean_noise(own: Record, side: int, size: float) -> bool:
+    """Earlier peaks are noise or else faults like this one, and those are not yet dozens."""
+    between = 0
+    for rank in range(RANKS):
+        between += 2.4 < peaks.ranked(own, side, RESIDUAL, rank) < size - 1.5
+    noise = peaks.ranked(own, side, RESIDUAL, RANKS - 1)
+    return between == 0 and noise < 2.2 and peaks.ranked(own, 1 - side, RESIDUAL, 1) < 2.4
+
+
+@inline
+def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
+    views, phase = model.views, model.departure.phase
+    r = math.copysign(1.0, z) * views.input[RESIDUAL]
+    if samples(views, view) < (12 if view < LONG else 3):
+        return False
+    # In a departure, averages would lag behind a recovery, and a jump back is no fault.
+    if phase != NORMAL and (view >= UNREST or view == SWING or r < 0):
+        return False
+    if phase > BRIEF and view != RESIDUAL and view != INNOVATION:
+        return False
+    # The reading itself must agree with a view that looks at more than the reading.
+    if view == UNREST:
+        return bool(z > 0 and abs(views.z[INNOVATION]) >= 1.5 and abs(r) >= 1)
+    if view >= SHORT and r < min(abs(views.input[view]), 1.0) / 2:
+        return False
+    if view < RESIDUAL and r < 1:
+        return False
+    if view == STEP and views.z[INNOVATION] / z < 0.2:
+        return False
+    if view == SWING:
+        swing = (views.fast + views.input[RESIDUAL]) / 2 - views.residual.average
+        if (views.input[RESIDUAL] - views.residual.average) / swing < 0.7:
+            return False
+    return view > SHORT or not _is_reached_often(model, z)
+
+
+@inline
+def _is_reached_often(model: Record, z: float) -> bool:
+    value_z = math.copysign(1.0, z) * model.views.z[VALUE]
+    routine = peaks.ranked(model.peaks, HIGH if z > 0 else LOW, VALUE, RANKS - 1)
+    return bool(value_z > CANDIDATE_STDS and log2(value_z) < routine + 0.25)
+
+
+@inline
+def _is_news_at_zero(reference: Record, now: Expectation) -> bool:
+    is_one_signed = reference.lowest >= 0 or reference.highest <= 0
+    is_far = reference.nearest_zero > now.std and abs(now.y - now.expected) > 16 * reference.floor
+    return bool(is_one_signed and is_far and reference.zeros < 3)
+
+
+@inline
+def _record(
+    examples: Records,
+    workspace: Record,
+    departure: Record,
+    row: int,
+    z: float,
+    least: float,
+    most: float,
+) -> None:
+    """Later readings of a departure are left out: they are the effect of the first."""
+    if examples[0].row + 1 < len(examples) and (departure.phase == NORMAL or departure.length < 32):
+        examples[0].row += 1
+        example = examples[examples[0].row]
+        for index in range(INPUTS):
+            example.inputs[index] = workspace.inputs[index]
+        example.z, example.least, example.most = z, least, min(most, 1e30)
+        example.row, example.departed = row, departure.phase != NORMAL

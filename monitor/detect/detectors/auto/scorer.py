@@ -1,0 +1,112 @@
+"""`auto`'s models: how they are started from a fit, exported and explained."""
+
+import base64
+import math
+import zlib
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from monitor.core.errors import ConfigError
+from monitor.core.jit import Record, Records
+from monitor.core.model import SeriesFit
+from monitor.core.table import as_bytes
+from monitor.detect.departure.record import NORMAL
+from monitor.detect.detectors.auto import model, network, starts
+from monitor.detect.detectors.auto.judgement import EXAMPLE
+from monitor.detect.detectors.auto.scan import scan
+from monitor.detect.detectors.window import WINDOW
+from monitor.detect.scorer import Cause, Scorer, Work
+
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_PHRASES = {
+    model.VALUE: "{side}",
+    model.STEP: "suddenly {side}",
+    model.SWING: "{moving} fast",
+    model.RESIDUAL: "{side}{when}",
+    model.INNOVATION: "suddenly {side}",
+    model.UNREST: "unusually erratic",
+    model.SHORT: "{side}{when}",
+    model.MEDIUM: "staying {side}{when}",
+    model.LONG: "staying {side}{when}",
+    model.SLOW: "drifting {side}",
+    model.MISSED_JOB: "without its usual {job} of the last hour",
+    model.ZERO: "at zero, where it has not been,",
+}
+
+
+class Auto(Scorer):
+    dtype = model.MODEL
+    is_robust = True
+
+    def __init__(self, name: str, code: int, catalog: Any) -> None:
+        super().__init__(name, code, catalog)
+        self.weights = network.shipped_weights()
+        self.examples: Records = np.zeros(0, EXAMPLE)
+        """`make fit-auto` sets both."""
+        self._workspace = np.zeros(1, network.WORKSPACE)
+
+    def scan(self, work: Work) -> None:
+        scan(*work[:4], self.table.records, self.code, self.weights, self._workspace, self.examples)
+
+    def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
+        records = self.table.records
+        if fit.detector == "auto" and fit.state:
+            as_bytes(records)[place] = np.frombuffer(unpack(fit.state, self.dtype), np.uint8)
+            records["departure"]["phase"][place] = NORMAL
+            if records["reference"]["age"][place] >= starts.WARM_UP:
+                return
+        if fit.mean is not None and fit.std is not None and fit.n >= (1 if frozen else WINDOW):
+            starts.seed(records, place, fit.n, fit.mean, fit.std, fit.step or 0.0)
+
+    def export(self, place: int) -> dict[str, Any]:
+        own = self.table.records[place]
+        reference = own["reference"]
+        if reference["age"] < WINDOW:
+            return {}
+        return {
+            "n": int(own["views"]["n"][model.VALUE]),
+            "mean": float(reference["origin"] + reference["mean"]),
+            "std": math.sqrt(own["views"]["variance"][model.VALUE]),
+            "state": pack(self.table.dump(np.array([place]))),
+        }
+
+    def describe(self, row: Record, index: int) -> Cause:
+        is_high = row["value"] > row["expected"]
+        words = {
+            "side": "high" if is_high else "low",
+            "moving": "rising" if is_high else "falling",
+            "job": "dip" if is_high else "peak",
+            "when": _when(row["local"], row["cause"] >> model.SEASON_SHIFT),
+        }
+        return Cause(_PHRASES[row["cause"] & model.CAUSE_MASK].format(**words))
+
+
+def _when(local: float, season: int) -> str:
+    if math.isnan(local) or not season:
+        return ""
+    moment = datetime(1970, 1, 1) + timedelta(seconds=local)
+    day, hour = f"a {_WEEKDAYS[moment.weekday()]}", f"{moment.hour:02}:00"
+    return " for " + {model.BY_HOUR: hour, model.BY_DAY: day}.get(season, f"{day} at {hour}")
+
+
+def pack(record: bytes) -> dict[str, Any]:
+    return {"version": model.VERSION, "model": base64.b64encode(zlib.compress(record)).decode()}
+
+
+def unpack(state: dict[str, Any], dtype: np.dtype[np.void], version: int = model.VERSION) -> bytes:
+    if state.get("version") != version:
+        raise ConfigError(
+            f"the model's `auto` state has version {state.get('version')!r}, "
+            f"and this release reads {version}; run `monitor fit` again"
+        )
+    damaged = ConfigError("the model's `auto` state is damaged; run `monitor fit` again")
+    inflater = zlib.decompressobj()
+    try:
+        record = inflater.decompress(base64.b64decode(state["model"]), dtype.itemsize + 1)
+    except (KeyError, TypeError, ValueError, zlib.error) as error:
+        raise damaged from error
+    if len(record) != dtype.itemsize or not inflater.eof:
+        raise damaged
+    return record

@@ -1,0 +1,55 @@
+"""How finely a series is read, which puts a floor under every σ.
+
+Half the usual change keeps rounded values and sparse counts quiet. On a series that has been
+constant, changes count as its resolution only once they are frequent or there have been dozens.
+Until then each is a fault.
+"""
+
+import math
+
+from monitor.core.jit import Record, inline
+from monitor.detect.detectors.reference.record import DAY
+
+ROUNDING = 1e-15
+TRUSTED_CHANGES = 48
+"""A blip makes two."""
+FREEZE = 16
+
+
+@inline
+def learn(reference: Record, x: float, change: float, held: bool) -> bool:
+    """Return whether the changes so far turn out to have been wild values."""
+    is_repeat, was_wild = change <= ROUNDING * abs(x), False
+    reference.run = reference.run + 1 if is_repeat else 0.0
+    if not held and (reference.run < FREEZE or not may_be_frozen(reference, x)):
+        reference.repeats += (is_repeat - reference.repeats) / min(reference.age, 1000)
+    is_young = reference.changes < TRUSTED_CHANGES
+    if is_repeat or (held and not is_young):
+        return False
+    if reference.changes == 0 or (is_young and change < reference.change / 1000):
+        reference.change, reference.changes, was_wild = change, 0.0, True
+    reference.changes += 1
+    # A running median.
+    factor = 1 + 1 / min(reference.changes, 32)
+    if change > 1.001 * reference.change:
+        reference.change *= factor
+    elif change < 0.999 * reference.change:
+        reference.change /= factor
+    return was_wild
+
+
+@inline
+def may_be_frozen(reference: Record, x: float) -> bool:
+    """A repeat, on a series that seldom repeats, says nothing new. Zero is a resting place."""
+    return bool(reference.repeats < 0.2 and x != 0)
+
+
+@inline
+def floor(reference: Record) -> float:
+    changes = reference.changes
+    # A count that rests at zero is sparse at any rate of readings.
+    is_daily = changes > 4 * reference.seconds / DAY or reference.origin == 0
+    is_frequent = changes >= 6 and changes > reference.age / 150 and is_daily
+    share = 0.05 + 0.45 * math.sqrt(reference.repeats)
+    own = share * reference.change if is_frequent or changes >= TRUSTED_CHANGES else 0.0
+    return float(max(own, ROUNDING * (abs(reference.origin) + abs(reference.mean)), 1e-150))

@@ -1,0 +1,241 @@
+"""Daily and weekly cycles, from the same hour of earlier days and weeks.
+
+The daily value is a winsorised mean of 14 days, and the weekly one a mean of two weeks. Hours that
+were part of a departure count only where they are the majority, so one outage teaches nothing and a
+repeated one does. Each value's weight is its regression coefficient on the hours that followed.
+At one reading a day, a slot is a day and the "daily" cycle is the week.
+"""
+
+import math
+
+from monitor.core.jit import Record, inline, rarely
+from monitor.detect.departure.former import Move, moved
+from monitor.detect.detectors.reference import history, schedule
+from monitor.detect.detectors.reference.record import DAY, DAYS, HIGH, HOUR, LOW, SLOTS
+
+WEEK = 168
+SPREAD_PRIOR = 32.0
+"""Readings that an hour needs before its own σ counts for half."""
+LEAST_SPREAD = 0.05
+LONGEST_HELD = 60
+"""Hours of one departure that are kept: a weekend, but not the majority of a week."""
+
+
+@inline
+def period(seasons: Record) -> int:
+    return 24 if seasons.width == HOUR else 7
+
+
+@inline
+def slot_width(gap: float) -> float:
+    return HOUR if gap < 0.75 * DAY else DAY
+
+
+@rarely
+def clear(reference: Record) -> None:
+    seasons = reference.seasons
+    seasons.width, seasons.unit = slot_width(reference.gap), reference.change
+    for slot in range(SLOTS):
+        history.forget(seasons, slot)
+    for hour in range(24):
+        seasons.spread[hour] = 1.0
+    seasons.visits = seasons.missed = seasons.centre = 0.0
+    forget_weights(seasons)
+    open_slot(reference, seasons.slot)
+
+
+@inline
+def forget_weights(seasons: Record) -> None:
+    seasons.daily_product = seasons.daily_square = seasons.daily_weight = 0.0
+    seasons.weekly_product = seasons.weekly_square = seasons.weekly_weight = 0.0
+    seasons.daily_offset = 0.0
+
+
+@inline
+def expected(reference: Record, phase: float) -> float:
+    """The expected value at a point of the present slot, from 0 to 1, but for the bias."""
+    seasons = reference.seasons
+    if math.isnan(seasons.curve[1]):
+        return float(reference.mean)
+    flat = (1 - seasons.daily_weight) * reference.mean
+    return float(flat + _interpolate(seasons.curve, phase - seasons.centre))
+
+
+@inline
+def spread(seasons: Record, phase: float) -> float:
+    return _interpolate(seasons.spreads, phase - seasons.centre)
+
+
+@inline
+def note(seasons: Record, y: float, phase: float, is_blip: bool, held: bool) -> None:
+    """Add a reading to the present slot. A blip counts among its extremes alone."""
+    seasons.count += 1
+    seasons.phase_sum += phase
+    seasons.low, seasons.high = min(seasons.low, y), max(seasons.high, y)
+    seasons.held |= held
+    if not is_blip:
+        seasons.level_count += 1
+        seasons.level_sum += y
+
+
+@rarely
+def open_slot(reference: Record, slot: int) -> None:
+    seasons = reference.seasons
+    if slot == seasons.slot + 1:
+        seasons.outlooks[0] = seasons.outlooks[1]
+        seasons.outlooks[1] = seasons.outlooks[2]
+        seasons.slot = slot
+        _look_back(reference, 2)
+        _draw_curve(reference)
+    else:
+        seasons.slot = slot
+        refresh(reference)
+    seasons.count = seasons.phase_sum = seasons.level_count = seasons.level_sum = 0.0
+    seasons.spread_count = seasons.spread_sum = 0.0
+    seasons.low, seasons.high, seasons.held, seasons.void = math.inf, -math.inf, False, False
+
+
+@rarely
+def refresh(reference: Record) -> None:
+    for index in range(3):
+        _look_back(reference, index)
+    _draw_curve(reference)
+
+
+@rarely
+def close_slot(reference: Record, value_std: float) -> None:
+    """Learn the present slot. A sliver of one, as from a stray timestamp, is left out."""
+    seasons = reference.seasons
+    if seasons.count * reference.gap < 0.4 * seasons.width or not seasons.count or seasons.void:
+        return
+    seasons.visits += 1
+    seasons.centre += (seasons.phase_sum / seasons.count - seasons.centre) / min(seasons.visits, 24)
+    schedule.find_missed_job(reference)
+    mean = (seasons.low + seasons.high) / 2
+    if seasons.level_count:
+        mean = seasons.level_sum / seasons.level_count
+    _learn_weights(reference, mean, 4 * value_std)
+    held = seasons.held or seasons.missed != 0
+    history.store(seasons, seasons.slot, mean, seasons.low, seasons.high, held)
+    if seasons.spread_count:
+        hour, weight = seasons.slot % period(seasons), min(seasons.spread_count, 8.0)
+        rate = weight / (SPREAD_PRIOR + weight * min(seasons.visits / period(seasons) + 1, 10))
+        step = seasons.spread_sum / seasons.spread_count - seasons.spread[hour]
+        seasons.spread[hour] = max(seasons.spread[hour] + rate * step, LEAST_SPREAD)
+
+
+@rarely
+def move(reference: Record, by: Move, since: int, is_return: bool) -> None:
+    """Move the slots before `since`. Later ones are the new normal, or were a departure."""
+    seasons = reference.seasons
+    for slot in range(seasons.slot - SLOTS, seasons.slot):
+        mean = history.mean(seasons, slot)
+        if slot < since and not math.isnan(mean):
+            low, high = -history.extreme(seasons, slot, LOW), history.extreme(seasons, slot, HIGH)
+            held = history.was_held(seasons, slot)
+            history.store(seasons, slot, moved(by, mean), moved(by, low), moved(by, high), held)
+        elif slot == since or (is_return and slot > since + LONGEST_HELD):
+            history.forget(seasons, slot)
+        else:
+            history.hold(seasons, slot, is_return)
+    seasons.void = True
+    refresh(reference)
+
+
+@inline
+def _interpolate(points: Record, lean: float) -> float:
+    return float(points[1] + abs(lean) * (points[2 if lean > 0 else 0] - points[1]))
+
+
+@rarely
+def _look_back(reference: Record, index: int) -> None:
+    seasons = reference.seasons
+    outlook, slot = seasons.outlooks[index], seasons.slot + index - 1
+    growth, weeks = reference.trend.slope * seasons.width, SLOTS // WEEK * (seasons.width == HOUR)
+    outlook.daily = _typical(seasons, slot, period(seasons), DAYS, growth)
+    outlook.weekly = _typical(seasons, slot, WEEK, weeks, growth)
+    schedule.look_back(seasons, outlook, slot, period(seasons), weeks, growth)
+
+
+@inline
+def _typical(seasons: Record, slot: int, step: int, visits: int, growth: float) -> float:
+    clean = held = 0
+    for back in range(step, step * visits + 1, step):
+        if not math.isnan(history.mean(seasons, slot - back)):
+            held += history.was_held(seasons, slot - back)
+            clean += not history.was_held(seasons, slot - back)
+    count = clean if clean >= held else clean + held
+    if not count:
+        return math.nan
+    highest = lowest = history.NONE
+    for back in range(step, step * visits + 1, step):
+        mean = history.mean(seasons, slot - back) + growth * back
+        if not (math.isnan(mean) or (clean >= held and history.was_held(seasons, slot - back))):
+            highest, lowest = (
+                history.keep_largest(highest, mean),
+                history.keep_largest(lowest, -mean),
+            )
+    total, low, high = 0.0, -lowest[(count + 1) // 4], highest[(count + 1) // 4]
+    for back in range(step, step * visits + 1, step):
+        mean = history.mean(seasons, slot - back) + growth * back
+        if not (math.isnan(mean) or (clean >= held and history.was_held(seasons, slot - back))):
+            total += min(max(mean, low), high)
+    return total / count
+
+
+@rarely
+def _draw_curve(reference: Record) -> None:
+    seasons = reference.seasons
+    curve = seasons.curve
+    for index in range(3):
+        outlook = seasons.outlooks[index]
+        curve[index] = seasons.daily_weight * outlook.daily
+        if not math.isnan(outlook.weekly):
+            curve[index] += seasons.weekly_weight * (outlook.weekly - outlook.daily)
+        seasons.spreads[index] = seasons.spread[(seasons.slot + index - 1) % period(seasons)]
+    for index in (0, 2):
+        if math.isnan(curve[index]):
+            curve[index], seasons.spreads[index] = curve[1], seasons.spreads[1]
+    # A step between two hours, as when a shift starts, is not smeared across them.
+    before, after = curve[0] - curve[1], curve[2] - curve[1]
+    if abs(before) > max(5 * abs(after), 6 * reference.scale):
+        curve[0] = curve[1] - after
+    if abs(after) > max(5 * abs(before), 6 * reference.scale):
+        curve[2] = curve[1] - before
+
+
+@inline
+def _learn_weights(reference: Record, mean: float, limit: float) -> None:
+    seasons = reference.seasons
+    outlook = seasons.outlooks[1]
+    if math.isnan(outlook.daily):
+        return
+    keep = 1 - 1 / (DAYS * period(seasons))
+    daily, seen = outlook.daily - reference.mean, mean - reference.mean
+    # On skewed data the winsorised means are all off to one side, which is no cycle.
+    product, square = _terms(daily - seasons.daily_offset, seen - seasons.daily_offset, limit)
+    if seasons.visits > 2 * period(seasons):
+        step = min(max(daily - seasons.daily_offset, -limit), limit)
+        seasons.daily_offset += step / (2 * period(seasons))
+    seasons.daily_product = keep * seasons.daily_product + product
+    seasons.daily_square = keep * seasons.daily_square + square
+    seasons.daily_weight = _weight(seasons.daily_product, seasons.daily_square)
+    if not math.isnan(outlook.weekly):
+        left = seen - seasons.daily_weight * daily
+        product, square = _terms(outlook.weekly - outlook.daily, left, limit)
+        seasons.weekly_product = keep * seasons.weekly_product + product
+        seasons.weekly_square = keep * seasons.weekly_square + square
+        seasons.weekly_weight = _weight(seasons.weekly_product, seasons.weekly_square)
+
+
+@inline
+def _terms(predicted: float, seen: float, limit: float) -> tuple[float, float]:
+    """A regression's terms, bounded so that no one hour outweighs the rest."""
+    square = min(abs(predicted), limit) ** 2
+    return (square * min(max(seen / predicted, -2.0), 2.0) if square else 0.0), square
+
+
+@inline
+def _weight(product: float, square: float) -> float:
+    """A tenth more makes up for the bounds."""
+    return min(max(1.1 * product / square, 0.0), 1.0) if square > 0 else 0.0
