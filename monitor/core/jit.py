@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from numba.misc.appdirs import user_cache_dir
 
+from monitor.core.jit_steps import Step
 from monitor.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,13 +46,13 @@ def allocating_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a step that kernels take for every reading."""
-    compiled: Function = numba.njit(forceinline=True, **_INTERNAL)(function)
+    compiled: Function = Step(function, forceinline=True, **_INTERNAL)
     return compiled
 
 
 def rarely(function: Function) -> Function:
     """Compile a step that kernels seldom take, and so call rather than copy."""
-    compiled: Function = numba.njit(**_INTERNAL)(function)
+    compiled: Function = Step(function, forceinline=False, **_INTERNAL)
     return compiled
 
 

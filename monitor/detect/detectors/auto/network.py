@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core.jit import Records, inline
+from monitor.core.jit import Records, rarely
 from monitor.detect.detectors.auto.context import CONTEXT, INPUTS
 
 HIDDEN = 32
@@ -37,14 +37,15 @@ def shipped_weights() -> Weights:
     return np.array(msgspec.json.decode(PARAMETERS.read_bytes())["weights"], np.float32)
 
 
-@inline
+@rarely
 def tolerance(workspace: Records, weights: Weights) -> float:
     hidden = workspace.hidden
     for unit in range(HIDDEN):
         hidden[unit] = weights[HIDDEN_BIAS, unit]
     for index in range(INPUTS):
         value = workspace.inputs[index]
-        for unit in range(HIDDEN):
+        # LLVM would unroll a loop of known length, and then not vectorise it.
+        for unit in range(weights.shape[1] if value else 0):
             hidden[unit] += value * weights[index, unit]
     output = weights[OUTPUT_BIAS, 0]
     for unit in range(HIDDEN):

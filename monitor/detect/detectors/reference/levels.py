@@ -13,6 +13,7 @@ from monitor.detect.detectors.reference.record import LEVEL_COUNT
 CLOSE = 2.0**2
 FITS = 4.0**2
 HANDICAP = 2.5
+YOUNG = 64
 FEWEST_VISITS, MOST_VISITS = 2.5, 20.0
 BIMODAL = 1.7
 """Kurtosis less squared skewness. It is 1 for two points, 1.8 for a uniform law, 3 for a normal."""
@@ -57,10 +58,11 @@ def learn(reference: Record, y: float, departed: bool, pace: float) -> None:
     deviation = y - level.mean
     level.mean += rate * deviation
     level.variance = (1 - rate) * (level.variance + rate * deviation**2)
-    level.precision = 1 / (level.variance + reference.floor**2)
-    square = deviation**2 * level.precision
-    level.skewness += rate * (math.copysign(square * math.sqrt(square), deviation) - level.skewness)
-    level.kurtosis += rate * (square**2 - level.kurtosis)
+    if level.n < YOUNG or int(level.n) % 16 == 0:
+        _set_std(level, reference.floor)
+    z = min(max(deviation * level.inverse_std, -5.0), 5.0)
+    level.skewness += rate * (z**3 - level.skewness)
+    level.kurtosis += rate * (z**4 - level.kurtosis)
 
 
 @inline
@@ -105,12 +107,18 @@ def review(levels: Record, fade: float, floor: float) -> bool:
 
 @inline
 def _distance(level: Record, y: float) -> float:
-    return float((y - level.mean) ** 2 * level.precision) if level.n else math.inf
+    return float(((y - level.mean) * level.inverse_std) ** 2) if level.n else math.inf
 
 
 @inline
+def _set_std(level: Record, floor: float) -> None:
+    level.inverse_std = 1 / math.sqrt(level.variance + floor**2)
+
+
+@rarely
 def _start(level: Record, mean: float, variance: float, n: float, floor: float) -> None:
-    level.mean, level.variance, level.precision = mean, variance, 1 / (variance + floor**2)
+    level.mean, level.variance = mean, variance
+    _set_std(level, floor)
     level.n, level.weight, level.visits, level.skewness, level.kurtosis = n, n, 0.0, 0.0, 3.0
     level.routine = level.counted = False
 
@@ -121,7 +129,7 @@ def _assign(levels: Record, y: float, noise: float, floor: float) -> None:
     for index in range(LEVEL_COUNT):
         level, weak = levels.each[index], levels.each[weakest]
         if _distance(level, y) < FITS:
-            density = math.sqrt(level.precision) * math.exp(-_distance(level, y) / 2)
+            density = level.inverse_std * math.exp(-_distance(level, y) / 2)
             if (level.weight + 1) * density > best:
                 best, chosen = (level.weight + 1) * density, index
         if (level.routine, level.weight) < (weak.routine, weak.weight):
@@ -143,7 +151,7 @@ def _merge_if_close(levels: Record, index: int, into: int, floor: float) -> None
         return
     share = one.weight / (one.weight + other.weight)
     other.variance = (1 - share) * (other.variance + share * apart**2) + share * one.variance
-    other.precision = 1 / (other.variance + floor**2)
+    _set_std(other, floor)
     other.mean += share * apart
     other.skewness, other.kurtosis = (1 - share) * other.skewness, max(other.kurtosis, 2.0)
     other.n, other.weight = other.n + one.n, other.weight + one.weight

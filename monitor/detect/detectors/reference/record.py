@@ -46,6 +46,7 @@ SEASONS = np.dtype(
         *_numbers("daily_product", "daily_square", "weekly_product", "weekly_square"),
         ("outlooks", OUTLOOK, (3,)),
         ("spread", "f4", (24,)),
+        ("scratch", "f4", (DAYS,)),
         ("history", SLOT, (SLOTS,)),
     ],
     align=True,
@@ -53,7 +54,7 @@ SEASONS = np.dtype(
 
 LEVEL = np.dtype(
     [
-        *_numbers("mean", "variance", "precision", "n", "weight"),
+        *_numbers("mean", "variance", "inverse_std", "n", "weight"),
         *((name, "f4") for name in ("skewness", "kurtosis", "visits")),
         ("routine", "?"),
         ("counted", "?"),  # it has had its one visit of the present departure

@@ -21,13 +21,15 @@ def look_back(
 ) -> None:
     for side in (LOW, HIGH):
         days, count, in_a_row = history.NONE, 0, math.inf
-        for back in range(day, 7 * day + 1, day):
+        for visit in range(1, 8):
+            back = visit * day
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not math.isnan(extreme):
                 days, count = history.keep_largest(days, extreme), count + 1
                 in_a_row = min(in_a_row, extreme) if count <= DAYS_IN_A_ROW else in_a_row
         weekly = history.NONE
-        for back in range(168, 168 * weeks + 1, 168):
+        for visit in range(1, weeks + 1):
+            back = visit * 168
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not math.isnan(extreme):
                 weekly = history.keep_largest(weekly, extreme)

@@ -159,28 +159,31 @@ def _look_back(reference: Record, index: int) -> None:
 
 @inline
 def _typical(seasons: Record, slot: int, step: int, visits: int, growth: float) -> float:
-    clean = held = 0
-    for back in range(step, step * visits + 1, step):
-        if not math.isnan(history.mean(seasons, slot - back)):
-            held += history.was_held(seasons, slot - back)
-            clean += not history.was_held(seasons, slot - back)
-    count = clean if clean >= held else clean + held
-    if not count:
-        return math.nan
+    mean, held_majority = _winsorised_mean(seasons, slot, step, visits, growth, False)
+    return _winsorised_mean(seasons, slot, step, visits, growth, True)[0] if held_majority else mean
+
+
+@rarely
+def _winsorised_mean(
+    seasons: Record, slot: int, step: int, visits: int, growth: float, with_held: bool
+) -> tuple[float, bool]:
+    """With a quarter at each end drawn in. Also, whether more were left out than were not."""
+    count = left_out = 0
+    per_unit = 1 / (seasons.unit or 1.0)
     highest = lowest = history.NONE
-    for back in range(step, step * visits + 1, step):
-        mean = history.mean(seasons, slot - back) + growth * back
-        if not (math.isnan(mean) or (clean >= held and history.was_held(seasons, slot - back))):
-            highest, lowest = (
-                history.keep_largest(highest, mean),
-                history.keep_largest(lowest, -mean),
-            )
+    for visit in range(1, visits + 1):
+        mean = history.mean(seasons, slot - visit * step) + growth * visit * step
+        if math.isnan(mean):
+            continue
+        if history.was_held(seasons, slot - visit * step) and not with_held:
+            left_out += 1
+            continue
+        seasons.scratch[count], count = mean * per_unit, count + 1
+        highest, lowest = history.keep_largest(highest, mean), history.keep_largest(lowest, -mean)
     total, low, high = 0.0, -lowest[(count + 1) // 4], highest[(count + 1) // 4]
-    for back in range(step, step * visits + 1, step):
-        mean = history.mean(seasons, slot - back) + growth * back
-        if not (math.isnan(mean) or (clean >= held and history.was_held(seasons, slot - back))):
-            total += min(max(mean, low), high)
-    return total / count
+    for visit in range(count):
+        total += min(max(seasons.unit * seasons.scratch[visit], low), high)
+    return total / count, left_out > count
 
 
 @rarely
