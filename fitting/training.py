@@ -14,8 +14,8 @@ CONTENDERS = 3
 SLOPE = 2.0
 """Log-odds for each doubling of z."""
 LEARNING_RATE = 0.01
-WEIGHT_DECAY = 1e-4
-INPUT_NOISE = 0.3
+WEIGHT_DECAY = 1e-3
+INPUT_NOISE = 0.15
 SLACK = 0.3
 """How far under the least tolerance the output still has a gradient."""
 

@@ -13,6 +13,7 @@ from msgspec.msgpack import decode, encode
 from monitor.core import model
 from monitor.core.versions import Format
 from monitor.delivery.staleness import age, decode_alert
+from monitor.state import version1
 
 
 def _age_now(payload: bytes) -> float:
@@ -57,8 +58,8 @@ FILE_STATE = Format("the state", 2, _file_state_2)
 KAFKA_RECORDS = Format("the state", 2, _kafka_records_2)
 """A step gets each `Layout`, `Progress`, `Cuts`, `Waiting` and `Block`."""
 
-PAGES = Format("the state", 1)
+PAGES = Format("the state", 2, version1.upgrade_page)
 """A step gets a page, and the `Header` as this release has it: None if the page is the header."""
 
-MODEL_FILE = Format("the model", model.VERSION)
+MODEL_FILE = Format("the model", model.VERSION, version1.upgrade_model_file)
 """A step gets the whole file, whose `series` hold each detector's `state`."""

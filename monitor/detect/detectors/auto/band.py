@@ -3,6 +3,7 @@
 import math
 
 from monitor.core.jit import Record, inline
+from monitor.detect.departure.record import NORMAL
 from monitor.detect.detectors.auto.judgement import SCORE_AT_1, Verdict
 from monitor.detect.detectors.auto.model import (
     BY_DAY,
@@ -25,22 +26,37 @@ from monitor.detect.records import PLAIN
 def set_results(
     model: Record, row: Record, profile: Record, now: Expectation, verdict: Verdict
 ) -> None:
-    """The range is the residual view's, or for a flagged reading that of the view which saw it."""
-    views, reference = model.views, model.reference
-    unit = now.std / views.precision[RESIDUAL] * math.sqrt(max(row.threshold, 0.0) / SCORE_AT_1)
-    below, above = unit * model.tolerance[LOW], unit * model.tolerance[HIGH]
+    reference = model.reference
     row.score, row.cause = SCORE_AT_1 * verdict.ratio**2, verdict.cause
-    centre = now.expected
+    width = math.sqrt(max(row.threshold, 0.0) * (1 / SCORE_AT_1))
     if row.score > row.threshold:
         centre = _centre(model, now, verdict.cause)
+        reach = abs(now.y - centre) * width / verdict.ratio
+        low, high = centre - reach, centre + reach
         row.cause |= _seasons_in_use(reference) << SEASON_SHIFT
-        below = above = abs(now.y - centre) * math.sqrt(max(row.threshold, 0.0) / row.score)
     else:
-        below, above = max(below, 1.05 * (centre - now.y)), max(above, 1.05 * (now.y - centre))
+        centre, low, high = _ordinary_range(model, now, width)
+        # The tolerances are those of a spike at the last review, and this may be a job.
+        beyond = now.y + 0.05 * (now.y - centre)
+        low, high = min(low, beyond), max(high, beyond)
     row.expected = reference.origin + centre
-    row.low, row.high = row.expected - below, row.expected + above
+    row.low, row.high = reference.origin + low, reference.origin + high
     if profile.transform == PLAIN:
         _keep_possible(reference, row)
+
+
+@inline
+def _ordinary_range(model: Record, now: Expectation, width: float) -> tuple[float, float, float]:
+    """Where both the reference and the last readings allow it to be."""
+    views, tolerance = model.views, model.tolerance
+    std = width * now.std / views.precision[RESIDUAL]
+    low, high = now.expected - std * tolerance[0, LOW], now.expected + std * tolerance[0, HIGH]
+    if model.departure.phase != NORMAL:
+        return now.expected, low, high
+    centre = min(max(now.expected + now.std * forecast(views.residual), low), high)
+    std = width * now.std / views.precision[INNOVATION]
+    low, high = max(low, centre - std * tolerance[1, LOW]), min(high, centre + std * tolerance[1, HIGH])
+    return centre, low, high
 
 
 @inline

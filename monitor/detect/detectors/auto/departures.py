@@ -5,7 +5,7 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure import former, machine
 from monitor.detect.departure.record import DISPLACED, NORMAL, Baseline, Onset, single_onset
-from monitor.detect.detectors.auto import starts
+from monitor.detect.detectors.auto import peaks, starts
 from monitor.detect.detectors.auto import views as viewing
 from monitor.detect.detectors.auto.judgement import Verdict
 from monitor.detect.detectors.auto.model import (
@@ -66,6 +66,7 @@ def end(model: Record, row: Record, profile: Record, change: int) -> None:
         views.input[view] = views.mean[view]
     views.volatility, views.is_behind = 1.0, change != RECOVERED or departure.n >= 3
     if change == RECOVERED:
+        peaks.end_excursions(model.peaks, views)
         views.input[LONG], views.input[SLOW] = views.before_departure[0], views.before_departure[1]
     elif change == ACCEPTED:
         model.accepted = model.departed
@@ -127,17 +128,15 @@ def _onset(model: Record, x: float, baseline: Baseline, cause: int) -> Onset:
         return single
     side = single.side if cause == UNREST else int(math.copysign(1.0, views.z[cause]))
     medium, slow = abs(views.input[MEDIUM]), abs(views.input[SLOW])
-    # Whichever view saw it, most of it was there half a day ago.
+    # Whichever view saw it, there would be little to see without the drift.
     has_crept = (
-        side * views.z[SLOW] > 3
+        side * views.z[SLOW] > viewing.DRIFT_STDS
         and viewing.samples(views, SLOW) >= 3
-        and medium < 3 * slow
+        and medium < slow + 4 / views.precision[MEDIUM]
         and abs(views.input[RESIDUAL]) < slow + viewing.AVERAGE_CLIP
     )
-    gradual = (
-        cause == SLOW or has_crept or (cause == LONG and medium < 1.5 * abs(views.input[LONG]))
-    )
-    view = SLOW if gradual and cause != LONG else cause
+    view = SLOW if has_crept else cause
+    gradual = view == SLOW or (view == LONG and medium < 1.5 * abs(views.input[LONG]))
     if view == UNREST:
         level = max(views.input[UNREST] / views.mean[UNREST] - 1, 1.0)
         return Onset(side, level, 1 / views.rate[UNREST], True, False)

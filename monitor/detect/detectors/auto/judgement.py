@@ -19,6 +19,7 @@ from monitor.detect.departure.record import BRIEF, DISPLACED, NORMAL
 from monitor.detect.detectors.auto import network, peaks
 from monitor.detect.detectors.auto.context import INPUTS, describe, log2
 from monitor.detect.detectors.auto.model import (
+    BAND_VIEWS,
     INNOVATION,
     LONG,
     MEDIUM,
@@ -46,12 +47,13 @@ WHITE_NOISE_STDS = 5.4
 LEAST_STDS = 4.2
 SUSTAINED_STDS = 8.0
 SPIKE_STDS = 9.0
+FAR_STDS = 24.0
 ZERO_STDS = 2.5
 
 EXAMPLE = np.dtype(
     [
         ("inputs", "f4", (INPUTS,)),
-        *((name, "f4") for name in ("z", "least", "most")),
+        *((name, "f4") for name in ("z", "least")),
         ("row", "i4"),
         ("departed", "?"),
     ]
@@ -80,14 +82,13 @@ def weigh(
         z = model.views.z[view]
         if abs(z) <= CANDIDATE_STDS or not _is_candidate(model, now, view, z):
             continue
-        least, most = least_tolerance(model.views, view), _most_tolerance(model, view, z)
+        least = least_tolerance(model.views, view)
         is_aside = view == INNOVATION and model.departure.phase == DISPLACED
         if abs(z) <= ratio * least and not is_aside and not len(examples):
             continue
-        describe(workspace.context, model, now, view, z)
-        own = abs(z) / max(min(network.tolerance(workspace, weights), most), least)
+        own = abs(z) / _tolerance(model, now, view, workspace, weights)
         if len(examples):
-            _record(examples, workspace, model.departure, row, abs(z), least, most)
+            _record(examples, workspace, model.departure, row, abs(z), least)
         if is_aside:
             sudden = own > 1
         elif own > ratio:
@@ -114,22 +115,32 @@ def apply_rules(model: Record, now: Expectation, verdict: Verdict) -> Verdict:
 def review_band(
     model: Record, now: Expectation, workspace: Record, weights: network.Weights
 ) -> None:
-    """Ask what the residual view would tolerate of a spike of about the last answer."""
+    """Ask what the views would tolerate of a spike of about the last answer."""
     views = model.views
-    least = least_tolerance(views, RESIDUAL)
     for side in (LOW, HIGH):
-        z = sign(side) * max(model.tolerance[side], least)
-        deviation = z / views.precision[RESIDUAL] * now.std
-        spike = Expectation(
-            now.expected + deviation, now.expected, now.std, now.seasonal, now.spread, now.phase
-        )
-        for view in range(VIEW_COUNT):
-            size = deviation if view < RESIDUAL else deviation / now.std
-            share = 0.5 if view == SWING else views.rate[view]
-            views.z[view] = share * (abs(size) if view == UNREST else size) * views.precision[view]
-        describe(workspace.context, model, spike, RESIDUAL, z)
-        most = _most_tolerance(model, RESIDUAL, z)
-        model.tolerance[side] = max(min(network.tolerance(workspace, weights), most), least)
+        for index, view in enumerate(BAND_VIEWS):
+            deviation = sign(side) * model.tolerance[index, side] / views.precision[view] * now.std
+            y = now.expected + deviation
+            spike = Expectation(y, now.expected, now.std, now.seasonal, now.spread, now.phase)
+            for other in range(VIEW_COUNT):
+                size = deviation if other < RESIDUAL else deviation / now.std
+                size *= 0.5 if other == SWING else views.rate[other]
+                views.z[other] = (abs(size) if other == UNREST else size) * views.precision[other]
+            own = _tolerance(model, spike, view, workspace, weights)
+            # The view of the value that is like this one may be the first to see it.
+            twin = VALUE if view == RESIDUAL else STEP
+            by_twin = _tolerance(model, spike, twin, workspace, weights) * views.z[view] / views.z[twin]
+            model.tolerance[index, side] = max(min(own, by_twin), least_tolerance(views, view))
+
+
+@rarely
+def _tolerance(
+    model: Record, now: Expectation, view: int, workspace: Record, weights: network.Weights
+) -> float:
+    z = float(model.views.z[view])
+    describe(workspace.context, model, now, view, z)
+    fitted = min(network.tolerance(workspace, weights), _most_tolerance(model, view, z))
+    return max(fitted, least_tolerance(model.views, view))
 
 
 @inline
@@ -154,19 +165,19 @@ def _most_tolerance(model: Record, view: int, z: float) -> float:
     side = HIGH if z > 0 else LOW
     if view == SLOW or (view >= MEDIUM and abs(model.views.input[view]) > 5):
         return max(SUSTAINED_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
-    if view == RESIDUAL and _has_clean_noise(model.peaks, side, log2(abs(z))):
+    if view == RESIDUAL and _has_clean_noise(model, side):
         return SPIKE_STDS
-    return math.inf
+    return max(FAR_STDS, 6 * 2.0 ** peaks.ranked(model.peaks, side, view, 1))
 
 
 @inline
-def _has_clean_noise(own: Record, side: int, size: float) -> bool:
-    """Earlier peaks are noise or else faults like this one, and those are not yet dozens."""
-    between = 0
-    for rank in range(RANKS):
-        between += 2.4 < peaks.ranked(own, side, RESIDUAL, rank) < size - 1.5
-    noise = peaks.ranked(own, side, RESIDUAL, RANKS - 1)
-    return between == 0 and noise < 2.2 and peaks.ranked(own, 1 - side, RESIDUAL, 1) < 2.4
+def _has_clean_noise(model: Record, side: int) -> bool:
+    """Its σ is that of a normal law with the same mean deviation, and its spikes are not dozens."""
+    views = model.views
+    is_normal = views.precision[RESIDUAL] > 0.97 and views.variance[RESIDUAL] > 0.7
+    # Bursts on a floor have no excursions on the other side.
+    is_symmetric = 1.0 < peaks.ranked(model.peaks, 1 - side, RESIDUAL, 2) < 2.2
+    return bool(is_normal and is_symmetric and peaks.ranked(model.peaks, side, RESIDUAL, RANKS - 1) < 2.2)
 
 
 @inline
@@ -218,7 +229,6 @@ def _record(
     row: int,
     z: float,
     least: float,
-    most: float,
 ) -> None:
     """Later readings of a departure are left out: they are the effect of the first."""
     if examples[0].row + 1 < len(examples) and (departure.phase == NORMAL or departure.length < 32):
@@ -226,5 +236,5 @@ def _record(
         example = examples[examples[0].row]
         for index in range(INPUTS):
             example.inputs[index] = workspace.inputs[index]
-        example.z, example.least, example.most = z, least, min(most, 1e30)
+        example.z, example.least = z, least
         example.row, example.departed = row, departure.phase != NORMAL

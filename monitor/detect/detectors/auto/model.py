@@ -12,6 +12,7 @@ VALUE, STEP, SWING, RESIDUAL, INNOVATION, UNREST, SHORT, MEDIUM, LONG, SLOW = ra
 MISSED_JOB, ZERO = VIEW_COUNT, VIEW_COUNT + 1
 """Causes of a score that are not views."""
 
+BAND_VIEWS = (RESIDUAL, INNOVATION)
 BY_HOUR, BY_DAY = 1, 2
 SEASON_SHIFT, CAUSE_MASK = 4, 15
 """Above its cause, `row.cause` has bits for the seasons that shape the expected value."""
@@ -59,7 +60,7 @@ PEAKS = np.dtype(
 # What every reading touches comes first, to share cache lines.
 MODEL = np.dtype(
     [
-        ("tolerance", "f8", (2,)),  # of the residual view by side, as of the last review
+        ("tolerance", "f4", (2, 2)),  # of `BAND_VIEWS` by side, as of the last review
         ("cause", "i8"),  # of the open departure
         ("cause_tolerance", "f8"),
         ("departed", "i8"),  # the slot in which it began

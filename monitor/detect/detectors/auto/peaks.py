@@ -54,6 +54,16 @@ def review(peaks: Record, views: Record, reference: Record, readings: int, depar
 
 
 @rarely
+def end_excursions(peaks: Record, views: Record) -> None:
+    for side in (LOW, HIGH):
+        for view in range(VIEW_COUNT):
+            extreme = max(peaks.rising[side, view], views.extreme[side, view])
+            views.extreme[side, view] = 0.0
+            if extreme > EXCURSION_STDS:
+                remember(peaks, side, view, math.log2(extreme))
+
+
+@rarely
 def remember(peaks: Record, side: int, view: int, size: float) -> None:
     peaks.rising[side, view], peaks.reviews[side, view] = 0.0, 0
     peaks.recent[side, view] = max(peaks.recent[side, view], min(size, LARGEST_RECENT))

@@ -20,6 +20,7 @@ from monitor.detect.records import SUPERSEDED, UNCHANGED
 LOOK_AHEAD = 2
 REVIEW_EVERY = 16
 LONG_REVIEW_EVERY = 64
+BAND_REVIEW_EVERY = 512
 BREAK_GAPS = 60.0
 """After a pause of this many usual gaps, the last readings say nothing about the next."""
 LONGEST_JOB = 20 * HOUR
@@ -105,6 +106,9 @@ def scan(
         if not (kind.is_job or kind.is_elsewhere) and (not held or departure.phase >= DISPLACED):
             is_clean = learning and is_averaged and not held
             views.follow(model.views, reference.mean, now.y, r, not held, is_clean)
+        elif unusual and departure.n >= READINGS_TO_DISPLACE:
+            # A step that stays within the normal range is no displacement, and is followed.
+            views.catch_up(model.views, now.y, r)
         if learning:
             _learn(model, row, now, kind, step, held)
             if int(reference.age) % REVIEW_EVERY == 0 or model.views.n[RESIDUAL] < starts.YOUNG / 4:
@@ -151,7 +155,7 @@ def _follow_level(model: Record, y: float) -> bool:
     is_recovering = departure.run >= READINGS_TO_DISPLACE and not departure.gradual
     if departure.phase == DISPLACED and not is_recovering:
         return True
-    views.change_level(model.views, own.chosen, nearest)
+    views.change_level(model.views, own.chosen, nearest, departure.phase != NORMAL)
     own.chosen = nearest
     return False
 
@@ -160,7 +164,7 @@ def _follow_level(model: Record, y: float) -> bool:
 def _ordinary(model: Record) -> Verdict:
     """The verdict that needs no network: by the residual, up to where candidates begin."""
     z = model.views.z[RESIDUAL]
-    return Verdict(min(abs(z), CANDIDATE_STDS) / model.tolerance[int(z > 0)], RESIDUAL, False)
+    return Verdict(min(abs(z), CANDIDATE_STDS) / model.tolerance[0, int(z > 0)], RESIDUAL, False)
 
 
 @inline
@@ -174,16 +178,15 @@ def _learn(
     reference.seasons.void |= departed and departure.lasted > seasons.LONGEST_HELD * HOUR
     levels.learn(reference, now.y, departed, 0.0 if held else pace)
     references.note(reference, row.x, now, step, departed, held)
-    if kind.is_job:
-        if not held:
-            references.learn_job(reference, now)
+    if not (kind.is_repeat or (held and not kind.is_job)):
+        references.learn_scale(reference, now, pace, own.input[SLOW] if is_drifting else 0.0)
+    if kind.is_job:  # It widens its hour's σ, and changes nothing else.
         return
     levels.note_seasonal_error(reference, now.y - now.seasonal)
     if not kind.is_elsewhere:
         views.note_extremes(own)
     if not (held or kind.is_repeat):
-        drift = own.input[SLOW] if is_drifting else 0.0
-        references.learn(reference, now, pace, drift, row.elapsed * views.clip(own.input[SHORT], 1))
+        references.learn_mean(reference, now, pace, row.elapsed * views.clip(own.input[SHORT], 1))
         if not departed:
             views.learn(own)
 
@@ -214,5 +217,5 @@ def _review(
             reference.levels, 1 - LONG_REVIEW_EVERY / (4 * reference.memory), reference.floor
         ):
             starts.relearn_residuals(model)
-        elif age <= starts.YOUNG or age % starts.YOUNG == 0:
+        elif age < BAND_REVIEW_EVERY or age % BAND_REVIEW_EVERY == 0:
             judgement.review_band(model, now, workspace, weights)

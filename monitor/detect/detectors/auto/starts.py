@@ -68,5 +68,6 @@ def _start_views(model: Record, memory: float) -> None:
     views.start(model.views, 0, reference.n, reference.scale**2)
     views.review(model.views, reference)
     peaks.clear(model.peaks, 0)
-    model.tolerance[LOW] = model.tolerance[HIGH] = FIRST_TOLERANCE
+    for side in (LOW, HIGH):
+        model.tolerance[0, side] = model.tolerance[1, side] = FIRST_TOLERANCE
     model.departure.phase = NORMAL

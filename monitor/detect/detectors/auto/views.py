@@ -162,11 +162,11 @@ def review(views: Record, reference: Record) -> None:
 
 
 @inline
-def change_level(views: Record, before: int, after: int) -> None:
+def change_level(views: Record, before: int, after: int, departed: bool) -> None:
     """Slow changes are followed at each level apart, since wear shows only while it runs."""
     for index, view in enumerate((LONG, SLOW)):
-        views.by_level[before, index] = views.input[view]
-        views.input[view] = views.by_level[after, index]
+        views.by_level[before, index] = views.before_departure[index] if departed else views.input[view]
+        views.input[view] = views.before_departure[index] = views.by_level[after, index]
     views.is_behind = True
 
 

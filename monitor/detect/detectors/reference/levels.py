@@ -86,7 +86,7 @@ def review(levels: Record, fade: float, floor: float) -> bool:
     for index in range(LEVEL_COUNT):
         _split_if_bimodal(levels, index, total, floor)
 
-    count, weight, error, low, high = 0, 0.0, 0.0, math.inf, -math.inf
+    count, error, low, high = 0, 0.0, math.inf, -math.inf
     for index in range(LEVEL_COUNT):
         level = levels.each[index]
         needed = min(max(total / level.weight, FEWEST_VISITS), MOST_VISITS)
@@ -94,14 +94,22 @@ def review(levels: Record, fade: float, floor: float) -> bool:
         if level.visits > 0.5:
             low, high = min(low, level.mean), max(high, level.mean)
         if level.routine:
-            count, weight = count + 1, weight + level.weight
+            count += 1
             error += level.weight * 0.8 * math.sqrt(level.variance)
             if not levels.each[levels.chosen].routine:
                 levels.chosen = index
+    for index in range(LEVEL_COUNT):
+        level = levels.each[index]
+        if level.n and not level.routine:
+            nearest = high - low
+            for other in range(LEVEL_COUNT):
+                if levels.each[other].routine:
+                    nearest = min(nearest, abs(level.mean - levels.each[other].mean))
+            error += level.weight * nearest
     was_in_force, levels.span = levels.in_force, max(high - low, 0.0)
     handicap = HANDICAP * (0.7 if was_in_force else 1.0)
-    is_better = handicap * error < weight * levels.seasonal_error
-    levels.in_force = count > 1 and weight > 0.8 * total and is_better
+    is_better = handicap * error < total * levels.seasonal_error
+    levels.in_force = count > 1 and is_better
     return bool(levels.in_force != was_in_force)
 
 

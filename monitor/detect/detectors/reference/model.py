@@ -16,7 +16,6 @@ DEFAULT_MEMORY = 1000.0
 MEAN_SIZE = math.sqrt(2 / math.pi)
 SEASON_ERROR = 0.01
 """As a share of the season's size. It matters only where there is no noise."""
-JOB_SPREAD = 3.0
 FARTHEST_MOVE = 1e6
 """In σ. Past it, the history would lose the digits that matter."""
 
@@ -154,7 +153,7 @@ def note(
         if x != 0:
             faded = (abs(x) - reference.nearest_zero) / (4 * reference.memory)
             reference.nearest_zero = min(reference.nearest_zero + faded, abs(x))
-    if resolution.learn(reference, x, change, held):
+    if resolution.learn(reference, x, change, now.y - now.expected, held):
         if reference.seasons.unit:
             seasons.clear(reference)
         reference.seasons.unit = reference.change
@@ -163,36 +162,25 @@ def note(
 
 
 @inline
-def learn_job(reference: Record, now: Expectation) -> None:
-    """A job widens its hour's σ, and changes nothing else."""
-    reference.trend.sum += now.seasonal
-    reference.trend.count += 1
-    reference.seasons.spread_sum += JOB_SPREAD * now.spread
-    reference.seasons.spread_count += 1
-
-
-@inline
-def learn(reference: Record, now: Expectation, pace: float, drift: float, push: float) -> None:
-    """Welford's method, with a mean absolute deviation for σ.
-
-    `drift` is a slow change that is under way, in σ. It must not pass for noise. `push` is how
-    many seconds' growth the series is ahead by.
-    """
-    limit = CLIP_STDS * now.std + (reference.levels.span if reference.levels.in_force else 0.0)
-    if reference.scale_n < WINDOW:
-        limit = max(limit, OUTLIER_MADS * reference.change)
-    deviation = min(max(now.y - now.seasonal, -limit), limit)
-    reference.trend.sum += now.seasonal + deviation
-    reference.trend.count += 1
+def learn_mean(reference: Record, now: Expectation, pace: float, push: float) -> None:
+    """Welford's method. `push` is how many seconds' growth the series is ahead by."""
+    deviation = _clipped_deviation(reference, now)
     reference.n += 1
     step = now.seasonal + deviation - reference.bias - reference.mean
-    reference.mean += pace * step / min(reference.n, reference.memory)
-    reference.bias += pace * (deviation - reference.bias / 2) / reference.memory
+    reference.mean += step * (pace / min(reference.n, reference.memory))
+    reference.bias += (deviation - reference.bias / 2) * (pace / reference.memory)
     # Growth may stall, or treble, and still be steady.
     push *= 2 * abs(reference.trend.slope)
     reference.bias += min(max(push, -abs(deviation)), abs(deviation))
 
-    size = abs(deviation - drift * now.std) / MEAN_SIZE
+
+@inline
+def learn_scale(reference: Record, now: Expectation, pace: float, drift: float) -> None:
+    """σ is a mean absolute deviation. `drift`, in σ, is a slow change that is no noise."""
+    deviation = _clipped_deviation(reference, now)
+    reference.trend.sum += now.seasonal + deviation
+    reference.trend.count += 1
+    size = abs(deviation - drift * now.std) * (1 / MEAN_SIZE)
     if reference.scale > 0 and pace == 1:
         share = size / max(reference.scale, reference.floor)
         reference.seasons.spread_sum += min(share, 8 * now.spread)
@@ -200,6 +188,14 @@ def learn(reference: Record, now: Expectation, pace: float, drift: float, push: 
     reference.scale_n += 1
     rate = pace / min(reference.scale_n, reference.scale_memory)
     reference.scale += rate * (size / now.spread - reference.scale)
+
+
+@inline
+def _clipped_deviation(reference: Record, now: Expectation) -> float:
+    limit = CLIP_STDS * now.std + (reference.levels.span if reference.levels.in_force else 0.0)
+    if reference.scale_n < WINDOW:
+        limit = max(limit, OUTLIER_MADS * reference.change)
+    return float(min(max(now.y - now.seasonal, -limit), limit))
 
 
 @rarely

@@ -17,9 +17,12 @@ FREEZE = 16
 
 
 @inline
-def learn(reference: Record, x: float, change: float, held: bool) -> bool:
+def learn(reference: Record, x: float, change: float, deviation: float, held: bool) -> bool:
     """Return whether the changes so far turn out to have been wild values."""
     is_repeat, was_wild = change <= ROUNDING * abs(x), False
+    # A change that was expected, as when a job starts, says nothing of the resolution.
+    surprise = min(change, abs(deviation - reference.last_deviation))
+    reference.last_deviation = deviation
     reference.run = reference.run + 1 if is_repeat else 0.0
     if not held and (reference.run < FREEZE or not may_be_frozen(reference, x)):
         reference.repeats += (is_repeat - reference.repeats) / min(reference.age, 1000)
@@ -30,10 +33,10 @@ def learn(reference: Record, x: float, change: float, held: bool) -> bool:
         reference.change, reference.changes, was_wild = change, 0.0, True
     reference.changes += 1
     # A running median.
-    factor = 1 + 1 / min(reference.changes, 32)
-    if change > 1.001 * reference.change:
+    factor = 1 + 1 / min(reference.changes, 256)
+    if surprise > 1.001 * reference.change:
         reference.change *= factor
-    elif change < 0.999 * reference.change:
+    elif surprise < 0.999 * reference.change:
         reference.change /= factor
     return was_wild
 

@@ -109,7 +109,7 @@ def _is_schedule(seasons: Record, side: int, base: float, reach: float, runs: in
         if not math.isnan(history.mean(seasons, slot)):
             known += 1
             reached += history.extreme(seasons, slot, side) - base > reach / 2
-            rested += -history.extreme(seasons, slot, 1 - side) - base < reach / 4
+            rested += abs(history.extreme(seasons, slot, 1 - side) + base) < reach / 4
     is_hourly = min(reached, rested) >= 0.98 * known
     return is_hourly or (rested > 0.2 * known and (reached / known) ** runs < CHANCE)
 
