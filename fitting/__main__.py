@@ -19,7 +19,7 @@ from fitting.shapes import SHAPES
 from fitting.training import fit
 from monitor.detect.detectors.auto.network import PARAMETERS
 
-SIMULATED = 30 * len(SHAPES)
+SIMULATED = 45 * len(SHAPES)
 FOLDS = 3
 
 

@@ -21,16 +21,19 @@ def simulate(seed):
     series.truth[: min(max(2 * day, 40), draw.count // 8)] = YOUNG
     settled = min(max(15 * day, 70), draw.count // 2)
     at = settled + draw.random.integers(day + 1)
-    if shape in _FLAT and draw.chance(0.5):
-        at = draw.random.integers(60, settled)
     spacing = draw.size(max(200, day / 4), max(300, 3 * day)) if day > 1 else 30
+    is_short = draw.count < 8 * day
+    if is_short or (shape in _FLAT and draw.chance(0.5)):
+        at = int(draw.size(40 if shape in _FLAT else 200, max(settled, 201)))
+    if is_short:
+        day, spacing = 300, draw.size(100, 600)
     recurring = draw.chance(0.35) and draw.random.integers(1, 1 << 30)
     for _ in range(0 if draw.chance(0.15) else MOST_FAULTS):
         if at >= draw.count - 50:
             break
         own = Draw(recurring or draw.random.integers(1 << 30), DAY, 1)
         kind = own.random.choice(KINDS)
-        if kind == "drift" and (recurring or at < settled or draw.count - at < 4 * day):
+        if (is_short and kind == "sag") or kind == "drift" and (is_short or recurring or at < settled or draw.count - at < 4 * day):
             kind = "shift"
         length = min(_length(kind, own, draw.gap, day), draw.count - at - 20)
         _plant(series, healthy, shape, kind, slice(at, at + length), own, draw)

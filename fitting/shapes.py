@@ -14,6 +14,12 @@ GAPS_AND_DAYS = [
     (15 * MINUTE, 60),
     *[(HOUR, 90)] * 2,
     (DAY, 400),
+    # Young models must work too.
+    (1, 0.07),
+    (10, 0.5),
+    (MINUTE, 1),
+    (MINUTE, 3),
+    (5 * MINUTE, 7),
 ]
 
 

@@ -1,5 +1,6 @@
 """The level before the last new normal, to which a series may go back without an incident."""
 
+import math
 from typing import NamedTuple
 
 from monitor.core.jit import Record, inline
@@ -31,6 +32,8 @@ def moved(move: Move, expected: float) -> float:
 def accepted_move(departure: Record) -> Move:
     pivot = departure.origin + departure.unit * departure.mean_e
     spread = max(steadiness.spread(departure), LEAST_SPREAD)
+    if abs(math.log(spread)) < 2.5 / math.sqrt(2 * departure.fitted):  # It may be chance.
+        spread = 1.0
     return Move(departure.unit * departure.mean_d, steadiness.gain(departure), pivot, spread)
 
 

@@ -33,7 +33,7 @@ DEPARTURE = np.dtype(
         *((name, "f4") for name in ("size", "size_in_stds", "last", "local", "noise", "jump")),
         # A normal model of its readings in σ, and the run of readings that look recovered.
         *((name, "f8") for name in ("n", "level", "variance", "cusum", "run", "run_sum")),
-        ("recent", "f4"),
+        *((name, "f4") for name in ("recent", "last_residual", "run_steps")),
         # The regression of deviations on expected values.
         *((name, "f8") for name in ("fitted", "mean_d", "mean_e", "var_d", "var_e", "cov")),
         ("mean_std", "f8"),

@@ -67,9 +67,16 @@ def has_recovered(
     in_range = departure.recent <= NORMAL_STDS * (1.0 if is_slow else baseline.stds[0])
     departure.calm = 0 if unusual else min(departure.calm + 1, quiet)
     longest = 3 if departure.gradual else 2
+    step = min(abs(residual - departure.last_residual), CLIP_STDS * baseline.step_std)
+    departure.run_steps = departure.run_steps + step if departure.run else 0.0
+    departure.last_residual = min(max(residual, -1e30), 1e30)
     _follow_run(departure, away, baseline, unusual, departure.run >= quiet and not in_range)
 
     if departure.phase == BRIEF:
+        # Readings that jump about are no recovery, even if none of them is far out.
+        usual_steps = 1.13 * baseline.step_std * (departure.run - 1)
+        if departure.run_steps > (3.0 if is_slow else 2.2) * usual_steps > 0 and departure.run < 2 * quiet:
+            return False
         return bool(departure.run >= quiet or (departure.calm == quiet and in_range))
     if not in_range:
         return False
@@ -77,8 +84,9 @@ def has_recovered(
         is_faint = departure.level <= SIGNIFICANT * baseline.stds[longest]
         return bool(is_faint and not departure.gradual and departure.calm == quiet)
     std = std_of_mean(baseline, min(departure.run, baseline.lengths[longest]))
-    error = max(std, math.sqrt(departure.variance / departure.run))
-    fall = departure.level - departure.run_sum / departure.run
+    own_std = 0.7 * (departure.level + 1) if departure.erratic else math.sqrt(departure.variance)
+    error = max(std, own_std / math.sqrt(departure.run))
+    fall = departure.level - max(departure.run_sum / departure.run, 0.0)
     return bool(fall >= SIGNIFICANT * error or departure.run >= baseline.lengths[longest])
 
 
@@ -90,6 +98,7 @@ def _follow_side(departure: Record, residual: float, unusual: bool, quiet: int) 
         is_early = departure.length < 8 * quiet
         if departure.flips == FLIPS_TO_BE_ERRATIC and is_early and not departure.erratic:
             departure.erratic, departure.n = True, READINGS_TO_DISPLACE
+            departure.phase = DISPLACED
             departure.level, departure.variance = NORMAL_STDS, 0.0
     if unusual and side != departure.side and not departure.erratic:
         departure.side, departure.n = side, 0

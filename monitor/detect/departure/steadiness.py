@@ -19,7 +19,7 @@ from monitor.detect.records import PLAIN
 
 UNTIMED_READINGS = 100.0
 """What stands for `accept_after` where readings have no times."""
-LEAST_BLOCK = 3
+LEAST_BLOCK = 4
 NEAR_ZERO = 0.02
 """As a share of the expected value."""
 FALSE_ALARMS_AT_MOST = 1000
@@ -130,7 +130,7 @@ def _agrees(departure: Record, baseline: Baseline, deviation: float, expected: f
         return True
     if departure.blocks < 4:
         growth = deviation - past_d[0] - slope * (expected - past_e[0])
-        tolerance = 3 * math.sqrt(2) * error
+        tolerance = 2.5 * math.sqrt(2) * error
     else:  # Whole days, between which a daily cycle cancels.
         growth = (deviation + past_d[0] - past_d[1] - past_d[2]) / 2
         growth -= slope * (expected + past_e[0] - past_e[1] - past_e[2]) / 2

@@ -16,7 +16,7 @@ import numpy as np
 from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
-from monitor.detect.departure import machine, pool
+from monitor.detect.departure import former, machine, pool
 from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
 from monitor.detect.incidents.tracking import is_scored, judge
@@ -182,8 +182,25 @@ def follow(
     onset = single_onset(row.x, baseline)
     change = machine.follow(departure, row, series, profile, baseline, onset, True)
     judge(index, row, series, profile, events, departure, change)
-    if change in (ACCEPTED, RETURNED) or (departure.phase == NORMAL and is_stale(model, profile)):
+    if change == ACCEPTED:
+        _move(model, former.accepted_move(departure), departure.fitted, row.x)
+    elif change == RETURNED:
+        _move(model, former.move_back(departure), WINDOW, row.x)
+    elif departure.phase != NORMAL or change != UNCHANGED:
+        model.clipped = min(model.clipped, CLIPS_TO_HOLD)
+    elif is_stale(model, profile):
         seed_from_window(model)
+
+
+@inline
+def _move(model: Record, by: former.Move, readings: float, x: float) -> None:
+    """As if the model had learned so many readings at the new level."""
+    std = by.spread * max(math.sqrt(model.variance), model.step / 2, _rounding_error(model))
+    # A move back from a wild level has lost more digits than one reading's noise does.
+    model.mean = x if ROUNDING * abs(by.offset) > std / 4 else model.mean + by.offset
+    model.n = max(min(readings, model.n), WINDOW)
+    model.variance, model.weight = std**2, 1 / model.n
+    model.clipped, model.step = 0, model.step if 0.5 < by.spread < 2 else 0.0
 
 
 @inline

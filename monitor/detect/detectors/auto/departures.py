@@ -79,8 +79,10 @@ def end(model: Record, row: Record, profile: Record, change: int) -> None:
 def _move(model: Record, row: Record, profile: Record, by: former.Move, is_return: bool) -> None:
     reference, views = model.reference, model.views
     if not references.move(reference, by, model.accepted, is_return):
-        starts.from_window(model, row.gap, profile.memory)
-        reference.age = starts.WARM_UP
+        std = by.spread * max(reference.scale, reference.floor)
+        # At this distance, a move may have lost more digits than one reading's noise does.
+        mean = row.x if is_return else by.pivot + by.offset
+        starts.from_moments(model, starts.WARM_UP, mean, std if reference.repeats < 0.9 or by.spread > 1 else 0.0, 0.0)
         return
     if not reference.levels.in_force:
         model.peaks.scale *= by.spread

@@ -6,7 +6,8 @@ Each view that is far out gets a tolerance, and the largest ratio z / tolerance 
 
 so that a ratio of 1 is the default threshold. The network sets the tolerance, between two bounds
 that do not depend on it: the least keeps Gaussian noise under α, and the most makes sure that a
-sustained displacement, or a spike on clean noise, alerts.
+sustained displacement alerts, and so does a spike on noise that has no heavy tails,
+until it has come dozens of times.
 """
 
 import math
@@ -35,19 +36,20 @@ from monitor.detect.detectors.auto.model import (
     VIEW_COUNT,
     ZERO,
 )
-from monitor.detect.detectors.auto.views import samples
+from monitor.detect.detectors.auto.views import kurtosis, samples
+from monitor.detect.detectors.reference import levels
 from monitor.detect.detectors.reference.history import sign
 from monitor.detect.detectors.reference.model import Expectation
 from monitor.detect.detectors.reference.record import HIGH, LOW
 
 SCORE_AT_1 = 23.928126976934834
-CANDIDATE_STDS = 3.5
+CANDIDATE_STDS = 4.0
 WHITE_NOISE_STDS = 5.4
 """Ten views that each pass this once in 15 million readings stay under α = 1e-6 together."""
-LEAST_STDS = 4.2
-SUSTAINED_STDS = 8.0
-SPIKE_STDS = 9.0
-FAR_STDS = 24.0
+LEAST_STDS = 5.0
+SURE_STDS = 8.0
+NORMAL_KURTOSIS = 3.4
+"""As much as a sample of normal noise may show."""
 ZERO_STDS = 2.5
 
 EXAMPLE = np.dtype(
@@ -139,7 +141,7 @@ def _tolerance(
 ) -> float:
     z = float(model.views.z[view])
     describe(workspace.context, model, now, view, z)
-    fitted = min(network.tolerance(workspace, weights), _most_tolerance(model, view, z))
+    fitted = min(network.tolerance(workspace, weights), _most_tolerance(model, now, view, z))
     return max(fitted, least_tolerance(model.views, view))
 
 
@@ -161,23 +163,16 @@ def least_tolerance(views: Record, view: int) -> float:
 
 
 @inline
-def _most_tolerance(model: Record, view: int, z: float) -> float:
+def _most_tolerance(model: Record, now: Expectation, view: int, z: float) -> float:
     side = HIGH if z > 0 else LOW
     if view == SLOW or (view >= MEDIUM and abs(model.views.input[view]) > 5):
-        return max(SUSTAINED_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
-    if view == RESIDUAL and _has_clean_noise(model, side):
-        return SPIKE_STDS
-    return max(FAR_STDS, 6 * 2.0 ** peaks.ranked(model.peaks, side, view, 1))
-
-
-@inline
-def _has_clean_noise(model: Record, side: int) -> bool:
-    """Its σ is that of a normal law with the same mean deviation, and its spikes are not dozens."""
-    views = model.views
-    is_normal = views.precision[RESIDUAL] > 0.97 and views.variance[RESIDUAL] > 0.7
-    # Bursts on a floor have no excursions on the other side.
-    is_symmetric = 1.0 < peaks.ranked(model.peaks, 1 - side, RESIDUAL, 2) < 2.2
-    return bool(is_normal and is_symmetric and peaks.ranked(model.peaks, side, RESIDUAL, RANKS - 1) < 2.2)
+        return max(SURE_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
+    # A machine that is slow to change its level lingers between them.
+    if view not in BAND_VIEWS or levels.is_between(model.reference.levels, now.y):
+        return math.inf
+    routine = 3 * 2.0 ** peaks.ranked(model.peaks, side, view, RANKS - 4)
+    heaviness = max(kurtosis(model.views) / NORMAL_KURTOSIS, 1.0)
+    return float(max(SURE_STDS * heaviness**4, routine))
 
 
 @inline
@@ -199,6 +194,9 @@ def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
     if view < RESIDUAL and r < 1:
         return False
     if view == STEP and views.z[INNOVATION] / z < 0.2:
+        return False
+    # The reference may have jumped rather than the value.
+    if view == INNOVATION and views.input[STEP] / (views.input[INNOVATION] * now.std) < 0.3:
         return False
     if view == SWING:
         swing = (views.fast + views.input[RESIDUAL]) / 2 - views.residual.average

@@ -37,6 +37,7 @@ VIEWS = np.dtype(
         ("value", FORECAST),
         ("residual", FORECAST),
         *((name, "f8") for name in ("fast", "volatility", "count", "forecast_rate")),
+        *((name, "f8") for name in ("second", "fourth")),  # moments of the innovation's z
         ("is_behind", "?"),  # the forecasts have missed some readings
         *_each_view("n", "variance"),
         ("by_level", "f4", (LEVEL_COUNT, 2)),  # the long averages of the levels not in use

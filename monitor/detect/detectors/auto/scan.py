@@ -12,7 +12,7 @@ from monitor.detect.detectors.auto.prefetch import prefetch
 from monitor.detect.detectors.reference import levels, resolution, schedule, seasons
 from monitor.detect.detectors.reference import model as references
 from monitor.detect.detectors.reference.model import Expectation
-from monitor.detect.detectors.reference.record import HOUR
+from monitor.detect.detectors.reference.record import CLEAN
 from monitor.detect.detectors.window import WINDOW
 from monitor.detect.incidents.tracking import is_scored, judge
 from monitor.detect.records import SUPERSEDED, UNCHANGED
@@ -23,15 +23,13 @@ LONG_REVIEW_EVERY = 64
 BAND_REVIEW_EVERY = 512
 BREAK_GAPS = 60.0
 """After a pause of this many usual gaps, the last readings say nothing about the next."""
-LONGEST_JOB = 20 * HOUR
-"""A longer departure would meet its own hours again, and take itself for a job."""
 
 
 class Kind(NamedTuple):
     """What sets a reading apart from the series' ordinary ones."""
 
     is_routine: bool
-    """It is far out, but this hour goes that far on a schedule."""
+    """It is far out, but this hour goes that far on a schedule, or it is on its way to a level."""
     is_job: bool
     """It is routine, and far from what the reference expects too."""
     is_elsewhere: bool
@@ -130,17 +128,20 @@ def _expect(
     now = references.expect(reference, row.x, phase)
     r = views.clip((now.y - now.expected) / now.std, views.MAX_Z)
     is_far, is_routine, is_elsewhere = abs(r) > CANDIDATE_STDS, False, False
+    is_passing = False
     if reference.levels.in_force:
         is_elsewhere = _follow_level(model, now.y)
+        is_passing = is_far and levels.is_between(reference.levels, now.y)
+    if is_passing:
+        is_routine = step > 3 * reference.change and departure.phase == NORMAL
     elif is_far or abs(now.y - reference.mean) * own.precision[VALUE] > CANDIDATE_STDS:
-        outlasts = departure.phase == DISPLACED and departure.lasted > LONGEST_JOB
         usual = now.expected if is_far else reference.mean
         is_routine = schedule.is_routine(reference.seasons, now.y, usual, phase)
-        is_routine &= not (outlasts and departure.side * r > 0)
-    if is_routine and is_far:
-        own.is_behind = True
-    elif own.is_behind and abs(r) < views.AVERAGE_CLIP:
+    jump = now.y - views.forecast(own.value)
+    own.is_behind |= schedule.is_on_the_hour(reference.seasons, jump, reference.gap)
+    if own.is_behind and abs(r) < views.AVERAGE_CLIP and not (is_routine and is_far):
         views.catch_up(own, now.y, r)
+    own.is_behind |= is_routine
     is_repeat = step == 0 and resolution.may_be_frozen(reference, row.x)
     return now, r, Kind(is_routine, is_routine and is_far, is_elsewhere, is_repeat)
 
@@ -174,8 +175,8 @@ def _learn(
     reference, departure, own = model.reference, model.departure, model.views
     departed, is_drifting = departure.phase != NORMAL, views.is_drifting(own)
     pace = views.DRIFT_PACE if is_drifting else 1.0
-    seasons.note(reference.seasons, now.y, now.phase, held and departure.phase == BRIEF, held)
-    reference.seasons.void |= departed and departure.lasted > seasons.LONGEST_HELD * HOUR
+    how = seasons.how_held(departure.lasted) if held else CLEAN
+    seasons.note(reference.seasons, now.y, now.phase, held and departure.phase == BRIEF, how)
     levels.learn(reference, now.y, departed, 0.0 if held else pace)
     references.note(reference, row.x, now, step, departed, held)
     if not (kind.is_repeat or (held and not kind.is_job)):

@@ -15,7 +15,7 @@ from monitor.detect.detectors.auto.model import INNOVATION, MODEL, RANKS, RESIDU
 from monitor.detect.detectors.auto.scorer import pack, unpack
 from monitor.detect.detectors.reference import history, seasons
 from monitor.detect.detectors.reference import model as references
-from monitor.detect.detectors.reference.record import HIGH, HOUR, LOW, SLOTS
+from monitor.detect.detectors.reference.record import CLEAN, HIGH, HOUR, LOW, SLOTS
 from monitor.detect.detectors.window import WINDOW
 
 _LEVEL, _STEP, _WEEK = 0, 1, 6
@@ -103,7 +103,7 @@ def _upgrade_seasons(old: Record, reference: Record) -> None:
             mean = old.slot_unit * (week.mean if week.visits else day.mean) - level.mean
             job = day.job_ratio * level.band if day.job_days >= 2 else 0.0
             reach = max(job, 2 * reference.scale)
-            history.store(own, slot, mean, mean - reach, mean + reach, False)
+            history.store(own, slot, mean, mean - reach, mean + reach, CLEAN)
     own.slot = old.hour
     seasons.open_slot(reference, old.hour)
 

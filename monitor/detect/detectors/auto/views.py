@@ -56,6 +56,7 @@ def start(views: Record, first: int, n: float, variance: float) -> None:
     for view in range(VIEW_COUNT):
         views.z[view] = views.sum[view] = views.squares[view] = 0.0
         views.extreme[LOW, view] = views.extreme[HIGH, view] = 0.0
+    views.second, views.fourth = 1.0, 3.0
     views.count, views.volatility, views.is_behind = 0.0, 1.0, first > 0
     views.fast = views.residual.average = views.residual.lag = 0.0
     views.residual.product = views.residual.square = 0.0
@@ -123,6 +124,9 @@ def note_extremes(views: Record) -> None:
 def learn(views: Record) -> None:
     """Add the reading to the sums that `review` takes in."""
     views.count += 1
+    square = min(views.z[INNOVATION] ** 2, 25.0)
+    views.second += views.forecast_rate * (square - views.second)
+    views.fourth += views.forecast_rate * (square**2 - views.fourth)
     for view in range(VIEW_COUNT):
         z = clip(views.z[view], CLIP_STDS if view < LONG else CLIP_STDS / 2)
         views.sum[view] += z
@@ -133,6 +137,13 @@ def learn(views: Record) -> None:
 def samples(views: Record, view: int) -> float:
     """How many independent values a view has learned."""
     return float(views.n[view] * views.rate[view] / (2 - views.rate[view]))
+
+
+@inline
+def kurtosis(views: Record) -> float:
+    """Of the innovations that were learned, drawn towards 3 while they are few."""
+    own = views.fourth / views.second**2 if views.second > 1e-6 else 3.0
+    return float(3 + (own - 3) * views.n[INNOVATION] / (views.n[INNOVATION] + 100))
 
 
 @inline

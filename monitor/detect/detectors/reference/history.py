@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.core.jit import Record, inline
-from monitor.detect.detectors.reference.record import HIGH, LOW, SLOTS
+from monitor.detect.detectors.reference.record import HELD, HELD_LONG, HIGH, LOW, SLOTS, WEEK
 
 _LARGEST = 1e37
 _SIGN = 0x8000
@@ -16,7 +16,7 @@ NONE: Largest = (-math.inf, -math.inf, -math.inf, -math.inf)
 
 
 @inline
-def store(seasons: Record, slot: int, mean: float, low: float, high: float, held: bool) -> None:
+def store(seasons: Record, slot: int, mean: float, low: float, high: float, how: int) -> None:
     """Values are kept in the series' own `unit`, so that its units change no rounding."""
     kept, unit = seasons.history[slot % SLOTS], seasons.unit or 1.0
     kept.mean = min(max(mean / unit, -_LARGEST), _LARGEST)
@@ -24,19 +24,27 @@ def store(seasons: Record, slot: int, mean: float, low: float, high: float, held
         _shorten((mean - low) / unit),
         _shorten((high - mean) / unit),
     )
-    hold(seasons, slot, held)
+    hold(seasons, slot, how)
 
 
 @inline
-def hold(seasons: Record, slot: int, held: bool) -> None:
-    """Whether the slot was part of a departure is kept in a sign bit, which no size needs."""
+def hold(seasons: Record, slot: int, how: int) -> None:
+    """It is kept in the sign bits, which no size needs."""
     reach = seasons.history[slot % SLOTS].reach
-    reach[LOW] = reach[LOW] & ~_SIGN | (_SIGN if held else 0)
+    reach[LOW] = reach[LOW] & ~_SIGN | (_SIGN if how >= HELD else 0)
+    reach[HIGH] = reach[HIGH] & ~_SIGN | (_SIGN if how == HELD_LONG else 0)
 
 
 @inline
-def was_held(seasons: Record, slot: int) -> bool:
-    return bool(seasons.history[slot % SLOTS].reach[LOW] & _SIGN)
+def held(seasons: Record, slot: int) -> int:
+    reach = seasons.history[slot % SLOTS].reach
+    return int(reach[LOW] >= _SIGN) + int(reach[HIGH] >= _SIGN)
+
+
+@inline
+def is_own_echo(seasons: Record, slot: int, step: int) -> bool:
+    """A departure that outlasts a day would meet its own hours, and take itself for a cycle."""
+    return step < WEEK and held(seasons, slot) == HELD_LONG
 
 
 @inline

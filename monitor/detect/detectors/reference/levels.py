@@ -1,8 +1,8 @@
 """The few levels that a machine switches between, as a mixture of normal models.
 
 Each reading is learned by the likeliest level that it fits, or else starts a new one in place of
-the weakest. A level is routine after some visits: three if the series spends a third of its time
-there, and twenty if it seldom does. Routine levels are in force if they beat the seasons by far.
+the weakest. A level is routine after some visits: three if the series spends half of its time
+there, and two dozen if it seldom does. Routine levels are in force if they beat the seasons by far.
 """
 
 import math
@@ -14,7 +14,7 @@ CLOSE = 2.0**2
 FITS = 4.0**2
 HANDICAP = 2.5
 YOUNG = 64
-FEWEST_VISITS, MOST_VISITS = 2.5, 20.0
+FEWEST_VISITS, MOST_VISITS = 2.5, 22.0
 BIMODAL = 1.7
 """Kurtosis less squared skewness. It is 1 for two points, 1.8 for a uniform law, 3 for a normal."""
 
@@ -39,6 +39,16 @@ def nearest_routine(levels: Record, y: float) -> int:
         if level.routine and (distance < min(best, FITS) or is_far_nearer):
             chosen, best, away = index, distance, abs(y - level.mean)
     return chosen
+
+
+@inline
+def is_between(levels: Record, y: float) -> bool:
+    above = below = False
+    for index in range(LEVEL_COUNT):
+        level = levels.each[index]
+        above |= level.routine and y > level.mean
+        below |= level.routine and y < level.mean
+    return bool(above and below)
 
 
 @inline
@@ -89,7 +99,7 @@ def review(levels: Record, fade: float, floor: float) -> bool:
     count, error, low, high = 0, 0.0, math.inf, -math.inf
     for index in range(LEVEL_COUNT):
         level = levels.each[index]
-        needed = min(max(total / level.weight, FEWEST_VISITS), MOST_VISITS)
+        needed = min(max(0.8 * (total / level.weight) ** 1.3, FEWEST_VISITS), MOST_VISITS)
         level.routine = level.n > 0 and level.visits >= (needed / 2 if level.routine else needed)
         if level.visits > 0.5:
             low, high = min(low, level.mean), max(high, level.mean)

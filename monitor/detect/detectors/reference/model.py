@@ -63,7 +63,7 @@ def start_from_window(reference: Record) -> None:
 def start(reference: Record, origin: float, n: float, std: float, change: float) -> None:
     reference.age, reference.seconds, reference.origin = WINDOW, 0.0, origin
     reference.n = reference.scale_n = n
-    reference.mean = reference.bias = reference.run = reference.zeros = 0.0
+    reference.mean = reference.bias = reference.run = reference.zeros = reference.like_changes = 0.0
     reference.scale, reference.change = std, change
     reference.changes = resolution.TRUSTED_CHANGES if change else 0
     reference.repeats = 0.0 if change else 1.0
@@ -106,7 +106,7 @@ def review(reference: Record, gap: float, memory: float) -> None:
 def keep_time(
     reference: Record, row: Record, value_std: float, learning: bool, departed_for: float
 ) -> tuple[float, bool]:
-    """Move on to a reading's time. Return its phase, and whether a trend has just been found."""
+    """Move on to a reading's time. Return its phase, and whether a trend has begun or ended."""
     own, is_new = reference.seasons, False
     if math.isnan(row.local):
         return float(own.centre), False
@@ -171,7 +171,9 @@ def learn_mean(reference: Record, now: Expectation, pace: float, push: float) ->
     reference.bias += (deviation - reference.bias / 2) * (pace / reference.memory)
     # Growth may stall, or treble, and still be steady.
     push *= 2 * abs(reference.trend.slope)
-    reference.bias += min(max(push, -abs(deviation)), abs(deviation))
+    push = min(max(push, -abs(deviation)), abs(deviation))
+    reference.mean += push
+    reference.bias += push * reference.seasons.daily_weight
 
 
 @inline
@@ -226,9 +228,9 @@ def _enter_day(reference: Record, day: int, departed: bool) -> bool:
     slope, own.day = trend.close_day(own, reference.gap), day
     if slope == own.slope or departed:
         return False
-    is_new = own.slope == 0 and abs(slope) * DAY > 0.1 * reference.scale
+    is_new = slope * own.slope <= 0 and abs(slope - own.slope) * DAY > 0.1 * reference.scale
     before, own.slope = seasons.expected(reference, 0.0), slope
-    if is_new:  # The mean has lagged, and σ has been mostly that lag.
+    if is_new:  # The mean has been left behind or has run ahead, and σ has grown with that.
         reference.mean, reference.bias = own.means[0] + slope * DAY / 2, 0.0
         reference.scale_n = 0
         seasons.forget_weights(reference.seasons)

@@ -8,6 +8,9 @@ HOUR = 3600.0
 DAY = 86400.0
 DAYS = 14
 SLOTS = 24 * DAYS
+WEEK = 168
+CLEAN, HELD, HELD_LONG, VOID = range(4)
+"""A slot was no part of a departure; or of its first day; or of a later one; or is not to be kept."""
 LEVEL_COUNT = 4
 LOW, HIGH = 0, 1
 """The index of a side."""
@@ -35,13 +38,13 @@ SEASONS = np.dtype(
         ("slot", "i8"),  # the present one, counted from the epoch in local time
         *_numbers("width", "centre"),  # its seconds, and where in it readings fall on average
         *_numbers("daily_weight", "weekly_weight"),
+        *_numbers("step"),  # by how much this slot tends to differ from the last
         ("curve", "f8", (3,)),  # the seasons' part of the expected value: before, now and next
         ("spreads", "f8", (3,)),  # likewise, σ as a share of the series' `scale`
         *_numbers("count", "phase_sum", "level_count", "level_sum", "low", "high"),
         *_numbers("spread_count", "spread_sum"),
         *_numbers("missed", "missed_level", "missed_base"),  # see `schedule.find_missed_job`
-        ("held", "?"),  # the present slot was part of a departure
-        ("void", "?"),  # it is not to be kept
+        ("held", "u1"),  # of the present slot
         *_numbers("unit", "visits", "daily_offset"),
         *_numbers("daily_product", "daily_square", "weekly_product", "weekly_square"),
         ("outlooks", OUTLOOK, (3,)),
@@ -82,7 +85,7 @@ REFERENCE = np.dtype(
         *_numbers("origin", "n", "mean", "bias", "memory"),
         *_numbers("scale", "scale_n", "scale_memory"),
         # The median size of a change, how many were seen, and the share of readings with none.
-        *_numbers("change", "changes", "repeats", "run", "last_deviation"),
+        *_numbers("change", "changes", "like_changes", "repeats", "run", "last_deviation"),
         *_numbers("floor"),  # of any σ
         *_numbers("lowest", "highest", "nearest_zero", "zeros"),
         ("newest", "i8"),

@@ -1,8 +1,8 @@
 """How finely a series is read, which puts a floor under every σ.
 
 Half the usual change keeps rounded values and sparse counts quiet. On a series that has been
-constant, changes count as its resolution only once they are frequent or there have been dozens.
-Until then each is a fault.
+constant, changes count as its resolution only once they are frequent and alike, or form a
+staircase, or there have been dozens. Until then each is a fault.
 """
 
 import math
@@ -30,8 +30,16 @@ def learn(reference: Record, x: float, change: float, deviation: float, held: bo
     if is_repeat or (held and not is_young):
         return False
     if reference.changes == 0 or (is_young and change < reference.change / 1000):
-        reference.change, reference.changes, was_wild = change, 0.0, True
+        reference.change, reference.changes, reference.like_changes = change, 0.0, 0.0
+        was_wild = True
     reference.changes += 1
+    if is_young and 0.45 < change / reference.change < 2.2:
+        # An outage is no step of a sensor, and a staircase is nothing else.
+        is_outage = reference.origin != 0 and (x == 0 or abs(x) == change == abs(reference.origin))
+        reference.like_changes += not is_outage
+        is_step = abs(change / reference.change - 1) < 0.01 and not is_outage
+        if is_step and abs(x - reference.origin) > 1.5 * change:
+            reference.changes = TRUSTED_CHANGES
     # A running median.
     factor = 1 + 1 / min(reference.changes, 256)
     if surprise > 1.001 * reference.change:
@@ -49,10 +57,11 @@ def may_be_frozen(reference: Record, x: float) -> bool:
 
 @inline
 def floor(reference: Record) -> float:
-    changes = reference.changes
+    changes = reference.like_changes
     # A count that rests at zero is sparse at any rate of readings.
     is_daily = changes > 4 * reference.seconds / DAY or reference.origin == 0
     is_frequent = changes >= 6 and changes > reference.age / 150 and is_daily
     share = 0.05 + 0.45 * math.sqrt(reference.repeats)
-    own = share * reference.change if is_frequent or changes >= TRUSTED_CHANGES else 0.0
+    own = share * reference.change if is_frequent or reference.changes >= TRUSTED_CHANGES else 0.0
+    own = max(own, abs(reference.trend.slope) * reference.gap / 2)
     return float(max(own, ROUNDING * (abs(reference.origin) + abs(reference.mean)), 1e-150))

@@ -5,7 +5,7 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.detectors.reference import history
 from monitor.detect.detectors.reference.history import sign
-from monitor.detect.detectors.reference.record import DAYS, HIGH, HOUR, LOW, SLOTS
+from monitor.detect.detectors.reference.record import DAYS, HIGH, HOUR, LOW, SLOTS, WEEK
 
 DAYS_IN_A_ROW = 3
 """Or four days of seven, or both of two weeks. A young series needs only two days."""
@@ -24,12 +24,12 @@ def look_back(
         for visit in range(1, 8):
             back = visit * day
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
-            if not math.isnan(extreme):
+            if not (math.isnan(extreme) or history.is_own_echo(seasons, slot - back, day)):
                 days, count = history.keep_largest(days, extreme), count + 1
                 in_a_row = min(in_a_row, extreme) if count <= DAYS_IN_A_ROW else in_a_row
         weekly = history.NONE
         for visit in range(1, weeks + 1):
-            back = visit * 168
+            back = visit * WEEK
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not math.isnan(extreme):
                 weekly = history.keep_largest(weekly, extreme)
@@ -58,6 +58,13 @@ def is_routine(seasons: Record, y: float, usual: float, phase: float) -> bool:
 
 
 @inline
+def is_on_the_hour(seasons: Record, jump: float, gap: float) -> bool:
+    """Whether a jump is the step that this hour usually begins with, as a weekend does."""
+    is_first = seasons.count == 0 and 3 * gap <= seasons.width
+    return bool(is_first and 0.5 < jump / seasons.step < 1.5)
+
+
+@inline
 def find_missed_job(reference: Record) -> None:
     """At an hour's end, set `missed` to the size of any failure, signed by the job's side."""
     seasons = reference.seasons
@@ -69,7 +76,7 @@ def find_missed_job(reference: Record) -> None:
     for side in (LOW, HIGH):
         base = seasons.low if side == HIGH else -seasons.high
         if seasons.outlooks[1].routine[side] - base > 3 * own_range:
-            for step in (24, 168):
+            for step in (24, WEEK):
                 _compare_with_earlier(seasons, side, step, base, own_range)
 
 
@@ -87,7 +94,7 @@ def _compare_with_earlier(
         if reach > 2 * own_range:
             size = math.log(reach / own_range)
             count, total, squares = count + 1, total + size, squares + size**2
-        elif history.was_held(seasons, slot) and not excused:
+        elif history.held(seasons, slot) and not excused:
             excused = 1  # One miss that was reported does not end a schedule.
         else:
             return

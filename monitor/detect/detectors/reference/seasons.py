@@ -11,14 +11,11 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.former import Move, moved
 from monitor.detect.detectors.reference import history, schedule
-from monitor.detect.detectors.reference.record import DAY, DAYS, HIGH, HOUR, LOW, SLOTS
+from monitor.detect.detectors.reference.record import CLEAN, HELD, HELD_LONG, VOID, WEEK, DAY, DAYS, HIGH, HOUR, LOW, SLOTS
 
-WEEK = 168
 SPREAD_PRIOR = 32.0
 """Readings that an hour needs before its own σ counts for half."""
 LEAST_SPREAD = 0.05
-LONGEST_HELD = 60
-"""Hours of one departure that are kept: a weekend, but not the majority of a week."""
 
 
 @inline
@@ -29,6 +26,12 @@ def period(seasons: Record) -> int:
 @inline
 def slot_width(gap: float) -> float:
     return HOUR if gap < 0.75 * DAY else DAY
+
+
+@inline
+def how_held(seconds: float) -> int:
+    """For a slot that is so far into a departure. Enough is kept to learn a weekend from."""
+    return HELD if seconds <= 23 * HOUR else HELD_LONG if seconds <= 60 * HOUR else VOID
 
 
 @rarely
@@ -67,12 +70,12 @@ def spread(seasons: Record, phase: float) -> float:
 
 
 @inline
-def note(seasons: Record, y: float, phase: float, is_blip: bool, held: bool) -> None:
+def note(seasons: Record, y: float, phase: float, is_blip: bool, held: int) -> None:
     """Add a reading to the present slot. A blip counts among its extremes alone."""
     seasons.count += 1
     seasons.phase_sum += phase
     seasons.low, seasons.high = min(seasons.low, y), max(seasons.high, y)
-    seasons.held |= held
+    seasons.held = max(seasons.held, held)
     if not is_blip:
         seasons.level_count += 1
         seasons.level_sum += y
@@ -92,7 +95,7 @@ def open_slot(reference: Record, slot: int) -> None:
         refresh(reference)
     seasons.count = seasons.phase_sum = seasons.level_count = seasons.level_sum = 0.0
     seasons.spread_count = seasons.spread_sum = 0.0
-    seasons.low, seasons.high, seasons.held, seasons.void = math.inf, -math.inf, False, False
+    seasons.low, seasons.high, seasons.held = math.inf, -math.inf, CLEAN
 
 
 @rarely
@@ -106,7 +109,7 @@ def refresh(reference: Record) -> None:
 def close_slot(reference: Record, value_std: float) -> None:
     """Learn the present slot. A sliver of one, as from a stray timestamp, is left out."""
     seasons = reference.seasons
-    if seasons.count * reference.gap < 0.4 * seasons.width or not seasons.count or seasons.void:
+    if seasons.count * reference.gap <= 0.4 * seasons.width or seasons.held == VOID:
         return
     seasons.visits += 1
     seasons.centre += (seasons.phase_sum / seasons.count - seasons.centre) / min(seasons.visits, 24)
@@ -115,7 +118,7 @@ def close_slot(reference: Record, value_std: float) -> None:
     if seasons.level_count:
         mean = seasons.level_sum / seasons.level_count
     _learn_weights(reference, mean, 4 * value_std)
-    held = seasons.held or seasons.missed != 0
+    held = max(seasons.held, HELD if seasons.missed else CLEAN)
     history.store(seasons, seasons.slot, mean, seasons.low, seasons.high, held)
     if seasons.spread_count:
         hour, weight = seasons.slot % period(seasons), min(seasons.spread_count, 8.0)
@@ -132,13 +135,14 @@ def move(reference: Record, by: Move, since: int, is_return: bool) -> None:
         mean = history.mean(seasons, slot)
         if slot < since and not math.isnan(mean):
             low, high = -history.extreme(seasons, slot, LOW), history.extreme(seasons, slot, HIGH)
-            held = history.was_held(seasons, slot)
+            held = history.held(seasons, slot)
             history.store(seasons, slot, moved(by, mean), moved(by, low), moved(by, high), held)
-        elif slot == since or (is_return and slot > since + LONGEST_HELD):
+            continue
+        held = how_held((slot - since + 1) * seasons.width) if is_return else CLEAN
+        history.hold(seasons, slot, held)
+        if slot == since or held == VOID:
             history.forget(seasons, slot)
-        else:
-            history.hold(seasons, slot, is_return)
-    seasons.void = True
+    seasons.held = VOID
     refresh(reference)
 
 
@@ -167,15 +171,15 @@ def _typical(seasons: Record, slot: int, step: int, visits: int, growth: float) 
 def _winsorised_mean(
     seasons: Record, slot: int, step: int, visits: int, growth: float, with_held: bool
 ) -> tuple[float, bool]:
-    """With a quarter at each end drawn in. Also, whether more were left out than were not."""
+    """With a quarter at each end drawn in. Also, whether those left out are the rule."""
     count = left_out = 0
     per_unit = 1 / (seasons.unit or 1.0)
     highest = lowest = history.NONE
     for visit in range(1, visits + 1):
         mean = history.mean(seasons, slot - visit * step) + growth * visit * step
-        if math.isnan(mean):
+        if math.isnan(mean) or history.is_own_echo(seasons, slot - visit * step, step):
             continue
-        if history.was_held(seasons, slot - visit * step) and not with_held:
+        if history.held(seasons, slot - visit * step) and not with_held:
             left_out += 1
             continue
         seasons.scratch[count], count = mean * per_unit, count + 1
@@ -183,7 +187,7 @@ def _winsorised_mean(
     total, low, high = 0.0, -lowest[(count + 1) // 4], highest[(count + 1) // 4]
     for visit in range(count):
         total += min(max(seasons.unit * seasons.scratch[visit], low), high)
-    return total / count, left_out > count
+    return total / count, left_out > max(count, step < WEEK)
 
 
 @rarely
@@ -199,6 +203,10 @@ def _draw_curve(reference: Record) -> None:
     for index in (0, 2):
         if math.isnan(curve[index]):
             curve[index], seasons.spreads[index] = curve[1], seasons.spreads[1]
+    now, last = seasons.outlooks[1], seasons.outlooks[0]
+    seasons.step = now.daily - last.daily
+    if abs(now.weekly - last.weekly) > abs(seasons.step):
+        seasons.step = now.weekly - last.weekly
     # A step between two hours, as when a shift starts, is not smeared across them.
     before, after = curve[0] - curve[1], curve[2] - curve[1]
     if abs(before) > max(5 * abs(after), 6 * reference.scale):
@@ -217,13 +225,17 @@ def _learn_weights(reference: Record, mean: float, limit: float) -> None:
     daily, seen = outlook.daily - reference.mean, mean - reference.mean
     # On skewed data the winsorised means are all off to one side, which is no cycle.
     product, square = _terms(daily - seasons.daily_offset, seen - seasons.daily_offset, limit)
-    if seasons.visits > 2 * period(seasons):
+    if seasons.held:
+        product, square, keep = 0.0, 0.0, 1.0
+    elif seasons.visits > 2 * period(seasons):
         step = min(max(daily - seasons.daily_offset, -limit), limit)
         seasons.daily_offset += step / (2 * period(seasons))
     seasons.daily_product = keep * seasons.daily_product + product
     seasons.daily_square = keep * seasons.daily_square + square
-    seasons.daily_weight = _weight(seasons.daily_product, seasons.daily_square)
-    if not math.isnan(outlook.weekly):
+    weight = _weight(seasons.daily_product, seasons.daily_square)
+    reference.bias -= (weight - seasons.daily_weight) * seasons.daily_offset
+    seasons.daily_weight = weight
+    if not math.isnan(outlook.weekly) and seasons.held <= HELD:
         left = seen - seasons.daily_weight * daily
         product, square = _terms(outlook.weekly - outlook.daily, left, limit)
         seasons.weekly_product = keep * seasons.weekly_product + product
