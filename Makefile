@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo install test soak release-check lint bench quality lock
+.PHONY: demo install test soak release-check lint bench quality fit-auto lock
 
 demo: install
 	$(BIN)/monitor demo
@@ -29,6 +29,9 @@ bench: .venv/dev-installed
 
 quality: .venv/dev-installed
 	$(BIN)/python -m benchmarks.quality $(DATA) $(SCORERS)
+
+fit-auto: .venv/dev-installed
+	$(BIN)/python -m fitting $(DATA)
 
 # Needs uv. The pins hold for every platform and for Python 3.11 and later.
 lock:

@@ -33,7 +33,9 @@ def simulate(seed):
             break
         own = Draw(recurring or draw.random.integers(1 << 30), DAY, 1)
         kind = own.random.choice(KINDS)
-        if (is_short and kind == "sag") or kind == "drift" and (is_short or recurring or at < settled or draw.count - at < 4 * day):
+        if (is_short and kind == "sag") or (
+            kind == "drift" and (is_short or recurring or at < settled or draw.count - at < 4 * day)
+        ):
             kind = "shift"
         length = min(_length(kind, own, draw.gap, day), draw.count - at - 20)
         _plant(series, healthy, shape, kind, slice(at, at + length), own, draw)

@@ -16,7 +16,7 @@ from benchmarks.peers.contenders import Peer, Product
 from benchmarks.support.feed import SPIKE, Feed
 from benchmarks.support.processes import Process, new_lines, running
 from benchmarks.support.topics import Topics
-from monitor.detect.incidents.tracking import QUIET_TO_CLOSE
+from monitor.detect.departure.record import MOST_QUIET_READINGS
 
 LOOK_EVERY = 0.002
 SETTLING = 0.2
@@ -105,7 +105,7 @@ def _spikes(process: Process, alerts: list[bytes], feed: Feed, last: Mark) -> in
     fields = [json.loads(alert) for alert in alerts]
     found = {feed.index(alert) for alert in fields if float(alert["value"]) == SPIKE}
     # A spike just after a false alarm joins that incident, and shows as its peak.
-    closing_after = QUIET_TO_CLOSE * feed.series
+    closing_after = MOST_QUIET_READINGS * feed.series
     found |= {feed.index(alert) - closing_after for alert in fields if alert.get("peak") == SPIKE}
     planted = np.flatnonzero(feed.is_spike(np.arange(last.reached - closing_after)))
     if missed := set(planted.tolist()) - found:

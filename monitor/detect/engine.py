@@ -22,15 +22,18 @@ from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.prepare import prepare
-from monitor.detect.records import EVENT, EVENTS_PER_ROW, ROW, STREAM
+from monitor.detect.records import EVENT, EVENTS_PER_ROW, REPLACED, ROW, STREAM
 from monitor.detect.scorer import Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
+from monitor.detect.series.families import Families
 from monitor.detect.series.identities import Identities
 from monitor.detect.view import EngineView
 from monitor.stages import Stages
 
 _SILENCES_PER_SWEEP = 20_000
+KEEP_REPLACED = 3600.0
+"""Seconds. A series that was replaced need not wait for `expire_after`."""
 FEW_SERIES = 2000
 """With no more, a checkpoint is about as cheap as a commit."""
 
@@ -157,8 +160,8 @@ class Engine(EngineView):
         events = self._blank_events(EVENTS_PER_ROW * len(rows))
         times, values = kernel_input(times), kernel_input(values)
         local = kernel_input(local_times(times, catalog.policy.timezone))
-        shared = (series, profiles, self._stream, catalog.windows, events)
-        prepare(slots, times, local, values, file, rows, *shared)
+        shared = (series, profiles, self._stream, catalog.windows, catalog.families.table.records)
+        prepare(slots, times, local, values, file, rows, *shared, events)
         for scorer in catalog.scorers.values():
             scorer.scan(Work(rows, series, profiles, events, record))
         find_faults(rows, series, catalog.limits.records, profiles, events)
@@ -170,10 +173,11 @@ class Engine(EngineView):
         catalog = self._catalog
         local = local_times(self._stream["now"] + idle, catalog.policy.timezone)[0]
         events = self._blank_events(_SILENCES_PER_SWEEP)
-        shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows, events)
-        silence.sweep(*shared, idle, local)
+        shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows)
+        self.must_checkpoint |= silence.sweep(
+            *shared, catalog.families.table.records, events, idle, local
+        )
         alerts = [self._alerts.build(event, None, {}) for event in self._logged_events()]
-        self.must_checkpoint |= bool(alerts)
         return [alert for alert in alerts if alert]
 
     @_journaled
@@ -183,7 +187,8 @@ class Engine(EngineView):
         untimed = series["in_use"] & ~series["timed"]
         series["seen"][untimed] -= elapsed
         idle = np.fmin(stream["clock"] - series["seen"], stream["now"] - series["latest"])
-        limit = self._catalog.policy.detection.expire_after
+        longest = self._catalog.policy.detection.expire_after
+        limit = np.where(series["ending"] == REPLACED, min(KEEP_REPLACED, longest), longest)
         return self._remove(np.flatnonzero(series["in_use"] & (idle > limit)))
 
     def forget(self, name: str) -> list[Alert]:
@@ -209,9 +214,10 @@ class Engine(EngineView):
     def absorb(self, other: "Engine") -> None:
         """Take over the series of another engine, none of whose names this one has."""
         theirs = other._catalog.slots()
-        slots = self._catalog.absorb(other._catalog, theirs)
         stream, their_stream = self._stream[0], other._stream[0]
-        self._catalog.series["seen"][slots] += stream["clock"] - their_stream["clock"]
+        slots = self._catalog.absorb(
+            other._catalog, theirs, stream["clock"] - their_stream["clock"]
+        )
         stream["known"] = self._catalog.table.size
         moved = dict(zip(theirs.tolist(), slots.tolist(), strict=True))
         for opened in other._alerts.open.values():
@@ -243,6 +249,7 @@ class Engine(EngineView):
             stream=self._stream.tobytes(),
             usual_pause=self.usual_pause,
             stages=self.stages.page_numbers(),
+            families=catalog.families.dump(),
         )
         others = chain([(snapshot.HEADER, header)], self.stages.take_pages())
         taken = snapshot.Snapshot(self._changed.take(), others, catalog, self._alerts, self.journal)
@@ -272,6 +279,9 @@ class Engine(EngineView):
         catalog.table.extend_to(header.slots)
         for number in range(snapshot.page_count(header.slots)):
             snapshot.read_page(read(number, snapshot.Page), catalog, self._alerts)
+        catalog.families = Families(header.families)
+        if not header.families:
+            catalog.series["family"][: header.slots] = catalog.families.join(catalog.names[:])
         catalog.reindex()
         self.stages.load(header.stages, read, rewrite)
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)

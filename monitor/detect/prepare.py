@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.incidents import clocks, silence
+from monitor.detect.incidents import silence
 from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE
-from monitor.detect.series import counters
+from monitor.detect.series import clocks, counters, families
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -27,6 +27,7 @@ def prepare(
     profiles: Records,
     streams: Records,
     windows: Records,
+    family_table: Records,
     events: Records,
 ) -> None:
     stream = streams[0]
@@ -58,13 +59,15 @@ def prepare(
         # A counter's rate needs the count that goes with `latest`, not a late one.
         if not is_rate or series.latest != latest:
             series.raw = raw
+        if series.family:
+            families.note_reading(family_table[series.family], series, stream.clock)
         if series.silent:
             silence.end(index, slot, series, events)
         has_windows = profile.last_window > profile.first_window
         row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
         row.x = _modelled(row.value, profile.transform)
         if not series.unconfirmed:
-            silence.check_next(index, row, table, profiles, stream, windows, events)
+            silence.check_next(index, row, table, profiles, stream, windows, family_table, events)
 
 
 @inline

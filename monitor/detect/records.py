@@ -1,4 +1,4 @@
-"""Records that kernels share. `SERIES`, `INCIDENT` and `STREAM` are stored in the pages."""
+"""Records that kernels share. `SERIES`, `INCIDENT`, `FAMILY` and `STREAM` are stored in pages."""
 
 import numpy as np
 
@@ -35,6 +35,8 @@ SERIES = np.dtype(
         ("source", "u2"),  # shared by the series of a file, and of the files that continue it
         ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
         ("silent", "?"),
+        ("family", "u2"),  # see `families`
+        ("ending", "u1"),
         ("raw", "f8"),  # the last value as it was read
         ("counting", "u1"),  # see `counters`
         ("rises", "u1"),  # since it last fell
@@ -48,6 +50,19 @@ SERIES = np.dtype(
         ("in_use", "?"),
         ("score", "f4"),
         ("anomaly", INCIDENT),
+    ]
+)
+REPORTING, ENDED, REPLACED = range(3)
+
+FAMILY = np.dtype(
+    [
+        ("key", "u8"),  # a hash of its name
+        ("seen", "f8"),  # the stream's clock at the last reading of any member
+        ("born", "f8"),  # and at the first reading of the newest
+        ("births", "f4"),  # both fade
+        ("endings", "f4"),
+        ("members", "i4"),  # that are reporting
+        ("established", "?"),  # a member has a rhythm, so a new one is no part of the start-up
     ]
 )
 
@@ -133,8 +148,8 @@ EVENT = np.dtype(
 )
 KINDS: tuple[Kind, ...] = ("anomaly", "limit", "stuck", "silent")
 ANOMALY, LIMIT, STUCK, SILENT = range(4)
-UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED, SUPERSEDED, RETURNED = range(7)
-EVENTS_PER_ROW = 6
+UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED, SUPERSEDED, RETURNED, RETIRED = range(8)
+EVENTS_PER_ROW = 8
 
 MAX_SCORE = 1e30
 MAX_MAGNITUDE = 1e150

@@ -39,6 +39,7 @@ class Header(msgspec.Struct):
     usual_pause: float
     stages: dict[str, list[int]] = {}
     """The numbers that each stage gave its pages."""
+    families: bytes = b""
 
 
 class Page(msgspec.Struct):

@@ -54,6 +54,9 @@ class EngineView:
     def identity(self, slot: int) -> Identity:
         return self._catalog.identity(slot)
 
+    def is_counter(self, slot: int) -> bool:
+        return self._catalog.is_counter(slot)
+
     def profile(self, slot: int) -> Profile:
         return self._catalog.profile(slot)
 

@@ -1,7 +1,7 @@
 """Records that are read several times, although their source may be a pipe or exceed memory."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any, Self
 
@@ -68,6 +68,18 @@ class Spool:
             records[name] = column
         self._sizes.append(records.nbytes)
         _write(self._file, records)
+
+    def __len__(self) -> int:
+        return sum(self._sizes) // self._dtype.itemsize
+
+    def keep(self, choose: Callable[[Records, Records], Records]) -> None:
+        """Drop the records that `choose` does not flag, given some and their indices."""
+        with Spool(self._dtype) as old:
+            old._file, self._file, self._sizes, start = self._file, old._file, [], 0
+            for chunk in old:
+                kept = chunk[choose(chunk, start + np.arange(len(chunk)))]
+                self.add(**{name: kept[name] for name in kept.dtype.names})
+                start += len(chunk)
 
     def __iter__(self) -> Iterator[Records]:
         self._file.seek(0)

@@ -75,7 +75,10 @@ def has_recovered(
     if departure.phase == BRIEF:
         # Readings that jump about are no recovery, even if none of them is far out.
         usual_steps = 1.13 * baseline.step_std * (departure.run - 1)
-        if departure.run_steps > (3.0 if is_slow else 2.2) * usual_steps > 0 and departure.run < 2 * quiet:
+        if (
+            departure.run_steps > (3.0 if is_slow else 2.2) * usual_steps > 0
+            and departure.run < 2 * quiet
+        ):
             return False
         return bool(departure.run >= quiet or (departure.calm == quiet and in_range))
     if not in_range:

@@ -19,9 +19,11 @@ from monitor.detect.records import (
     FIRED,
     KINDS,
     LIMIT,
+    RETIRED,
     SILENT,
     STUCK,
     SUPERSEDED,
+    UNCHANGED,
 )
 from monitor.detect.series.catalog import Catalog
 
@@ -62,6 +64,11 @@ class AlertBuilder:
 
     def build(self, event: Event, row: Record, position: Position) -> Alert | None:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
+        if event.change == UNCHANGED:
+            return None
+        if event.change == RETIRED:
+            opened = self.open.pop((event.slot, event.kind), None)
+            return _expired(opened.alert, "has been replaced") if opened else None
         if event.kind == ANOMALY and event.slot != row["slot"]:
             row["value"] = math.nan  # A joint series has no value of its own.
         if event.change not in (FIRED, EXCEEDED):
@@ -78,15 +85,8 @@ class AlertBuilder:
 
     def abandon(self, slots: set[int]) -> list[Alert]:
         """Resolve what is open on series that are being forgotten."""
-        return [
-            msgspec.structs.replace(
-                alert := self.open.pop(key).alert,
-                status="resolved",
-                reason="expired",
-                summary=f"{quoted_if_escaped(alert.series)} is no longer watched",
-            )
-            for key in sorted(key for key in self.open if key[0] in slots)
-        ]
+        keys = sorted(key for key in self.open if key[0] in slots)
+        return [_expired(self.open.pop(key).alert, "is no longer watched") for key in keys]
 
     def _firing(self, event: Event, row: Record, position: Position) -> Alert:
         profile = self._catalog.profile(event.slot)
@@ -158,6 +158,11 @@ class AlertBuilder:
             peak_score=_finite(event.peak_score),
             **_measures(row),
         )
+
+
+def _expired(alert: Alert, outcome: str) -> Alert:
+    summary = f"{quoted_if_escaped(alert.series)} {outcome}"
+    return msgspec.structs.replace(alert, status="resolved", reason="expired", summary=summary)
 
 
 def _measures(row: Record) -> dict[str, Any]:

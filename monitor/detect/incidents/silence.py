@@ -3,10 +3,20 @@
 import math
 
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.detect.incidents.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.detect.incidents.events import log_event
-from monitor.detect.records import FIRED, RECOVERED, SILENT
+from monitor.detect.records import (
+    ENDED,
+    FIRED,
+    RECOVERED,
+    REPLACED,
+    REPORTING,
+    RETIRED,
+    SILENT,
+    UNCHANGED,
+)
+from monitor.detect.series import families
 from monitor.detect.series.calendar import in_maintenance
+from monitor.detect.series.clocks import GAPS_TO_JUDGE, absence, patience
 
 REGULAR_JITTER = 0.35
 """Readings at random times have about 0.65."""
@@ -20,6 +30,7 @@ def check_next(
     profiles: Records,
     stream: Record,
     windows: Records,
+    family_table: Records,
     events: Records,
 ) -> None:
     """Each reading checks one series in turn, which costs the same at any number of series."""
@@ -32,9 +43,11 @@ def check_next(
         return
     other = table[stream.cursor]
     # Only a reading from the same source shows that the other's were not just left unread.
-    if _is_overdue(other, absence(other, stream, stream.now)) and other.source == stream.source:
-        profile = profiles[other.profile]
-        _fall_silent(index, stream.cursor, other, profile, windows, events, stream.now, row.local)
+    away = absence(other, stream, stream.now)
+    if _is_overdue(other, away) and other.source == stream.source:
+        slot, profile, now = stream.cursor, profiles[other.profile], stream.now
+        if _is_news(index, slot, other, family_table[other.family], events, away):
+            _fall_silent(index, slot, other, profile, windows, events, now, row.local)
 
 
 @kernel
@@ -43,18 +56,21 @@ def sweep(
     profiles: Records,
     streams: Records,
     windows: Records,
+    family_table: Records,
     events: Records,
     idle: float,
     local: float,
-) -> None:
-    """Check every series for silence, after `idle` seconds in which nothing was sent."""
+) -> bool:
+    """Check every series, after `idle` seconds with nothing sent. Return whether any changed."""
     stream = streams[0]
     for slot in range(stream.known):
         series = table[slot]
         away = idle + absence(series, stream, stream.now)
-        if _is_overdue(series, away) and events[0].row < len(events) - 1:
+        if _is_overdue(series, away) and events[0].row < len(events) - 3:
             profile, now = profiles[series.profile], stream.now + idle
-            _fall_silent(-1, slot, series, profile, windows, events, now, local)
+            if _is_news(-1, slot, series, family_table[series.family], events, away):
+                _fall_silent(-1, slot, series, profile, windows, events, now, local)
+    return bool(events[0].row)
 
 
 @inline
@@ -67,7 +83,27 @@ def end(index: int, slot: int, series: Record, events: Records) -> None:
 @inline
 def _is_overdue(series: Record, away: float) -> bool:
     regular = series.steady == GAPS_TO_JUDGE and series.jitter <= REGULAR_JITTER
-    return bool(away > patience(series) and regular and not series.silent)
+    return bool(away > patience(series) and regular and series.ending != REPLACED)
+
+
+@inline
+def _is_news(
+    index: int, slot: int, series: Record, family: Record, events: Records, away: float
+) -> bool:
+    """For an overdue series. One that turns out to have been replaced ends its incident."""
+    if not series.family:
+        return not series.silent
+    if series.ending == REPORTING:
+        series.ending = ENDED
+        families.note_ending(family)
+        log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
+    if families.is_replaced(family, series):
+        log_event(events, index, slot, SILENT, RETIRED, math.nan)
+        series.ending, series.silent = REPLACED, False
+        return False
+    # The first pods of a first rollout wait for the others to show that it is one.
+    may_be_rolled = families.has_successor(family, series) and away < 3 * patience(series)
+    return not (series.silent or may_be_rolled)
 
 
 @rarely

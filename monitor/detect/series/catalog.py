@@ -16,6 +16,7 @@ from monitor.detect.records import INCIDENT, PROFILE, SERIES
 from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
 from monitor.detect.series import counters
 from monitor.detect.series.calendar import WINDOW, window_records
+from monitor.detect.series.families import Families
 from monitor.detect.series.identities import Identities
 
 JOINT = ""
@@ -39,6 +40,7 @@ class Catalog:
         self.added = 0
         """Rises with every new series."""
         self.identities = Identities()
+        self.families = Families()
         self.scorers: dict[str, Scorer] = {}
         self.profiles: list[Profile] = []
         self.profile_records: Records = np.zeros(0, PROFILE)
@@ -88,6 +90,7 @@ class Catalog:
         self.names.put(slots, names)
         recipes = map(self.identities.add, slots.tolist(), names, identities)
         self.series["recipe"][slots] = list(recipes)
+        self.series["family"][slots] = self.families.join(names)
         self.index.add(names, slots)
         self.added += len(names)
         self.series["in_use"][slots], self.series["timed"][slots] = True, timed
@@ -95,13 +98,19 @@ class Catalog:
             self.series[unknown][slots] = math.nan
         return slots
 
-    def absorb(self, other: "Catalog", theirs: Integers) -> Integers:
-        """Copy series from another catalog, as they are, and return their slots here."""
+    def absorb(self, other: "Catalog", theirs: Integers, lead: float) -> Integers:
+        """Copy series from a catalog whose clock is `lead` behind, and return their slots here."""
         listed, stored = theirs.tolist(), other.series[theirs]
         names, identities = other.names[theirs], list(map(other.identity, listed))
         slots = self.place(names, identities, stored["timed"].tolist())
-        stored["recipe"] = self.series["recipe"][slots]
+        self.families.copy_from(
+            other.families, stored["family"], self.series["family"][slots], lead
+        )
+        for field in ("recipe", "family"):
+            stored[field] = self.series[field][slots]
+        stored["seen"] += lead
         self.series[slots] = stored
+        self.families.recount(self.series)
         self.assign(slots, list(map(Choice, map(other.profile, listed), stored["threshold"])))
         if other.limits.size:
             self.limits.extend_to(self.table.size)
@@ -156,6 +165,7 @@ class Catalog:
     def reindex(self) -> None:
         in_use = self.series["in_use"][: self.table.size]
         self.table.free = np.flatnonzero(~in_use)[::-1].tolist()
+        self.families.recount(self.series)
         slots = self.slots()
         self.index = NameIndex()
         for start in range(0, len(slots), _NAMES_AT_ONCE):
@@ -201,8 +211,12 @@ class Catalog:
         detector, started = self.profile(slot).detector, self.policy.fit(self.names[slot])
         learned = self.scorers[detector].export(int(self.series["model"][slot]))
         threshold = started.threshold if started else None
-        counter = bool(self.series["counting"][slot] >= counters.YOUNG_RATE)
+        counter = self.is_counter(slot)
         return SeriesFit(detector=detector, threshold=threshold, counter=counter, **learned)
+
+    def is_counter(self, slot: int) -> bool:
+        """Whether its name and its readings have shown it to be one."""
+        return bool(self.series["counting"][slot] >= counters.YOUNG_RATE)
 
     def _start_from(self, slot: int, fit: SeriesFit) -> None:
         profile = self.profile(slot)

@@ -16,9 +16,8 @@ from monitor.core.batch import Batch, Identity
 from monitor.core.errors import InputError
 from monitor.core.jit import Records
 from monitor.core.model import Model, SeriesFit
-from monitor.core.names import Names
 from monitor.detect.engine import Engine, Outcome
-from monitor.detect.scorer import check_detectors, is_multivariate
+from monitor.detect.scorer import check_detectors, is_multivariate, scorer_class
 from monitor.detect.view import EngineView
 from monitor.formats.records.roles import is_value_name
 from monitor.offline.fit.moments import measure
@@ -49,29 +48,35 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     """Fit the batches, and leave in `readings` the values that the detectors saw.
 
     A first pass measures each series as `normal` sees it, which shows the gross outliers. The
-    other detectors then learn from a copy of the data that lacks them.
+    other detectors then learn from a copy of the data, which lacks them unless the detector is
+    robust: to that one they may be a job or a second level.
     """
     policy, tally, left_out = _learning_policy(settings), Tally(), 0
     first_pass = Engine(_learning_policy(settings, detector="normal"))
     detectors = {policy.detector, *(rule.detector for rule in policy.detection.rules)}
     needs_copy = bool(detectors - {"normal", None})
+    restarts: dict[int, int] = {}
     with Spool(COPIED) as copy:
         for batch in batches:
             outcome = first_pass.process(batch, with_alerts=False)
             tally.scored(first_pass, outcome, 0.0)
             tally.count_rejects(outcome.rejects)
-            left_out += _spool_normal(outcome, readings, copy if needs_copy else None)
+            left_out += _spool_normal(outcome, readings, copy if needs_copy else None, restarts)
         tally.require_readings()
         if tally.rejected["label"] and not left_out:
             raise InputError(
                 "some labels are of neither class, and none is anomalous; check --anomaly-label"
             )
+        if restarts:  # What a counter read before it was known for one is no rate.
+            firsts = np.zeros(len(first_pass.names), np.int64)
+            firsts[list(restarts)] = list(restarts.values())
+            readings.keep(lambda part, indices: indices >= firsts[part["slot"]])
         moments = measure(readings, len(first_pass.names))
         engine = Engine(policy)
-        for batch in _without_outliers(copy, first_pass, moments):
+        for batch in _without_outliers(copy, first_pass, moments, policy):
             engine.detect(batch, with_alerts=False)
 
-    model = _model(engine, first_pass.names, moments)
+    model = _model(engine, first_pass, moments)
     if not any(each.n or each.state for each in model.series.values()):
         raise InputError(
             "no reading is labelled normal; check --label and --anomaly-label"
@@ -82,12 +87,19 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     return Fit(model, first_pass, moments, tally, left_out)
 
 
-def _spool_normal(outcome: Outcome, readings: Spool, copy: Spool | None) -> int:
-    """Keep the readings that are labelled normal, and return how many are not."""
+def _spool_normal(
+    outcome: Outcome, readings: Spool, copy: Spool | None, restarts: dict[int, int]
+) -> int:
+    """Keep the readings that are labelled normal, and return how many are not.
+
+    `restarts` gains, by slot, the index in `readings` from which a series has a new meaning.
+    """
     batch, rows, label = outcome.batch, outcome.rows, outcome.label
     admitted = slice(None) if outcome.readings is None else outcome.readings
     normal = np.ones(len(rows), bool) if label is None else label == 0
-    usable = normal & ~np.isnan(rows["x"])
+    usable = normal & ~np.isnan(rows["x"]) & ~rows["muted"]
+    for row in np.flatnonzero(rows["restart"]).tolist():
+        restarts[rows["slot"].item(row)] = len(readings) + int(usable[:row].sum())
     readings.add(x=rows["x"][usable], slot=rows["slot"][usable])
     if copy is not None:
         value = np.where(normal, batch.value[admitted], np.nan)
@@ -108,7 +120,14 @@ def _add_aliases(model: Model, engine: EngineView) -> None:
         own.alias = spellings.get(name, entity)
 
 
-def _without_outliers(copy: Spool, engine: EngineView, moments: Records) -> Iterator[Batch]:
+def _without_outliers(
+    copy: Spool, engine: EngineView, moments: Records, policy: Policy
+) -> Iterator[Batch]:
+    choices = (
+        policy.choose(name, engine.identity(slot).labels, True)
+        for slot, name in enumerate(engine.names)
+    )
+    is_robust = np.array([scorer_class(own.profile.detector).is_robust for own in choices], bool)
     names = pl.Series(engine.names[:], dtype=pl.String)
     for part in copy.as_added():
         slots = part["slot"].copy()
@@ -116,7 +135,7 @@ def _without_outliers(copy: Spool, engine: EngineView, moments: Records) -> Iter
         yield Batch(
             names=names.gather(slots),
             time=part["time"].copy(),
-            value=np.where(gross, np.nan, part["value"]),
+            value=np.where(gross & ~is_robust[slots], np.nan, part["value"]),
             record=part["record"].copy(),
             locate=lambda record: {},
             identify=partial(_identity, engine, slots),
@@ -137,10 +156,13 @@ def _learning_policy(settings: Settings, **changes: str) -> Policy:
     return policy
 
 
-def _model(engine: Engine, names: Names, moments: Records) -> Model:
-    policy = engine.policy
+def _model(engine: Engine, first_pass: EngineView, moments: Records) -> Model:
+    policy, names = engine.policy, first_pass.names
     if all(engine.profile(slot).detector == "normal" for slot in engine.slots().tolist()):
-        series = {name: SeriesFit(detector="normal") for name in names}
+        series = {
+            name: SeriesFit(detector="normal", counter=first_pass.is_counter(slot))
+            for slot, name in enumerate(names)
+        }
         model = Model(detector=policy.detector, series=series)
     else:
         model = engine.export()

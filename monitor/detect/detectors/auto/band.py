@@ -55,7 +55,10 @@ def _ordinary_range(model: Record, now: Expectation, width: float) -> tuple[floa
         return now.expected, low, high
     centre = min(max(now.expected + now.std * forecast(views.residual), low), high)
     std = width * now.std / views.precision[INNOVATION]
-    low, high = max(low, centre - std * tolerance[1, LOW]), min(high, centre + std * tolerance[1, HIGH])
+    low, high = (
+        max(low, centre - std * tolerance[1, LOW]),
+        min(high, centre + std * tolerance[1, HIGH]),
+    )
     return centre, low, high
 
 

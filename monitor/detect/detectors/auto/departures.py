@@ -82,7 +82,13 @@ def _move(model: Record, row: Record, profile: Record, by: former.Move, is_retur
         std = by.spread * max(reference.scale, reference.floor)
         # At this distance, a move may have lost more digits than one reading's noise does.
         mean = row.x if is_return else by.pivot + by.offset
-        starts.from_moments(model, starts.WARM_UP, mean, std if reference.repeats < 0.9 or by.spread > 1 else 0.0, 0.0)
+        starts.from_moments(
+            model,
+            starts.WARM_UP,
+            mean,
+            std if reference.repeats < 0.9 or by.spread > 1 else 0.0,
+            0.0,
+        )
         return
     if not reference.levels.in_force:
         model.peaks.scale *= by.spread

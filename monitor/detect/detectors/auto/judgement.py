@@ -131,7 +131,9 @@ def review_band(
             own = _tolerance(model, spike, view, workspace, weights)
             # The view of the value that is like this one may be the first to see it.
             twin = VALUE if view == RESIDUAL else STEP
-            by_twin = _tolerance(model, spike, twin, workspace, weights) * views.z[view] / views.z[twin]
+            by_twin = (
+                _tolerance(model, spike, twin, workspace, weights) * views.z[view] / views.z[twin]
+            )
             model.tolerance[index, side] = max(min(own, by_twin), least_tolerance(views, view))
 
 

@@ -11,7 +11,15 @@ import numpy as np
 
 from monitor.core.jit import Record, Records, inline, kernel
 from monitor.detect.detectors.auto import peaks, starts, views
-from monitor.detect.detectors.auto.model import INNOVATION, MODEL, RANKS, RESIDUAL, STEP, SWING, VALUE
+from monitor.detect.detectors.auto.model import (
+    INNOVATION,
+    MODEL,
+    RANKS,
+    RESIDUAL,
+    STEP,
+    SWING,
+    VALUE,
+)
 from monitor.detect.detectors.auto.scorer import pack, unpack
 from monitor.detect.detectors.reference import history, seasons
 from monitor.detect.detectors.reference import model as references
@@ -122,7 +130,13 @@ def _upgrade_views(old: Record, model: Record) -> None:
     own.residual.product /= scale**2
     own.residual.square /= scale**2
     views.review(own, reference)
-    for view, kept in ((VALUE, _LEVEL), (RESIDUAL, _LEVEL), (STEP, _STEP), (SWING, _STEP), (INNOVATION, _STEP)):
+    for view, kept in (
+        (VALUE, _LEVEL),
+        (RESIDUAL, _LEVEL),
+        (STEP, _STEP),
+        (SWING, _STEP),
+        (INNOVATION, _STEP),
+    ):
         for side in (LOW, HIGH):
             tail = old.tails[kept, side]
             for peak in range(len(tail.sizes)):

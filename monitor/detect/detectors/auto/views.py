@@ -38,7 +38,7 @@ FOLLOW_CLIP = 16.0
 MAX_Z = 1e15
 DRIFT_STDS = 2.5
 DRIFT_PACE = 0.2
-"""While the slow view is this far out, learning is this slow, so that a drift cannot hide itself."""
+"""While the slow view is this far out, learning slows to this, so a drift cannot hide itself."""
 
 
 @inline
@@ -176,7 +176,9 @@ def review(views: Record, reference: Record) -> None:
 def change_level(views: Record, before: int, after: int, departed: bool) -> None:
     """Slow changes are followed at each level apart, since wear shows only while it runs."""
     for index, view in enumerate((LONG, SLOW)):
-        views.by_level[before, index] = views.before_departure[index] if departed else views.input[view]
+        views.by_level[before, index] = (
+            views.before_departure[index] if departed else views.input[view]
+        )
         views.input[view] = views.before_departure[index] = views.by_level[after, index]
     views.is_behind = True
 

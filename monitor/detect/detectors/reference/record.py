@@ -10,7 +10,7 @@ DAYS = 14
 SLOTS = 24 * DAYS
 WEEK = 168
 CLEAN, HELD, HELD_LONG, VOID = range(4)
-"""A slot was no part of a departure; or of its first day; or of a later one; or is not to be kept."""
+"""A slot was outside any departure; in its first day; in a later one; or is not to be kept."""
 LEVEL_COUNT = 4
 LOW, HIGH = 0, 1
 """The index of a side."""

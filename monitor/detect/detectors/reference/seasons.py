@@ -11,7 +11,19 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.former import Move, moved
 from monitor.detect.detectors.reference import history, schedule
-from monitor.detect.detectors.reference.record import CLEAN, HELD, HELD_LONG, VOID, WEEK, DAY, DAYS, HIGH, HOUR, LOW, SLOTS
+from monitor.detect.detectors.reference.record import (
+    CLEAN,
+    DAY,
+    DAYS,
+    HELD,
+    HELD_LONG,
+    HIGH,
+    HOUR,
+    LOW,
+    SLOTS,
+    VOID,
+    WEEK,
+)
 
 SPREAD_PRIOR = 32.0
 """Readings that an hour needs before its own σ counts for half."""
