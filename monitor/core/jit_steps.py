@@ -11,7 +11,7 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
-from numba.core.types import unliteral
+from numba.core.types.misc import unliteral
 
 _PRIVATE_HOOKS = ("_optimize_final_module", "_get_module_for_linking", "_ensure_finalized")
 

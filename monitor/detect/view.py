@@ -54,8 +54,9 @@ class EngineView:
     def identity(self, slot: int) -> Identity:
         return self._catalog.identity(slot)
 
-    def is_counter(self, slot: int) -> bool:
-        return self._catalog.is_counter(slot)
+    def is_rate(self, slot: int) -> bool:
+        """Whether the series is a counter, by a rule or by its name and readings."""
+        return self.profile(slot).counter or self._catalog.is_counter(slot)
 
     def profile(self, slot: int) -> Profile:
         return self._catalog.profile(slot)

@@ -103,7 +103,7 @@ class Watchlist:
         for slot in dict.fromkeys(slots[places[slots] == UNWATCHED][:room].tolist()):
             last, series = self._latest[self._admit(engine, slot)], engine.series[slot]
             last["time"], last["score"] = series["latest"], series["score"]
-            last["value"] = math.nan if engine.profile(slot).counter else series["raw"]
+            last["value"] = math.nan if engine.is_rate(slot) else series["raw"]
 
     def _release(self, place: int) -> None:
         engine, slot, _ = self._watched.pop(place)

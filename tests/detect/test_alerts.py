@@ -22,12 +22,12 @@ def test_an_incident_has_a_firing_and_a_resolved_message_with_one_id():
     assert (firing["status"], firing["kind"], firing["value"]) == ("firing", "anomaly", 84.2)
     assert firing["low"] < firing["expected"] < firing["high"]
     assert resolved["id"] == firing["id"]
-    assert (resolved["reason"], resolved["duration"], resolved["peak"]) == ("recovered", 1200, 99)
+    assert (resolved["reason"], resolved["duration"], resolved["peak"]) == ("recovered", 1080, 99)
     assert "reason" not in firing
 
 
 def test_one_good_reading_does_not_clear_an_incident():
-    assert timeline(run(spiked(100, 102, 110, 120))) == [(100, "firing"), (136, "recovered")]
+    assert timeline(run(spiked(100, 102, 110, 120))) == [(100, "firing"), (134, "recovered")]
 
 
 @pytest.mark.parametrize("times", [None, np.full(400, START), START + np.arange(400.0)])
@@ -64,7 +64,7 @@ def test_one_wild_timestamp_neither_hastens_nor_stalls_acceptance(stamp, place):
     values, times = noise(4500), START + np.arange(4500.0)
     values[200:] += 50
     times[place] = stamp
-    _, (index, reason) = timeline(engine().process(batch(values, times=times)))
+    _, (index, reason) = timeline(engine(accept_after="1h").process(batch(values, times=times)))
     assert reason == "new_normal"
     assert 3600 < index < 3900
 

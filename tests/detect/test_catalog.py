@@ -61,7 +61,7 @@ def test_a_limit_incident_survives_a_restart_and_a_move_to_another_engine():
     other.absorb(watcher)
     for each in (restored, other):
         outcome = each.process(batch([70.0, *noise(20)], "tank", first=1))
-        assert timeline(outcome, "limit") == [(16, "recovered")]
+        assert timeline(outcome, "limit") == [(14, "recovered")]
 
 
 def test_a_new_series_does_not_inherit_the_limit_incident_of_its_slot():

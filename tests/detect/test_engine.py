@@ -103,7 +103,7 @@ def test_new_settings_keep_models_and_open_incidents():
     assert watcher.export() == learned
     outcome = watcher.process(batch(noise(30), first=300))
     assert set(outcome.rows["threshold"]) == {100}
-    assert (timeline(outcome), outcome.alerts[0].id) == ([(15, "recovered")], firing.id)
+    assert (timeline(outcome), outcome.alerts[0].id) == ([(13, "recovered")], firing.id)
 
 
 def test_a_replay_uses_the_stored_settings_until_new_ones_are_adopted():
@@ -119,7 +119,7 @@ def test_a_rule_can_change_the_detector_of_a_live_series():
     watcher = troubled()
     watcher.adopt(policy(rules=[{"detector": "score", "threshold": 70}]))
     outcome = watcher.process(batch([*[50] * 20, 71], first=300))
-    assert timeline(outcome) == [(15, "recovered"), (20, "firing")]
+    assert timeline(outcome) == [(13, "recovered"), (20, "firing")]
 
 
 def test_a_frozen_series_takes_a_new_fit():

@@ -41,7 +41,7 @@ def test_minimum_deviation_widens_the_band(detector):
 
 def test_hard_limits_hold_from_the_first_reading():
     outcome = run([95, 97, *[50] * 20, 9], min=10, max=90)
-    assert timeline(outcome, "limit") == [(0, "firing"), (17, "recovered"), (22, "firing")]
+    assert timeline(outcome, "limit") == [(0, "firing"), (15, "recovered"), (22, "firing")]
     assert outcome.alerts[0].summary == "pump 95, above its limit of 90 since 00:00 UTC"
     assert outcome.alerts[1].peak == 97
     assert np.flatnonzero(outcome.rows["alert"]).tolist() == [0, 22]

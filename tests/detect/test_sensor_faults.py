@@ -123,3 +123,36 @@ def test_a_freeze_inside_an_incident_pages_once():
     values = noise(800)
     values[400:] = 0
     assert [alert.kind for alert in engine().process(batch(values, every=1)).alerts] == ["anomaly"]
+
+
+STRAYS = {
+    "boots in 2000": lambda now: [-8e8 if now == 3000 else now],
+    "sends a backlog": lambda now: np.arange(now - 86400, now, 10) if now == 3000 else [now],
+    "runs ahead in batches": lambda now: (
+        np.arange(now + 3300, now + 3600, 10) if now % 300 == 0 else []
+    ),
+}
+
+
+@pytest.mark.parametrize("dies", [True, False])
+@pytest.mark.parametrize("stray", STRAYS)
+def test_one_devices_clock_neither_hides_nor_invents_a_silence(stray, dies):
+    readings = []
+    for now in range(0, 6000, 10):
+        readings += [(name, now) for name in "abc" if not (dies and name == "c" and now > 3900)]
+        readings += [("stray", time) for time in STRAYS[stray](now)]
+    names, times = zip(*readings, strict=True)
+    alerts = (
+        engine()
+        .process(Batch.of(list(names), START + np.array(times, float), noise(len(names))))
+        .alerts
+    )
+    assert [each for each in silences(alerts) if each[0] != "stray"] == [("c", "firing")] * dies
+
+
+def test_a_series_that_ends_with_a_file_is_silent_in_the_next():
+    watcher, alerts = engine(), []
+    for file, part in enumerate([feed(a=STEADY[:500], b=STEADY[:500]), feed(a=STEADY[500:])]):
+        part.locate = lambda record, file=file: {"file": f"day{file}", "line": record}
+        alerts += watcher.process(part).alerts
+    assert silences(alerts) == [("b", "firing")]

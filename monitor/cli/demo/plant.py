@@ -30,6 +30,10 @@ class Fault(NamedTuple):
     def is_active(self, moment: float) -> bool:
         return moment >= self.start and (moment - self.start) % CYCLE < self.end - self.start
 
+    def size_at(self, moment: float) -> float:
+        """It varies, since the same shift in every cycle is a routine, and would be learned."""
+        return self.size * (1 + (moment - self.start) // CYCLE % 7)
+
 
 SENSORS = (
     Sensor("boiler.pressure", 8.4, 0.06),
@@ -64,7 +68,7 @@ def simulate(
             errors[sensor] = WANDER * error + chance.gauss(0, math.sqrt(1 - WANDER**2))
             fault = active.get(sensor.name)
             if fault is None or fault.kind != "stuck":
-                deviation = errors[sensor] + (fault.size if fault else 0)
+                deviation = errors[sensor] + (fault.size_at(moment) if fault else 0)
                 values[sensor.name] = round(sensor.level + sensor.noise * deviation, 4)
         silent = {name for name, fault in active.items() if fault.kind == "silent"}
         yield moment, {name: value for name, value in values.items() if name not in silent}

@@ -8,7 +8,7 @@ from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import Baseline
 
 FITS_STDS = 5.0
-LEAST_SPREAD = 0.3
+LEAST_SPREAD = 0.03
 LEAST_MEMORY = 30 * 86400.0
 MEMORY_PER_AGE = 4.0
 """A level that was held only briefly, as at start-up, must not excuse an outage for ever."""

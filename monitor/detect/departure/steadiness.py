@@ -78,6 +78,8 @@ def spread(departure: Record) -> float:
 @inline
 def _is_alive(departure: Record, row: Record, profile: Record, baseline: Baseline) -> bool:
     is_small = profile.transform == PLAIN and abs(row.x) <= NEAR_ZERO * abs(baseline.expected)
+    if baseline.is_constant:  # Beside an error code such as -9999, any real value is small.
+        is_small &= abs(row.x) <= 4 * departure.unit * own_step_std(departure)
     is_frozen = row.x == departure.last_x and not baseline.is_constant
     return not (row.value == 0 or is_small or is_frozen)
 

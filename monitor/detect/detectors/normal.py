@@ -16,6 +16,7 @@ import numpy as np
 from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
+from monitor.core.table import as_bytes
 from monitor.detect.departure import former, machine, pool
 from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
@@ -85,7 +86,9 @@ class Normal(Scorer):
 
     def dump(self, places: Integers) -> bytes:
         """The models, and then the departures of those that have one."""
-        return self.table.dump(places) + self._pool.table.dump(self._departures(places))
+        models = self.table.records[places]
+        models["departure"] = models["departure"] > 0  # Its place in the pool is chance.
+        return as_bytes(models).tobytes() + self._pool.table.dump(self._departures(places))
 
     def load(self, count: int, stored: bytes) -> Integers:
         places = super().load(count, stored[: count * MODEL.itemsize])

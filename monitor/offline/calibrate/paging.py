@@ -3,10 +3,11 @@
 An incident that is firing at one threshold is firing at every lower one. So the state of
 `incidents.tracking` at all thresholds is one number, the level below which it is firing:
 
-    firing[i] = max(held[i], min(firing[i - 1], the highest score of the last 14 rows))
+    firing[i] = max(held[i], min(firing[i - 1], the highest score of the last quiet rows))
 
 where `held` is the lowest score over the rule's `for` period. Row i sends an alert at exactly the
-thresholds in firing[i - 1] <= threshold < firing[i].
+thresholds in firing[i - 1] <= threshold < firing[i]. Where a detector learns, that is an
+estimate, since its departures depend on the threshold; `confirm` runs the real engine.
 """
 
 import math
@@ -15,7 +16,7 @@ import numpy as np
 
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import allocating_kernel
-from monitor.detect.departure.record import MOST_QUIET_READINGS
+from monitor.detect.departure.record import MOST_QUIET_READINGS, quiet_readings
 from monitor.offline.calibrate.truth import Flags
 
 
@@ -32,6 +33,8 @@ def firing_levels(
         firing = loud = -math.inf
         head = tail = seen = 0
         clock = 0.0
+        gaps = elapsed[bounds[series] : bounds[series + 1]]
+        quiet = quiet_readings(gaps.sum() / max(len(gaps) - 1, 1))
         recent[:] = -math.inf
         for row in range(bounds[series], bounds[series + 1]):
             score = scores[row]
@@ -50,7 +53,7 @@ def firing_levels(
                     began = clock
                 held = lowest[head] if clock - began >= holds[series] else -math.inf
 
-                recent[seen % MOST_QUIET_READINGS] = math.inf if shifted[row] else score
+                recent[seen % quiet] = math.inf if shifted[row] else score
                 seen += 1
                 firing = max(held, min(firing, recent.max()))
             levels[row] = firing

@@ -160,7 +160,7 @@ def _model(engine: Engine, first_pass: EngineView, moments: Records) -> Model:
     policy, names = engine.policy, first_pass.names
     if all(engine.profile(slot).detector == "normal" for slot in engine.slots().tolist()):
         series = {
-            name: SeriesFit(detector="normal", counter=first_pass.is_counter(slot))
+            name: SeriesFit(detector="normal", counter=first_pass.is_rate(slot))
             for slot, name in enumerate(names)
         }
         model = Model(detector=policy.detector, series=series)

@@ -120,7 +120,7 @@ def _account(fit: Fit, slot: int, word: str) -> str:
     series, profile = fit.moments[slot], fit.engine.profile(slot)
     mean, std = summary.mean_and_std(series["mean"], series["std"])
     text = f"{word}. Mean {mean} and deviation {std}, from {counted(series['n'], 'reading')}."
-    if profile.counter:
+    if fit.engine.is_rate(slot):
         text += " The counter is read as a rate."
     if profile.transform != "none":
         text += f" Values are shown after the {profile.transform} transform."

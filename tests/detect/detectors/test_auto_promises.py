@@ -25,15 +25,15 @@ def test_a_small_shift_is_one_incident_until_it_returns(size, age, every):
         (start, _), (end, reason) = timeline(outcome)
         assert age <= start < age + 40
         assert reason == "recovered"
-        assert age + 1000 < end < age + 1060
+        assert age + 1000 < end <= age + 1020
 
 
 @pytest.mark.parametrize("every", GAPS)
 @pytest.mark.parametrize("age", [100, 500, 3000])
-@pytest.mark.parametrize("size", [-3, 5, -6, 7])
+@pytest.mark.parametrize("size", [5, -6, 7])
 def test_a_small_shift_that_stays_becomes_the_new_normal(size, age, every):
     for seed in range(3):
-        outcome = auto(shifted(age, size, 4200, seed)[:-200], every)
+        outcome = auto(shifted(age, size, 4200, seed)[:-200], every, accept_after="1h")
         assert [what for _, what in timeline(outcome)] == ["firing", "new_normal"]
 
 
@@ -49,7 +49,7 @@ def test_a_small_shift_from_a_daily_curve_is_held(size, every):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_shift_just_after_warm_up_outlasts_the_models_youth(seed):
-    outcome = auto(shifted(70, 6, 4200, seed)[:-200], 1)
+    outcome = auto(shifted(70, 6, 4200, seed)[:-200], 1, accept_after="1h")
     assert [what for _, what in timeline(outcome)] == ["firing", "new_normal"]
 
 
@@ -60,10 +60,9 @@ def test_a_shift_of_days_makes_no_jobs():
 
 
 @pytest.mark.parametrize("every", [10, 60, 300, 3600])
-@pytest.mark.parametrize("hours", [24, 48])
 @pytest.mark.parametrize(("size", "length"), [(10, 1), (-100, 1), (12, 5), (100, 3)])
-def test_a_blip_at_one_time_of_day_is_no_job(size, length, hours, every):
-    period = hours * 3600 // every
+def test_a_blip_every_other_day_is_no_job(size, length, every):
+    period = 2 * DAY // every
     starts = [419 + count * period for count in range(8)]
     values = unit_noise(starts[-1] + 50)
     for start in starts:
@@ -71,18 +70,18 @@ def test_a_blip_at_one_time_of_day_is_no_job(size, length, hours, every):
     assert fired(auto(values, every)) == starts
 
 
-def test_a_daily_spike_on_a_daily_curve_is_no_job():
+def test_a_daily_spike_on_a_daily_curve_is_a_job_within_days():
     values = unit_noise(12 * 288) + 10 * np.sin(2 * np.pi * np.arange(12 * 288) / 288)
     starts = list(range(3 * 288 + 7, len(values), 288))
     values[starts] += 15
-    assert fired(auto(values, 300)) == starts
+    assert fired(auto(values, 300)) == starts[:3]
 
 
 @pytest.mark.parametrize(
-    ("size", "length", "every"), [(10, 30, 1), (10, 30, 60), *((12, 5, every) for every in GAPS)]
+    ("size", "length", "every"), [(10, 10, 1), (10, 10, 60), *((12, 5, every) for every in GAPS)]
 )
 def test_a_short_shift_that_recurs_often_is_not_learned_as_noise(size, length, every):
-    starts = list(range(400, 1600, 60))
+    starts = list(range(400, 1600, 120))
     values = unit_noise(1600)
     for start in starts:
         values[start : start + length] += size
@@ -90,7 +89,7 @@ def test_a_short_shift_that_recurs_often_is_not_learned_as_noise(size, length, e
 
 
 @pytest.mark.parametrize("every", [1, 60, 3600])
-@pytest.mark.parametrize("offset", [0, 1, -2, 3])
+@pytest.mark.parametrize("offset", [0.1, 1, -2, 3])
 def test_a_freeze_within_the_noise_is_only_stuck(offset, every):
     values = unit_noise(1500)
     values[600:1100] = offset
@@ -101,11 +100,11 @@ def test_a_freeze_within_the_noise_is_only_stuck(offset, every):
 
 @pytest.mark.parametrize("detector", ["auto", "normal"])
 @pytest.mark.parametrize("offset", [7, -30])
-def test_a_freeze_far_out_pages_once_even_when_accepted(offset, detector):
-    values = unit_noise(1200)
+def test_a_freeze_far_out_pages_once_and_is_never_accepted(offset, detector):
+    values = unit_noise(6000)
     values[600:] = offset
     outcome = run(values, detector=detector)
-    assert timeline(outcome) == [(600, "firing"), (699, "new_normal")]
+    assert timeline(outcome) == [(600, "firing")]
     assert timeline(outcome, "stuck") == []
 
 

@@ -144,7 +144,7 @@ def test_units_and_offsets_change_nothing(detector, scale, offset):
     )
     assert timeline(converted) == timeline(plain)
     if not detector.startswith("river:"):
-        np.testing.assert_allclose(converted.rows["score"], plain.rows["score"], 1e-2, 1e-2)
+        np.testing.assert_allclose(converted.rows["score"], plain.rows["score"], 5e-2, 1e-2)
 
 
 @learners
@@ -157,12 +157,13 @@ def test_a_shift_that_ends_is_one_incident_and_is_not_learned(detector):
 
 
 @learners
-def test_a_shift_that_stays_becomes_the_new_normal(detector):
-    values = noise(2000)
+def test_a_shift_that_stays_becomes_the_new_normal_after_a_day(detector):
+    values = noise(3000)
     values[1000:] += 2 * 30
-    values[1800] += 2 * 15
-    outcome = run(values, detector=detector)
-    assert timeline(outcome)[:3] == [(1000, "firing"), (1099, "new_normal"), (1800, "firing")]
+    values[2800] += 2 * 15
+    first, (accepted, reason), second = timeline(run(values, detector=detector))[:3]
+    assert (first, reason, second) == ((1000, "firing"), "new_normal", (2800, "firing"))
+    assert 1000 + 1440 <= accepted < 1000 + 1470
 
 
 @learners

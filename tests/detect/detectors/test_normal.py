@@ -80,7 +80,7 @@ def test_a_shift_near_the_threshold_is_still_one_incident(sigmas):
 def test_each_lasting_shift_from_a_constant_is_an_incident():
     values = np.zeros(1000)
     values[200:400] = values[600:800] = 3
-    expected = [(200, "firing"), (415, "recovered"), (600, "firing"), (815, "recovered")]
+    expected = [(200, "firing"), (413, "recovered"), (600, "firing"), (813, "recovered")]
     assert timeline(run(values, every=1)) == expected
 
 
@@ -107,7 +107,7 @@ def test_without_times_a_shift_is_accepted_after_100_readings():
     values = noise(600)
     values[300:] += 50
     outcome = run(values, every=None, detector="auto")
-    assert timeline(outcome) == [(300, "firing"), (399, "new_normal")]
+    assert timeline(outcome) == [(300, "firing"), (400, "new_normal")]
     assert outcome.alerts[0].time is None
 
 

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure import former, machine
 from monitor.detect.departure.record import DISPLACED, NORMAL, Baseline, Onset, single_onset
@@ -50,7 +52,7 @@ _NO_ONSET = Onset(0, 0.0, 0.0, False, False)
 @inline
 def sustained(model: Record, verdict: Verdict) -> Verdict:
     """While a departure that an average found goes on, that average gives its score."""
-    departure, views, view = model.departure, model.views, model.cause
+    departure, views, view = model.departure, model.views, np.int64(model.cause)
     if departure.phase != DISPLACED or departure.run > 0 or not UNREST < view < VIEW_COUNT:
         return verdict
     ratio = departure.side * views.z[view] / model.cause_tolerance
@@ -92,6 +94,9 @@ def _move(model: Record, row: Record, profile: Record, by: former.Move, is_retur
         return
     if not reference.levels.in_force:
         model.peaks.scale *= by.spread
+        # A smaller σ may only mean that the reference has got better, with steps as they were.
+        steps = views.variance[INNOVATION] / min(by.spread, 1.0) ** 2
+        views.variance[INNOVATION] = max(views.variance[INNOVATION], min(steps, 1.0))
         for view in range(RESIDUAL):
             views.variance[view] *= max(by.spread, by.gain) ** 2
     for view in range(VIEW_COUNT):

@@ -36,7 +36,7 @@ from monitor.detect.detectors.auto.model import (
     VIEW_COUNT,
     ZERO,
 )
-from monitor.detect.detectors.auto.views import kurtosis, samples
+from monitor.detect.detectors.auto.views import heaviness, samples
 from monitor.detect.detectors.reference import levels
 from monitor.detect.detectors.reference.history import sign
 from monitor.detect.detectors.reference.model import Expectation
@@ -48,9 +48,10 @@ WHITE_NOISE_STDS = 5.4
 """Ten views that each pass this once in 15 million readings stay under α = 1e-6 together."""
 LEAST_STDS = 5.0
 SURE_STDS = 8.0
-NORMAL_KURTOSIS = 3.4
-"""As much as a sample of normal noise may show."""
+NORMAL_STDS = 6.5
+HEAVINESS_POWER = 8
 ZERO_STDS = 2.5
+LEAST_SAMPLES = 12
 
 EXAMPLE = np.dtype(
     [
@@ -169,19 +170,20 @@ def _most_tolerance(model: Record, now: Expectation, view: int, z: float) -> flo
     side = HIGH if z > 0 else LOW
     if view == SLOW or (view >= MEDIUM and abs(model.views.input[view]) > 5):
         return max(SURE_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
+    is_longest = view == SHORT and samples(model.views, MEDIUM) < LEAST_SAMPLES
     # A machine that is slow to change its level lingers between them.
-    if view not in BAND_VIEWS or levels.is_between(model.reference.levels, now.y):
+    if not (view in BAND_VIEWS or is_longest) or levels.is_between(model.reference.levels, now.y):
         return math.inf
-    routine = 3 * 2.0 ** peaks.ranked(model.peaks, side, view, RANKS - 4)
-    heaviness = max(kurtosis(model.views) / NORMAL_KURTOSIS, 1.0)
-    return float(max(SURE_STDS * heaviness**4, routine))
+    # Normal noise has peaks of 3σ too.
+    routine = 3 * (2.0 ** peaks.routine(model.peaks, side, view, RANKS - 4, log2(abs(z))) - 2)
+    return float(max(NORMAL_STDS * heaviness(model.views) ** HEAVINESS_POWER, routine))
 
 
 @inline
 def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
     views, phase = model.views, model.departure.phase
     r = math.copysign(1.0, z) * views.input[RESIDUAL]
-    if samples(views, view) < (12 if view < LONG else 3):
+    if samples(views, view) < (3 if view >= LONG else 6 if view == SHORT else LEAST_SAMPLES):
         return False
     # In a departure, averages would lag behind a recovery, and a jump back is no fault.
     if phase != NORMAL and (view >= UNREST or view == SWING or r < 0):
@@ -210,8 +212,10 @@ def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
 @inline
 def _is_reached_often(model: Record, z: float) -> bool:
     value_z = math.copysign(1.0, z) * model.views.z[VALUE]
-    routine = peaks.ranked(model.peaks, HIGH if z > 0 else LOW, VALUE, RANKS - 1)
-    return bool(value_z > CANDIDATE_STDS and log2(value_z) < routine + 0.25)
+    if value_z <= CANDIDATE_STDS:
+        return False
+    side, size = HIGH if z > 0 else LOW, log2(value_z)
+    return size < peaks.routine(model.peaks, side, VALUE, RANKS - 1, size) + 0.25
 
 
 @inline

@@ -39,7 +39,8 @@ VIEWS = np.dtype(
         *((name, "f8") for name in ("fast", "volatility", "count", "forecast_rate")),
         *((name, "f8") for name in ("second", "fourth")),  # moments of the innovation's z
         ("is_behind", "?"),  # the forecasts have missed some readings
-        *_each_view("n", "variance"),
+        *_each_view("variance"),
+        ("n", "f4", (VIEW_COUNT,)),
         ("by_level", "f4", (LEVEL_COUNT, 2)),  # the long averages of the levels not in use
         ("before_departure", "f4", (2,)),
     ],
@@ -62,7 +63,8 @@ PEAKS = np.dtype(
 MODEL = np.dtype(
     [
         ("tolerance", "f4", (2, 2)),  # of `BAND_VIEWS` by side, as of the last review
-        ("cause", "i8"),  # of the open departure
+        ("cause", "i4"),  # of the open departure
+        ("far_run", "i4"),  # readings in a row that were far out
         ("cause_tolerance", "f8"),
         ("departed", "i8"),  # the slot in which it began
         ("accepted", "i8"),  # the slot in which the present normal began

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.detectors.auto.model import LONG, RANKS, VIEW_COUNT
 from monitor.detect.detectors.reference.history import sign
-from monitor.detect.detectors.reference.record import DAY, HIGH, LOW
+from monitor.detect.detectors.reference.record import DAY, HIGH, LOW, UNRELATED
 
 STEPS = 8
 """Of `ranked`, to a doubling."""
@@ -25,6 +25,15 @@ LARGEST_RECENT = 9.0
 @inline
 def ranked(peaks: Record, side: int, view: int, rank: int) -> float:
     return float((peaks.ranked[side, view, rank] - peaks.faded) * (1 / STEPS))
+
+
+@inline
+def routine(peaks: Record, side: int, view: int, rank: int, size: float) -> float:
+    """`ranked`, without the peaks so far past `size` that they must be of another kind."""
+    for index in range(RANKS):
+        if ranked(peaks, side, view, index) - size < math.log2(UNRELATED):
+            return ranked(peaks, side, view, index + rank) if index + rank < RANKS else 0.0
+    return 0.0
 
 
 @rarely

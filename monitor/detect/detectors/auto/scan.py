@@ -12,7 +12,7 @@ from monitor.detect.detectors.auto.prefetch import prefetch
 from monitor.detect.detectors.reference import levels, resolution, schedule, seasons
 from monitor.detect.detectors.reference import model as references
 from monitor.detect.detectors.reference.model import Expectation
-from monitor.detect.detectors.reference.record import CLEAN
+from monitor.detect.detectors.reference.record import CLEAN, VOID
 from monitor.detect.detectors.window import WINDOW
 from monitor.detect.incidents.tracking import is_scored, judge
 from monitor.detect.records import SUPERSEDED, UNCHANGED
@@ -100,7 +100,8 @@ def scan(
             continue
 
         is_away = departure.phase == BRIEF and departure.run == 0 and abs(r) > 3
-        held = unusual or is_away or departure.phase >= DISPLACED
+        # At a large α, ordinary readings exceed the threshold, and must still be learned.
+        held = (unusual and largest > 3) or is_away or departure.phase >= DISPLACED
         if not (kind.is_job or kind.is_elsewhere) and (not held or departure.phase >= DISPLACED):
             is_clean = learning and is_averaged and not held
             views.follow(model.views, reference.mean, now.y, r, not held, is_clean)
@@ -176,7 +177,12 @@ def _learn(
     departed, is_drifting = departure.phase != NORMAL, views.is_drifting(own)
     pace = views.DRIFT_PACE if is_drifting else 1.0
     how = seasons.how_held(departure.lasted) if held else CLEAN
-    seasons.note(reference.seasons, now.y, now.phase, held and departure.phase == BRIEF, how)
+    if kind.is_repeat and reference.run >= resolution.FREEZE:
+        how = VOID
+    is_far = abs(own.input[RESIDUAL]) > views.AVERAGE_CLIP or kind.is_job
+    model.far_run = min(model.far_run + 1, READINGS_TO_DISPLACE) if is_far else 0
+    is_blip = (held and departure.phase == BRIEF) or 0 < model.far_run < READINGS_TO_DISPLACE
+    seasons.note(reference.seasons, now.y, now.phase, is_blip, how)
     levels.learn(reference, now.y, departed, 0.0 if held else pace)
     references.note(reference, row.x, now, step, departed, held)
     if not (kind.is_repeat or (held and not kind.is_job)):

@@ -35,6 +35,7 @@ RECENT_READINGS = 24
 VOLATILITY_READINGS = 48
 AVERAGE_CLIP = 8.0
 FOLLOW_CLIP = 16.0
+BODY_STDS = 4.0
 MAX_Z = 1e15
 DRIFT_STDS = 2.5
 DRIFT_PACE = 0.2
@@ -124,9 +125,10 @@ def note_extremes(views: Record) -> None:
 def learn(views: Record) -> None:
     """Add the reading to the sums that `review` takes in."""
     views.count += 1
-    square = min(views.z[INNOVATION] ** 2, 25.0)
-    views.second += views.forecast_rate * (square - views.second)
-    views.fourth += views.forecast_rate * (square**2 - views.fourth)
+    square = views.z[INNOVATION] ** 2
+    rate = views.forecast_rate if square < BODY_STDS**2 and views.n[INNOVATION] > 32 else 0.0
+    views.second += rate * (square - views.second)
+    views.fourth += rate * (square**2 - views.fourth)
     for view in range(VIEW_COUNT):
         z = clip(views.z[view], CLIP_STDS if view < LONG else CLIP_STDS / 2)
         views.sum[view] += z
@@ -140,10 +142,13 @@ def samples(views: Record, view: int) -> float:
 
 
 @inline
-def kurtosis(views: Record) -> float:
-    """Of the innovations that were learned, drawn towards 3 while they are few."""
-    own = views.fourth / views.second**2 if views.second > 1e-6 else 3.0
-    return float(3 + (own - 3) * views.n[INNOVATION] / (views.n[INNOVATION] + 100))
+def heaviness(views: Record) -> float:
+    """The innovations' kurtosis as a multiple of a normal law's, as far as it is significant.
+
+    Spikes are left out, so that a fault which recurs cannot pass for heavy tails.
+    """
+    kurtosis = views.fourth / views.second**2 if views.second > 1e-6 else 3.0
+    return float(max((kurtosis - 3 * math.sqrt(24 * views.forecast_rate)) / 3, 1.0))
 
 
 @inline

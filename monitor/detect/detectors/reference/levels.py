@@ -8,7 +8,7 @@ there, and two dozen if it seldom does. Routine levels are in force if they beat
 import math
 
 from monitor.core.jit import Record, inline, rarely
-from monitor.detect.detectors.reference.record import LEVEL_COUNT
+from monitor.detect.detectors.reference.record import DAY, LEVEL_COUNT
 
 CLOSE = 2.0**2
 FITS = 4.0**2
@@ -78,8 +78,9 @@ def learn(reference: Record, y: float, departed: bool, pace: float) -> None:
 @inline
 def note_seasonal_error(reference: Record, deviation: float) -> None:
     levels = reference.levels
+    week = max(7 * DAY / reference.gap, 64)
     error = min(abs(deviation), max(levels.span, 6 * reference.scale))
-    levels.seasonal_error += (error - levels.seasonal_error) / min(reference.age, reference.memory)
+    levels.seasonal_error += (error - levels.seasonal_error) / min(reference.age / 2, week)
 
 
 @rarely

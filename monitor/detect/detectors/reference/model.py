@@ -188,7 +188,8 @@ def learn_scale(reference: Record, now: Expectation, pace: float, drift: float) 
         reference.seasons.spread_sum += min(share, 8 * now.spread)
         reference.seasons.spread_count += 1
     reference.scale_n += 1
-    rate = pace / min(reference.scale_n, reference.scale_memory)
+    # Early deviations count for less, since the seasons were not known yet.
+    rate = pace / min(reference.scale_n, 64 + reference.scale_n / 3, reference.scale_memory)
     reference.scale += rate * (size / now.spread - reference.scale)
 
 

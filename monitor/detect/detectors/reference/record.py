@@ -12,6 +12,8 @@ WEEK = 168
 CLEAN, HELD, HELD_LONG, VOID = range(4)
 """A slot was outside any departure; in its first day; in a later one; or is not to be kept."""
 LEVEL_COUNT = 4
+UNRELATED = 128.0
+"""A past extreme that is this many times farther out excuses nothing: it may be an error code."""
 LOW, HIGH = 0, 1
 """The index of a side."""
 
@@ -41,10 +43,10 @@ SEASONS = np.dtype(
         *_numbers("step"),  # by how much this slot tends to differ from the last
         ("curve", "f8", (3,)),  # the seasons' part of the expected value: before, now and next
         ("spreads", "f8", (3,)),  # likewise, σ as a share of the series' `scale`
-        *_numbers("count", "phase_sum", "level_count", "level_sum", "low", "high"),
-        *_numbers("spread_count", "spread_sum"),
-        *_numbers("missed", "missed_level", "missed_base"),  # see `schedule.find_missed_job`
+        *_numbers("phase_sum", "level_sum", "low", "high", "spread_sum"),
+        *((name, "f4") for name in ("count", "level_count", "spread_count")),
         ("held", "u1"),  # of the present slot
+        *_numbers("missed", "missed_level", "missed_base"),  # see `schedule.find_missed_job`
         *_numbers("unit", "visits", "daily_offset"),
         *_numbers("daily_product", "daily_square", "weekly_product", "weekly_square"),
         ("outlooks", OUTLOOK, (3,)),
@@ -87,8 +89,9 @@ REFERENCE = np.dtype(
         # The median size of a change, how many were seen, and the share of readings with none.
         *_numbers("change", "changes", "like_changes", "repeats", "run", "last_deviation"),
         *_numbers("floor"),  # of any σ
-        *_numbers("lowest", "highest", "nearest_zero", "zeros"),
-        ("newest", "i8"),
+        *_numbers("lowest", "highest", "nearest_zero"),
+        ("zeros", "f4"),
+        ("newest", "i4"),
         ("window", "f8", (WINDOW,)),
         ("levels", LEVELS),
         ("trend", TREND),

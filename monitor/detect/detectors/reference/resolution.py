@@ -14,6 +14,7 @@ ROUNDING = 1e-15
 TRUSTED_CHANGES = 48
 """A blip makes two."""
 FREEZE = 16
+WILD = 1e15
 
 
 @inline
@@ -36,7 +37,7 @@ def learn(reference: Record, x: float, change: float, deviation: float, held: bo
     if is_young and 0.45 < change / reference.change < 2.2:
         # An outage is no step of a sensor, and a staircase is nothing else.
         is_outage = reference.origin != 0 and (x == 0 or abs(x) == change == abs(reference.origin))
-        reference.like_changes += not is_outage
+        reference.like_changes += not (is_outage or change > WILD * max(abs(reference.origin), 1))
         is_step = abs(change / reference.change - 1) < 0.01 and not is_outage
         if is_step and abs(x - reference.origin) > 1.5 * change:
             reference.changes = TRUSTED_CHANGES

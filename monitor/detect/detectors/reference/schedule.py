@@ -5,7 +5,7 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.detectors.reference import history
 from monitor.detect.detectors.reference.history import sign
-from monitor.detect.detectors.reference.record import DAYS, HIGH, HOUR, LOW, SLOTS, WEEK
+from monitor.detect.detectors.reference.record import DAYS, HIGH, HOUR, LOW, SLOTS, UNRELATED, WEEK
 
 DAYS_IN_A_ROW = 3
 """Or four days of seven, or both of two weeks. A young series needs only two days."""
@@ -19,10 +19,13 @@ CHANCE = 3e-4
 def look_back(
     seasons: Record, outlook: Record, slot: int, day: int, weeks: int, growth: float
 ) -> None:
+    has_weekends = day == 24 and seasons.weekly_weight > 0.5
     for side in (LOW, HIGH):
         days, count, in_a_row = history.NONE, 0, math.inf
         for visit in range(1, 8):
             back = visit * day
+            if has_weekends and _is_weekend(slot - back) != _is_weekend(slot):
+                continue
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not (math.isnan(extreme) or history.is_own_echo(seasons, slot - back, day)):
                 days, count = history.keep_largest(days, extreme), count + 1
@@ -54,7 +57,7 @@ def is_routine(seasons: Record, y: float, usual: float, phase: float) -> bool:
     for index in range(3):
         if sign(side) * seasons.outlooks[index].daily < base:
             base = sign(side) * seasons.outlooks[index].daily
-    return bool(sign(side) * y <= reach + MARGIN * (reach - base))
+    return bool(1 / UNRELATED < (sign(side) * y - base) / max(reach - base, 0.0) <= 1 + MARGIN)
 
 
 @inline
