@@ -99,6 +99,13 @@ class Scorer:
         self.table.load(places, stored)
         return places
 
+    def dump_extras(self, places: Integers) -> bytes:
+        """What a few of the models keep outside `table`."""
+        return b""
+
+    def load_extras(self, places: Integers, stored: bytes) -> None:
+        """Called after `load`, if `dump_extras` gave anything."""
+
 
 def scorer_class(detector: str) -> type[Scorer]:
     found: type[Scorer] = resolve_name(SCORERS[detector.partition(":")[0]])

@@ -49,6 +49,7 @@ class Page(msgspec.Struct):
     limits: bytes
     models: dict[str, bytes]
     incidents: list[Opened]
+    extras: dict[str, bytes] = {}
 
 
 def page_count(slots: int) -> int:
@@ -104,6 +105,7 @@ class Snapshot:
         """For each slot, whether the engine has the only copy of a model that is yet to be read."""
         self._copies: dict[int, list[tuple[str, Integers, Records]]] = defaultdict(list)
         self._dumps: dict[tuple[int, str], bytes] = {}
+        self._extras: dict[int, dict[str, bytes]] = {}
 
     def preserve(self, slots: Slots | Integers | None = None) -> None:
         if not self.pending:
@@ -148,6 +150,9 @@ class Snapshot:
                 for scorer, own in by_scorer
             },
             incidents=self._incidents.pop(number, []),
+            extras=self._extras.pop(number)
+            if number in self._extras
+            else self._dump_extras(number),
         )
         return number, page, {each.name: len(own) for each, own in by_scorer if _is_table(each)}
 
@@ -159,6 +164,8 @@ class Snapshot:
         exposed = self._exposed = np.zeros(catalog.table.size, bool)
         for number in self.pending:
             exposed[slice(*self._span(number))] = True
+        if any(type(own).dump_extras is not Scorer.dump_extras for own in catalog.scorers.values()):
+            self._extras = {number: self._dump_extras(number) for number in self.pending}
         exposed &= catalog.series["in_use"][: len(exposed)]
         for number in () if all(map(_is_table, catalog.scorers.values())) else self.pending:
             for scorer, own in self._by_scorer(number):
@@ -174,6 +181,14 @@ class Snapshot:
         start, stop = self._span(number)
         in_use = self._catalog.series["in_use"][start:stop]
         return self._catalog.by_scorer(start + np.flatnonzero(in_use))
+
+    def _dump_extras(self, number: int) -> dict[str, bytes]:
+        places = self._catalog.series["model"]
+        return {
+            scorer.name: extras
+            for scorer, own in self._by_scorer(number)
+            if (extras := scorer.dump_extras(places[own].astype(np.int64)))
+        }
 
     def _dump(
         self, scorer: Scorer, slots: Integers, copies: list[tuple[str, Integers, Records]]
@@ -208,5 +223,6 @@ def read_page(page: Page, catalog: Catalog, alerts: AlertBuilder) -> None:
         catalog.limits.extend_to(catalog.table.size)
         catalog.limits.load(slots, page.limits)
     for scorer, own in catalog.by_scorer(slots[catalog.series["in_use"][slots]]):
-        catalog.series["model"][own] = scorer.load(len(own), page.models[scorer.name])
+        extras = page.extras.get(scorer.name, b"")
+        catalog.load_models(scorer, own, page.models[scorer.name], extras)
     alerts.open |= {(opened.slot, opened.kind): opened for opened in page.incidents}

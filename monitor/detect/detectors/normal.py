@@ -16,7 +16,6 @@ import numpy as np
 from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
-from monitor.core.table import as_bytes
 from monitor.detect.departure import former, machine, pool
 from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
@@ -84,18 +83,13 @@ class Normal(Scorer):
             self._pool.release(departures)
         super().release(places)
 
-    def dump(self, places: Integers) -> bytes:
-        """The models, and then the departures of those that have one."""
-        models = self.table.records[places]
-        models["departure"] = models["departure"] > 0  # Its place in the pool is chance.
-        return as_bytes(models).tobytes() + self._pool.table.dump(self._departures(places))
+    def dump_extras(self, places: Integers) -> bytes:
+        return self._pool.table.dump(self._departures(places))
 
-    def load(self, count: int, stored: bytes) -> Integers:
-        places = super().load(count, stored[: count * MODEL.itemsize])
-        if len(departed := places[self.table.records["departure"][places] > 0]):
-            taken = self.table.records["departure"][departed] = self._pool.allocate(len(departed))
-            self._pool.table.load(taken, stored[count * MODEL.itemsize :])
-        return places
+    def load_extras(self, places: Integers, stored: bytes) -> None:
+        departed = places[self.table.records["departure"][places] > 0]
+        taken = self.table.records["departure"][departed] = self._pool.allocate(len(departed))
+        self._pool.table.load(taken, stored)
 
     def _departures(self, places: Integers) -> Integers:
         departures: Integers = self.table.records["departure"][places]

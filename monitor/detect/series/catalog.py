@@ -116,9 +116,14 @@ class Catalog:
             self.limits.extend_to(self.table.size)
             self.limits.load(slots, other.limits.dump(theirs))
         for scorer, own in self.by_scorer(slots):
-            models = other.scorers[scorer.name].dump(self.series["model"][own].astype(np.int64))
-            self.series["model"][own] = scorer.load(len(own), models)
+            source, places = other.scorers[scorer.name], self.series["model"][own].astype(np.int64)
+            self.load_models(scorer, own, source.dump(places), source.dump_extras(places))
         return slots
+
+    def load_models(self, scorer: Scorer, slots: Integers, models: bytes, extras: bytes) -> None:
+        places = self.series["model"][slots] = scorer.load(len(slots), models)
+        if extras:
+            scorer.load_extras(places, extras)
 
     def adopt(self, policy: Policy) -> None:
         """Take new settings. A model is kept unless it would now describe something else."""

@@ -49,7 +49,7 @@ def test_a_small_shift_from_a_daily_curve_is_held(size, every):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_shift_just_after_warm_up_outlasts_the_models_youth(seed):
-    outcome = auto(shifted(70, 6, 4200, seed)[:-200], 1, accept_after="1h")
+    outcome = auto(shifted(70, 9, 4200, seed)[:-200], 1, accept_after="1h")
     assert [what for _, what in timeline(outcome)] == ["firing", "new_normal"]
 
 

@@ -101,7 +101,8 @@ def test_the_incident_search_agrees_with_the_real_engine(series, rules, detector
     curve = incident_evidence(recording, recording.first).curve()
     best, real_f1 = curve.best(), []
     for threshold in (0.0, 1.0, 3.0, 4.0, 5.0, 15.0, 24.0, 40.0, best.threshold):
-        if threshold < 0 and model:
+        # A model's departures are those of the threshold that it was recorded at.
+        if model and threshold != 24:
             continue
         written = -threshold if not model and rules == {"direction": "low"} else threshold
         trial = recording.run(policy(model, **settings, threshold=written))

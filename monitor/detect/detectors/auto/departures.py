@@ -39,6 +39,7 @@ def follow(
         model.departed, model.cause = model.reference.seasons.slot, verdict.cause
         if verdict.cause < VIEW_COUNT:
             model.cause_tolerance = abs(views.z[verdict.cause]) / max(verdict.ratio, 1e-9)
+        views.before_departure[2] = views.volatility
         # A blip must not erase a drift that is building up.
         for index, view in enumerate((LONG, SLOW)):
             is_own = verdict.cause >= MEDIUM or onset.gradual
@@ -66,7 +67,8 @@ def end(model: Record, row: Record, profile: Record, change: int) -> None:
     departure, views = model.departure, model.views
     for view in range(UNREST, VIEW_COUNT):
         views.input[view] = views.mean[view]
-    views.volatility, views.is_behind = 1.0, change != RECOVERED or departure.n >= 3
+    views.volatility = max(views.before_departure[2], 1.0)
+    views.is_behind = change != RECOVERED or departure.n >= 3
     if change == RECOVERED:
         peaks.end_excursions(model.peaks, views)
         views.input[LONG], views.input[SLOW] = views.before_departure[0], views.before_departure[1]
@@ -94,11 +96,10 @@ def _move(model: Record, row: Record, profile: Record, by: former.Move, is_retur
         return
     if not reference.levels.in_force:
         model.peaks.scale *= by.spread
-        # A smaller σ may only mean that the reference has got better, with steps as they were.
-        steps = views.variance[INNOVATION] / min(by.spread, 1.0) ** 2
-        views.variance[INNOVATION] = max(views.variance[INNOVATION], min(steps, 1.0))
         for view in range(RESIDUAL):
-            views.variance[view] *= max(by.spread, by.gain) ** 2
+            noise = min(views.variance[view], 2 * (reference.scale / by.spread) ** 2)
+            views.variance[view] += (by.gain**2 - 1) * (views.variance[view] - noise)
+            views.variance[view] += (by.spread**2 - 1) * noise
     for view in range(VIEW_COUNT):
         views.n[view] = min(views.n[view], max(DAY / reference.gap, 64, 8 / views.rate[view]))
         # What has become the level is no excursion. What was accepted in its tails is one.

@@ -36,13 +36,13 @@ VIEWS = np.dtype(
         ("rate", "f4", (VIEW_COUNT,)),  # of the moving averages
         ("value", FORECAST),
         ("residual", FORECAST),
-        *((name, "f8") for name in ("fast", "volatility", "count", "forecast_rate")),
+        *((name, "f8") for name in ("fast", "volatility", "count", "forecast_rate", "scale")),
         *((name, "f8") for name in ("second", "fourth")),  # moments of the innovation's z
         ("is_behind", "?"),  # the forecasts have missed some readings
         *_each_view("variance"),
         ("n", "f4", (VIEW_COUNT,)),
         ("by_level", "f4", (LEVEL_COUNT, 2)),  # the long averages of the levels not in use
-        ("before_departure", "f4", (2,)),
+        ("before_departure", "f4", (3,)),  # the long averages, and the volatility
     ],
     align=True,
 )

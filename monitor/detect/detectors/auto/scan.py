@@ -102,7 +102,9 @@ def scan(
         is_away = departure.phase == BRIEF and departure.run == 0 and abs(r) > 3
         # At a large α, ordinary readings exceed the threshold, and must still be learned.
         held = (unusual and largest > 3) or is_away or departure.phase >= DISPLACED
-        if not (kind.is_job or kind.is_elsewhere) and (not held or departure.phase >= DISPLACED):
+        if kind.is_repeat and reference.run >= READINGS_TO_DISPLACE:
+            model.views.is_behind = True
+        elif not (kind.is_job or kind.is_elsewhere) and (not held or departure.phase >= DISPLACED):
             is_clean = learning and is_averaged and not held
             views.follow(model.views, reference.mean, now.y, r, not held, is_clean)
         elif unusual and departure.n >= READINGS_TO_DISPLACE:

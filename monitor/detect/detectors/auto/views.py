@@ -57,7 +57,7 @@ def start(views: Record, first: int, n: float, variance: float) -> None:
     for view in range(VIEW_COUNT):
         views.z[view] = views.sum[view] = views.squares[view] = 0.0
         views.extreme[LOW, view] = views.extreme[HIGH, view] = 0.0
-    views.second, views.fourth = 1.0, 3.0
+    views.second, views.fourth, views.scale = 1.0, 3.0, 0.0
     views.count, views.volatility, views.is_behind = 0.0, 1.0, first > 0
     views.fast = views.residual.average = views.residual.lag = 0.0
     views.residual.product = views.residual.square = 0.0
@@ -166,6 +166,7 @@ def review(views: Record, reference: Record) -> None:
     views.rate[SLOW] = min(reference.gap / (12 * HOUR), 1 / 96)
     memory = max(2 * reference.memory, 4 * reference.scale_memory)
     pace = DRIFT_PACE if is_drifting(views) else 1.0
+    _follow_scale(views, reference)
     for view in range(VIEW_COUNT):
         if views.count:
             own_pace = pace if view == SLOW else pace**2
@@ -186,6 +187,16 @@ def change_level(views: Record, before: int, after: int, departed: bool) -> None
         )
         views.input[view] = views.before_departure[index] = views.by_level[after, index]
     views.is_behind = True
+
+
+@inline
+def _follow_scale(views: Record, reference: Record) -> None:
+    """A σ that shrinks as the seasons are learned leaves the steps as large as they were."""
+    if reference.scale < 0.9 * views.scale and not reference.levels.in_force:
+        grown = views.variance[INNOVATION] * (views.scale / reference.scale) ** 2
+        views.variance[INNOVATION] = max(views.variance[INNOVATION], min(grown, 0.8))
+        views.scale = reference.scale
+    views.scale = max(views.scale, reference.scale)
 
 
 @inline
