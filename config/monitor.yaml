@@ -55,13 +55,13 @@
 #threshold: 30                           # e.g.; instead of alpha
 #frozen: false
 #memory: 1000                            # readings, or all
-#accept_after: 1h                        # or never
+#accept_after: 24h                       # or never
 #direction: both                         # or high, low
 #min_deviation: 0
 #min: -40                                # e.g.; hard limits
 #max: 120                                # e.g.
 #for: 0s                                 # how long a fault lasts before it fires
-#counter: false                          # read as a rate a second
+#counter: false                          # read as a rate a second; by default, *_total is
 #transform: none                         # or log, log1p
 #silent: true
 #stuck: true

@@ -43,7 +43,7 @@ def add_detector(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--accept-after",
         metavar="DURATION|never",
-        help="when a lasting shift becomes the new normal (default 1h)",
+        help="when a steady change becomes the new normal (default 24h)",
     )
     either = parser.add_mutually_exclusive_group()
     either.add_argument(

@@ -44,12 +44,16 @@ def against_band(value: float, low: float, high: float) -> str:
     '84.2, expected 61 to 67.4'
     >>> against_band(1000000.5, 1000000.01, 1000000.03)
     '1000000.5, expected 1000000.01 to 1000000.03'
+    >>> against_band(0.44, 0, 3e-15), against_band(499, 999.7, 1195)
+    ('0.44, expected 0', '499, expected 1000 to 1195')
     """
     if not (math.isfinite(low) and math.isfinite(high)):
         if math.isfinite(low) or math.isfinite(high):
             edge = f"at least {low:g}" if math.isfinite(low) else f"at most {high:g}"
             return f"{value:g}, expected {edge}"
         return f"{value:g}"
+    if 0 in (low, high) and high - low < 1e-5 * abs(value):
+        low = high = 0.0
     size = max(abs(low), abs(high))
     width = high - low if high - low > max(1e-13 * size, 1e-200) else 0.0
     finest = min(width or math.inf, abs(value - low) + abs(value - high)) or 1.0
@@ -62,4 +66,4 @@ def against_band(value: float, low: float, high: float) -> str:
 
 
 def number(value: float, digits: int) -> str:
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+    return f"{value:.0f}" if 10**digits - 0.5 <= abs(value) < 1e15 else f"{value:.{digits}g}"
