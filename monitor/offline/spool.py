@@ -74,12 +74,14 @@ class Spool:
 
     def keep(self, choose: Callable[[Records, Records], Records]) -> None:
         """Drop the records that `choose` does not flag, given some and their indices."""
-        with Spool(self._dtype) as old:
-            old._file, self._file, self._sizes, start = self._file, old._file, [], 0
-            for chunk in old:
-                kept = chunk[choose(chunk, start + np.arange(len(chunk)))]
-                self.add(**{name: kept[name] for name in kept.dtype.names})
-                start += len(chunk)
+        kept, start, self._sizes = _new_file(self, IN_MEMORY), 0, []
+        for chunk in self:
+            chosen = chunk[choose(chunk, start + np.arange(len(chunk)))]
+            _write(kept, chosen)
+            self._sizes.append(chosen.nbytes)
+            start += len(chunk)
+        self._file.close()
+        self._file = kept
 
     def __iter__(self) -> Iterator[Records]:
         self._file.seek(0)

@@ -49,7 +49,7 @@ def test_a_steady_change_is_accepted_and_going_back_is_no_news(detector, every, 
     values[AGE : AGE + length] += size
     _, (accepted, reason) = timeline(run(values, every, detector=detector))
     assert reason == "new_normal"
-    assert DAY <= (accepted - AGE) * every
+    assert (accepted - AGE) * every >= DAY
     assert accepted - AGE <= 1.5 * days(1, every)
 
 

@@ -27,7 +27,7 @@ def test_a_shift_in_the_ignored_direction_does_not_leave_the_model_behind(detect
     values = noise(1500)
     values[500:] -= 200
     values[1300] += 40
-    assert fired(run(values, detector=detector, direction="high")) == [1300]
+    assert fired(run(values, detector=detector, direction="high", accept_after="2h")) == [1300]
 
 
 @both

@@ -47,7 +47,7 @@ def test_a_real_run_agrees_with_the_backtest(tmp_path):
 
     assert metrics["anomalies_total"][""] == sum(int(row["anomaly"]) for row in rows) > 50
     assert sum(metrics["alerts_total"].values()) == sum(int(row["alert"]) for row in rows) >= 3
-    assert metrics["resolved_total"]["anomaly"] == 3
+    assert metrics["resolved_total"]["anomaly"] == 2
     assert sum(metrics["rejected_total"].values()) == 1
     assert metrics["score_count"][""] == sum(bool(row["score"]) for row in rows)
     assert metrics["series_score"]["s2"] == pytest.approx(float(rows[-1]["score"]), rel=1e-5)

@@ -53,10 +53,10 @@ _NO_ONSET = Onset(0, 0.0, 0.0, False, False)
 @inline
 def sustained(model: Record, verdict: Verdict) -> Verdict:
     """While a departure that an average found goes on, that average gives its score."""
-    departure, views, view = model.departure, model.views, np.int64(model.cause)
+    departure, views, view = model.departure, model.views, int(np.int64(model.cause))
     if departure.phase != DISPLACED or departure.run > 0 or not UNREST < view < VIEW_COUNT:
         return verdict
-    ratio = departure.side * views.z[view] / model.cause_tolerance
+    ratio = departure.side * views.z[view] / np.float64(model.cause_tolerance)
     agrees = departure.side * views.input[RESIDUAL] > 0
     return Verdict(ratio, view, False) if agrees and ratio > verdict.ratio else verdict
 

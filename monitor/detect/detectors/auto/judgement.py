@@ -36,7 +36,7 @@ from monitor.detect.detectors.auto.model import (
     VIEW_COUNT,
     ZERO,
 )
-from monitor.detect.detectors.auto.views import heaviness, samples
+from monitor.detect.detectors.auto.views import forecast, heaviness, samples
 from monitor.detect.detectors.reference import levels
 from monitor.detect.detectors.reference.history import sign
 from monitor.detect.detectors.reference.model import Expectation
@@ -202,6 +202,8 @@ def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
     # The reference may have jumped rather than the value.
     if view == INNOVATION and views.input[STEP] / (views.input[INNOVATION] * now.std) < 0.3:
         return False
+    if view == INNOVATION and abs(r) < 3 and abs(forecast(views.residual)) > 2 * CANDIDATE_STDS:
+        return False  # It is the end of a burst that was tolerated.
     if view == SWING:
         swing = (views.fast + views.input[RESIDUAL]) / 2 - views.residual.average
         if (views.input[RESIDUAL] - views.residual.average) / swing < 0.7:

@@ -63,9 +63,9 @@ PEAKS = np.dtype(
 MODEL = np.dtype(
     [
         ("tolerance", "f4", (2, 2)),  # of `BAND_VIEWS` by side, as of the last review
-        ("cause", "i4"),  # of the open departure
-        ("far_run", "i4"),  # readings in a row that were far out
-        ("cause_tolerance", "f8"),
+        ("cause", "i2"),  # of the open departure
+        ("far_run", "i2"),  # readings in a row that were far out
+        ("cause_tolerance", "f4"),
         ("departed", "i8"),  # the slot in which it began
         ("accepted", "i8"),  # the slot in which the present normal began
         ("views", VIEWS),

@@ -194,7 +194,8 @@ def _follow_scale(views: Record, reference: Record) -> None:
     """A σ that shrinks as the seasons are learned leaves the steps as large as they were."""
     if reference.scale < 0.9 * views.scale and not reference.levels.in_force:
         grown = views.variance[INNOVATION] * (views.scale / reference.scale) ** 2
-        views.variance[INNOVATION] = max(views.variance[INNOVATION], min(grown, 0.8))
+        most = min(views.variance[STEP] / reference.scale**2, 0.8)
+        views.variance[INNOVATION] = max(views.variance[INNOVATION], min(grown, most))
         views.scale = reference.scale
     views.scale = max(views.scale, reference.scale)
 

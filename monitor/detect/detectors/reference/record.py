@@ -87,7 +87,8 @@ REFERENCE = np.dtype(
         *_numbers("origin", "n", "mean", "bias", "memory"),
         *_numbers("scale", "scale_n", "scale_memory"),
         # The median size of a change, how many were seen, and the share of readings with none.
-        *_numbers("change", "changes", "like_changes", "repeats", "run", "last_deviation"),
+        *_numbers("change", "last_deviation"),
+        *((name, "f4") for name in ("changes", "like_changes", "repeats", "run")),
         *_numbers("floor"),  # of any σ
         *_numbers("lowest", "highest", "nearest_zero"),
         ("zeros", "f4"),
