@@ -50,6 +50,7 @@ LEAST_STDS = 5.0
 SURE_STDS = 8.0
 NORMAL_STDS = 6.5
 HEAVINESS_POWER = 8
+UNHEARD_OF_STDS = 24.0
 ZERO_STDS = 2.5
 LEAST_SAMPLES = 12
 
@@ -176,7 +177,9 @@ def _most_tolerance(model: Record, now: Expectation, view: int, z: float) -> flo
         return math.inf
     # Normal noise has peaks of 3σ too.
     routine = 3 * (2.0 ** peaks.routine(model.peaks, side, view, RANKS - 4, log2(abs(z))) - 2)
-    return float(max(NORMAL_STDS * heaviness(model.views) ** HEAVINESS_POWER, routine))
+    unheard_of = max(UNHEARD_OF_STDS, 4 * 2.0 ** peaks.ranked(model.peaks, side, view, 0))
+    by_body = NORMAL_STDS * heaviness(model.views) ** HEAVINESS_POWER
+    return float(max(min(by_body, unheard_of), routine))
 
 
 @inline

@@ -143,7 +143,7 @@ def _expect(
     jump = now.y - views.forecast(own.value)
     own.is_behind |= schedule.is_on_the_hour(reference.seasons, jump, reference.gap)
     if own.is_behind and abs(r) < views.AVERAGE_CLIP and not (is_routine and is_far):
-        views.catch_up(own, now.y, r)
+        views.resume(own, now.y, r, now.std)
     own.is_behind |= is_routine
     is_repeat = step == 0 and resolution.may_be_frozen(reference, row.x)
     return now, r, Kind(is_routine, is_routine and is_far, is_elsewhere, is_repeat)

@@ -79,6 +79,13 @@ def catch_up(views: Record, y: float, r: float) -> None:
 
 
 @inline
+def resume(views: Record, y: float, r: float, std: float) -> None:
+    """`catch_up`, less the part of the residual that is noise, which will not carry on."""
+    noise = clip(r, 3.0) * min((views.precision[RESIDUAL] / views.precision[INNOVATION]) ** 2, 1.0)
+    catch_up(views, y - noise * std, r - noise)
+
+
+@inline
 def measure(views: Record, reference: Record, y: float, r: float, averaging: bool) -> float:
     """Set each view's z, and return the largest in size."""
     inputs, innovation = views.input, r - forecast(views.residual)
@@ -228,7 +235,7 @@ def _least_variance(views: Record, reference: Record, view: int) -> float:
     if view < RESIDUAL:
         return float(reference.floor**2)
     if view == INNOVATION:
-        return float(max(reference.floor / max(reference.scale, reference.floor), 0.03) ** 2)
+        return float(max(reference.floor / max(reference.scale, reference.floor), 0.01) ** 2)
     white = views.rate[view] / (2 - views.rate[view])
     if view == UNREST:
         return float(2 * white * (1 - MEAN_SIZE**2))
