@@ -50,8 +50,8 @@ def remember(departure: Record, baseline: Baseline) -> None:
     departure.former_gain, departure.former_spread = 1 / move.gain, 1 / move.spread
     departure.former_for = max(LEAST_MEMORY, MEMORY_PER_AGE * baseline.age)
     # A young model that saw one part of a cycle had no level of its own.
-    is_inside = abs(move.offset) < FITS_STDS * move.spread * baseline.std and move.spread > 1.5
-    if is_inside and baseline.age < 1.25 * departure.lasted:
+    is_inside = abs(move.offset) < 3 * move.spread * baseline.std
+    if is_inside and baseline.age < 2 * departure.lasted:
         departure.former_for = 0.0
 
 

@@ -132,10 +132,10 @@ def note_extremes(views: Record) -> None:
 def learn(views: Record) -> None:
     """Add the reading to the sums that `review` takes in."""
     views.count += 1
-    square = views.z[INNOVATION] ** 2
-    rate = views.forecast_rate if square < BODY_STDS**2 and views.n[INNOVATION] > 32 else 0.0
-    views.second += rate * (square - views.second)
-    views.fourth += rate * (square**2 - views.fourth)
+    if abs(views.z[INNOVATION]) < BODY_STDS and views.n[INNOVATION] > 32:
+        square = views.z[INNOVATION] ** 2
+        views.second += views.forecast_rate * (square - views.second)
+        views.fourth += views.forecast_rate * (square**2 - views.fourth)
     for view in range(VIEW_COUNT):
         z = clip(views.z[view], CLIP_STDS if view < LONG else CLIP_STDS / 2)
         views.sum[view] += z
