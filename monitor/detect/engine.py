@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import wraps
 from itertools import chain, starmap
 from operator import attrgetter
@@ -211,18 +212,27 @@ class Engine(EngineView):
             self.must_checkpoint = True
         self._catalog.policy, self._stored_policy = policy, None
 
-    def absorb(self, other: "Engine") -> None:
+    def part(self, slots: Integers) -> "Engine":
+        """A new engine with a copy of these series."""
+        part = Engine(self.policy)
+        part._stream[:], part.usual_pause = self._stream, self.usual_pause
+        part._stream["cursor"] = 0
+        part.absorb(self, slots)
+        return part
+
+    def absorb(self, other: "Engine", only: Integers | None = None) -> None:
         """Take over the series of another engine, none of whose names this one has."""
-        theirs = other._catalog.slots()
+        theirs = other._catalog.slots() if only is None else only
         stream, their_stream = self._stream[0], other._stream[0]
         slots = self._catalog.absorb(
             other._catalog, theirs, stream["clock"] - their_stream["clock"]
         )
         stream["known"] = self._catalog.table.size
         moved = dict(zip(theirs.tolist(), slots.tolist(), strict=True))
-        for opened in other._alerts.open.values():
-            opened.slot = moved[opened.slot]
-            self._alerts.open[opened.slot, opened.kind] = opened
+        for (slot, kind), opened in other._alerts.open.items():
+            if slot in moved:
+                opened = self._alerts.open[moved[slot], kind] = copy(opened)
+                opened.slot = moved[slot]
         self._touch(slots)
         self.stages.absorb(other.stages)
         self.journal.absorb(other.journal)

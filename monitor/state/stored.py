@@ -33,12 +33,20 @@ class StoredState(Protocol):
         Refuses while a monitor is using the state, since that would store the series again.
         """
 
+    def split(self) -> str:
+        """Give each Kafka partition a shard of its own again, and say what came of it."""
+        raise MonitorError("only a Kafka group's state can be split")
+
     def close(self) -> None:
         return
 
 
 def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
-    """Rebuild an engine with whichever detector it was stored by."""
+    return restore_engine(stored_policy(settings, pages), pages)
+
+
+def stored_policy(settings: Settings, pages: Mapping[int, bytes]) -> Policy:
+    """The settings' policy, with whichever detector the pages were stored by."""
     detector = unseal(pages, HEADER, Header).detector if pages else settings.detection.detector
     settings = replace(
         settings,
@@ -50,7 +58,7 @@ def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
         model = load_model(Path(path))
     elif path:
         log.warning("The model file %s is gone, so an export lacks its thresholds", path)
-    return restore_engine(Policy(settings, model), pages)
+    return Policy(settings, model)
 
 
 def holders(engines: Sequence[Engine], series: str) -> list[Engine]:

@@ -10,6 +10,7 @@ ACTIONS = {
     "show": "a series' model, and why its last reading did or did not alert",
     "export": "save what has been learned as a model file, for --model",
     "reset": "forget a series, so that it warms up afresh; stop the monitor first",
+    "split": "share a merged Kafka group's models among its partitions; stop its workers first",
 }
 WHERE = "a state folder, a followed input or kafka://host:port/topic; by default, the config's"
 _ABOUT_A_SERIES = ("show", "reset")

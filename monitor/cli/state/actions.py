@@ -1,4 +1,4 @@
-"""Listing, showing, exporting and resetting stored state."""
+"""Listing, showing, exporting, resetting and splitting stored state."""
 
 import logging
 import math
@@ -27,9 +27,9 @@ Explanation = dict[str, Any]
 
 
 def act(settings: Settings, args: Namespace) -> None:
-    action = {"list": _list, "show": _show, "export": _export, "reset": _reset}[args.action]
+    actions = {"list": _list, "show": _show, "export": _export, "reset": _reset, "split": _split}
     with closing(_open(args.where, settings)) as state:
-        action(state, args)
+        actions[args.action](state, args)
 
 
 def _open(where: str | None, settings: Settings) -> StoredState:
@@ -82,6 +82,10 @@ def _reset(state: StoredState, args: Namespace) -> None:
     resolved = state.reset(args.name)
     ending = "; its open incident is resolved" if resolved else ""
     log.info("Reset %r: it starts afresh at its next reading%s", args.name, ending)
+
+
+def _split(state: StoredState, _: Namespace) -> None:
+    log.info("%s", state.split())
 
 
 def _listing(explanations: Sequence[Explanation]) -> str:

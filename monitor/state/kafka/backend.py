@@ -137,7 +137,8 @@ class KafkaBackend:
         if not session:
             return [failure.cause, *blocked]
         # One failure is routine, as in a rebalance.
-        return [session.poller.problem, failure.cause * (failure.times > 1), *blocked]
+        lasting = failure.cause if failure.times > 1 else ""
+        return [session.poller.problem, lasting, *blocked, session.topology.problem]
 
     def _reconnect(self) -> Session:
         """First end whatever this worker's last session left hanging."""
@@ -218,7 +219,9 @@ class KafkaBackend:
         if mode != self._mode or not self._specs:
             self._mode, self._specs = mode, set(topology.shards())
             self._group.subscribe(topology.subscription())
-            if mode == "merged" and len(topology.partitions) > 1:
+            if topology.problem:
+                log.warning("From now on %s", topology.problem)
+            elif mode == "merged" and len(topology.partitions) > 1:
                 log.info(
                     "One worker reads all partitions in time order, since %s. To use more, key the "
                     "feed by series or set --partitioning rekey, with a new --group",

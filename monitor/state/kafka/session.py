@@ -13,7 +13,7 @@ from monitor.state.backend import Output, Polled, Shards
 from monitor.state.checkpoints import StepSize
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
-from monitor.state.kafka.group.topology import Topology
+from monitor.state.kafka.group.topology import MOVED, Topology
 from monitor.state.kafka.quota import Quota
 from monitor.state.kafka.rekey import Forwarder
 from monitor.state.kafka.restore import Restored
@@ -137,7 +137,7 @@ class Session:
         if topology.plan.mode == "keyed":
             own = [shard.claims for shard in self.held.values() if shard.claims]
             if series := claims.publish(topology.plan, own, topology.partitions):
-                topology.merge(f"the series {series!r} came on a second partition")
+                topology.merge(f"the series {series!r} {MOVED}")
 
     def commit(self, output: Sequence[Output] | None, checkpoint: bool, credentials: Any) -> None:
         """With None for `output`, only what was forwarded is committed."""

@@ -75,8 +75,8 @@ class Plan:
                 value = message.value()
                 if kind == "layout" and value:
                     self.layout = records.decode(value, Layout)
-                elif kind == "merged" and value:
-                    self.why_merged = value.decode(errors="replace")
+                elif kind == "merged":
+                    self.why_merged = (value or b"").decode(errors="replace")
                 elif kind not in self._entries:
                     raise records.foreign(message.key())
                 elif value is None:

@@ -21,6 +21,8 @@ from monitor.state.kafka.topic.records import FORWARDER, MERGED, Layout
 SAMPLE = 500
 MAX_STATE_PARTITIONS = 33
 SHARDS_PER_TOPIC = 100_000
+ONE_PARTITION = "the input began with one partition"
+MOVED = "came on a second partition"
 STATE_SETTINGS = {"cleanup.policy": "compact"}
 QUICK_COMPACTION = {
     # Only closed segments are compacted, and a restore reads everything.
@@ -88,6 +90,19 @@ class Topology:
         assert self.plan.layout
         return self.plan.layout
 
+    @property
+    def problem(self) -> str:
+        """A group that was merged by a change to its input, and not by choice."""
+        why, is_chosen = self.plan.why_merged, self.settings.kafka.partitioning == "merged"
+        if self.plan.mode != "merged" or is_chosen or len(self.partitions) == 1:
+            return ""
+        if why != ONE_PARTITION and not why.endswith(MOVED):
+            return ""
+        return (
+            f"one worker reads all {len(self.partitions)} partitions, since {why}; to share them "
+            "again, stop the group and run `monitor state split`, or else set partitioning: merged"
+        )
+
     def is_current(self) -> bool:
         return self.cluster.describe(self.topics) == self.topics
 
@@ -153,7 +168,7 @@ class Topology:
         if kafka.partitioning != "auto":
             return "partitioning is set to merged" if kafka.partitioning == "merged" else ""
         if len(self.partitions) == 1:
-            return "the input began with one partition"
+            return ONE_PARTITION
         firsts = self.cluster.offsets(self.partitions, first=True)
         self.awaits_input = firsts == self.cluster.offsets(self.partitions, stable=True)
         if self.awaits_input:
