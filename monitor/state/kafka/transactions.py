@@ -1,6 +1,7 @@
 """Storing records and offsets in one step, and ending what dead workers left open."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from time import monotonic
 from typing import Any
@@ -27,7 +28,7 @@ class Transactions:
 
     def __init__(self, cluster: Cluster, state_topic: str, worker: str) -> None:
         self.tag = Tag.now(state_topic, worker)
-        self._cluster = cluster
+        self._cluster, self._offsets_sent = cluster, monotonic()
         delays = self._delays = list[float]()
         own = {
             "transactional.id": f"{state_topic}.{worker}",
@@ -55,13 +56,16 @@ class Transactions:
         """Once it returns, the coordinator is done with the transaction before."""
         marks = [TopicPartition(*at, offset, OFFSET_NOTE) for at, offset in offsets.items()]
         send = self._producer.send_offsets_to_transaction
-        # With no broker to be had, librdkafka can wait here far past its own timeout.
+        # librdkafka can wait for a lost broker far past its own timeout; a new producer does not.
         sent = in_background(lambda: send(marks, credentials, COMMIT_PATIENCE))
         with self._cluster.attempt("commit"):
             try:
-                sent.result(COMMIT_PATIENCE)
+                wait([sent], min(PATIENCE, COMMIT_PATIENCE))
+                has_lost_broker = self._cluster.last_error.when > self._offsets_sent
+                sent.result(0 if has_lost_broker else COMMIT_PATIENCE - PATIENCE)
             except TimeoutError:
                 raise self._cluster.silence("commit") from None
+            self._offsets_sent = monotonic()
             self._producer.poll(0)
 
     def send(self, records: Iterable[Record], is_tagged: bool = True) -> None:
