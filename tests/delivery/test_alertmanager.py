@@ -79,6 +79,30 @@ def test_a_page_survives_a_rebalance_and_is_resolved_by_its_new_owner(tmp_path, 
     assert "back to normal" in receiver.bodies[1]["alerts"][0]["annotations"]["outcome"]
 
 
+def test_an_incident_that_supersedes_another_notifies_again(tmp_path, receiver):
+    def notified(status):
+        return {a["annotations"]["id"]: a for a in posted_alerts() if a["status"] == status}
+
+    def posted_alerts():
+        return [alert for body in receiver.bodies for alert in body["alerts"]]
+
+    sensor = Sensor()
+    with (
+        alertmanager(tmp_path, receiver, speed=100) as url,
+        Worker(url, shortest_page="2s") as worker,
+    ):
+        worker.feed(sensor.read(200) + sensor.read(30, shift=50))
+        (first,) = worker.until(lambda: notified("firing"))
+        worker.feed(sensor.read(30, shift=5000))
+        worker.until(lambda: len(notified("firing")) == 2 and notified("resolved"))
+        assert notified("resolved")[first]["annotations"]["reason"] == "superseded"
+        (still_firing,) = firing_in(url)
+        assert still_firing["labels"]["supersedes"] == first
+        worker.feed(sensor.read(40))
+        worker.until(lambda: len(notified("resolved")) == 2)
+        assert not firing_in(url)
+
+
 def test_a_dead_gateway_is_one_notification(tmp_path, receiver):
     sensors = [Sensor(f"meter-{number}") for number in range(400)]
     rules = [{"match": "meter-1*", "labels": {"team": "other"}}]

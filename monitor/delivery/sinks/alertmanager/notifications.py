@@ -18,7 +18,7 @@ GIVE_UP_AFTER = 3600.0
 REVIEW_EVERY = 1.0
 MOST_KEPT = 100_000
 
-Key = tuple[str, str, frozenset[tuple[str, str]]]
+Key = tuple[str, str, str | None, frozenset[tuple[str, str]]]
 """What Alertmanager knows an alert by, so incidents in a row on one series share it."""
 _DETAILS = ("id", "since", "value", "expected", "low", "high", "score", "threshold")
 _END_DETAILS = ("reason", "duration", "peak", "peak_score")
@@ -128,7 +128,7 @@ class Notifications:
 
 
 def _key(alert: Alert) -> Key:
-    return alert.series, alert.kind, frozenset(alert.labels.items())
+    return alert.series, alert.kind, alert.supersedes, frozenset(alert.labels.items())
 
 
 def postable(notification: Notification, now: float, graph_url: str | None) -> dict[str, Any]:
@@ -158,6 +158,9 @@ def labels_of(alert: Alert) -> dict[str, str]:
         "series": alert.series,
         "kind": alert.kind,
     }
+    if alert.supersedes:
+        # Alertmanager notifies again only of an alert whose labels are new.
+        labels["supersedes"] = alert.supersedes
     for name in sorted(alert.labels, key=lambda name: (_safe(name) != name, name)):
         safe = _safe(name)
         while safe in labels:
