@@ -1,5 +1,6 @@
 """The detectors in Python: for arrays, and one reading at a time as river expects."""
 
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from os import PathLike
@@ -19,11 +20,13 @@ from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.detect.dry_run import DryRun
 from monitor.detect.engine import Engine
-from monitor.offline.arrays import ONLY_SERIES, to_batch, to_seconds
+from monitor.offline.arrays import ONLY_SERIES, to_batch, to_second
 from monitor.pipeline.input_warnings import warn_of_missing_fits
 from monitor.state.model_file import load_policy, save_model
 
-_NO_TIME = np.array([np.nan])
+_ONLY_NAMES = (ONLY_SERIES,)
+_Tried = tuple[tuple[Any, ...], tuple[Any, ...], Any]
+"""The names, values and time of a record that was scored and not yet learned."""
 
 
 class Results(NamedTuple):
@@ -64,8 +67,9 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
             {key: _plain(value) for key, value in given.items() if value is not None}, environ={}
         )
         self._dry_runs: dict[tuple[Any, ...], DryRun]
-        self._tried: tuple[tuple[Any, ...], tuple[Any, ...], Any] | None
+        self._tried: _Tried | None
         self._tried_score = 0.0
+        self._current: DryRun | None
         self._start(load_policy(self._settings))
 
     def fit(self, values: Any, times: Any = None, series: Any = None) -> Self:
@@ -82,6 +86,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
     def process(self, values: Any, times: Any = None, series: Any = None) -> Results:
         """Score and learn readings in order. The columns of a table are series of their own."""
         self._withdraw()
+        self._current = None
         batch = to_batch(values, times, series)
         self._meet(batch, named=series is not None)
         staged, rows, _, alerts, rejects = self._engine.process(batch)
@@ -99,14 +104,14 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def score_one(self, x: Any, time: Any = None) -> float:
         """The highest score of a number or a dict of them, or 0 if none has one. Learns nothing."""
-        if self._engine.stages:
+        if self._has_stages:
             scores = deepcopy(self).score(*_as_record(x, time))
             return float(np.nanmax(scores, initial=0.0))
         self._try(x, time)
         return self._tried_score
 
     def learn_one(self, x: Any, time: Any = None) -> None:
-        if self._engine.stages:
+        if self._has_stages:
             self.process(*_as_record(x, time))
         else:
             self._try(x, time)
@@ -124,7 +129,8 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def _start(self, policy: Policy) -> None:
         self._engine = Engine(policy)
-        self._dry_runs, self._tried = {}, None
+        self._dry_runs, self._tried, self._current = {}, None, None
+        self._has_stages = bool(self._engine.stages)
 
     def _meet(self, batch: Batch, named: bool) -> None:
         """At first use, a lone column takes a fit that was made on bare values."""
@@ -139,27 +145,42 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
 
     def _try(self, x: Any, time: Any) -> None:
         """Run a reading through the engine, once, so that `learn_one` has only to keep it."""
-        features = x if isinstance(x, Mapping) else {ONLY_SERIES: x}
-        names, values = tuple(features), tuple(features.values())
-        if (names, values, time) == self._tried:
-            return
-        self._withdraw()
-        self._tried_score = 0.0
+        tried: _Tried
+        if isinstance(x, float) or not isinstance(x, (dict, Mapping)):
+            tried = _ONLY_NAMES, (x,), time
+        else:
+            tried = tuple(x), tuple(x.values()), time
+        if self._tried:
+            if tried == self._tried:
+                return
+            self._withdraw()
+        names, values, _ = tried
         if not names:
+            self._tried_score = 0.0
             return
-        times = _NO_TIME if time is None else to_seconds([time])
-        if names not in self._dry_runs:
-            sample = to_batch(dict.fromkeys(names, (0.0,)), times)
+        second, dry_run = math.nan if time is None else to_second(time), self._dry_runs.get(names)
+        if dry_run is None or dry_run is not self._current:
+            dry_run = self._current = self._dry_run(names, second)
+        self._tried_score, self._tried = dry_run.run(second, values), tried
+
+    def _dry_run(self, names: tuple[Any, ...], second: float) -> DryRun:
+        if names in self._dry_runs:
+            self._dry_runs[names].resume()
+        else:
+            sample = to_batch(dict.fromkeys(names, (0.0,)), [second])
             self._meet(sample, named=False)
             self._dry_runs[names] = DryRun(self._engine, sample)
-        scores = self._dry_runs[names].run(times.item(), values)
-        self._tried_score = max((score for score in scores if score == score), default=0.0)
-        self._tried = names, values, time
+        return self._dry_runs[names]
 
     def _withdraw(self) -> None:
         if self._tried:
             self._dry_runs[self._tried[0]].undo()
             self._tried = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A `DryRun` holds views of arrays, which a copy would part from them."""
+        self._withdraw()
+        return vars(self) | {"_dry_runs": {}, "_current": None}
 
 
 def _as_record(x: Any, time: Any) -> tuple[Any, Any]:

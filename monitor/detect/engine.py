@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from copy import copy
-from functools import wraps
+from functools import partial, wraps
 from itertools import chain, starmap
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
@@ -154,19 +154,36 @@ class Engine(EngineView):
         self, slots: Slots, times: Floats, values: Floats, record: Integers, file: int = 0
     ) -> Records:
         """The kernels alone: a row for each reading, with no alerts and no note of what changed."""
-        catalog, rows = self._catalog, np.empty(len(slots), ROW)
+        rows, events = np.empty(len(slots), ROW), self._blank_events(EVENTS_PER_ROW * len(slots))
+        local = local_times(times, self._catalog.policy.timezone)
+        for each in self.passes(slots, times, local, values, record, rows, events, file):
+            each()
+        return rows
+
+    def passes(
+        self,
+        slots: Slots,
+        times: Floats,
+        local: Floats,
+        values: Floats,
+        record: Integers,
+        rows: Records,
+        events: Records,
+        file: int = 0,
+    ) -> list[partial[None]]:
+        """The calls that make up `scan`. They hold until series are added or settings change."""
+        catalog = self._catalog
         for scorer in list(catalog.scorers.values()):
             scorer.ready()
         series, profiles = catalog.series, catalog.profile_records
-        events = self._blank_events(EVENTS_PER_ROW * len(rows))
-        times, values = kernel_input(times), kernel_input(values)
-        local = kernel_input(local_times(times, catalog.policy.timezone))
+        columns = kernel_input(times), kernel_input(local), kernel_input(values)
         shared = (series, profiles, self._stream, catalog.windows, catalog.families.table.records)
-        prepare(slots, times, local, values, file, rows, *shared, events)
-        for scorer in catalog.scorers.values():
-            scorer.scan(Work(rows, series, profiles, events, record))
-        find_faults(rows, series, catalog.limits.records, profiles, events)
-        return rows
+        work = Work(rows, series, profiles, events, record)
+        return [
+            partial(prepare, slots, *columns, file, rows, *shared, events),
+            *(partial(scorer.scan, work) for scorer in catalog.scorers.values()),
+            partial(find_faults, rows, series, catalog.limits.records, profiles, events),
+        ]
 
     @_journaled
     def sweep(self, idle: float) -> list[Alert]:

@@ -73,6 +73,14 @@ def to_seconds(times: Any) -> Floats:
     return seconds
 
 
+def to_second(time: Any) -> float:
+    """`to_seconds`, for one."""
+    second = time if isinstance(time, (float, int)) else _second(time)
+    if isinstance(second, (float, int)) and _FIRST_SECOND <= second <= _LAST_SECOND:
+        return second
+    return float(to_seconds([time])[0])
+
+
 def _second(time: Any) -> Any:
     if isinstance(time, str):
         time = datetime.fromisoformat(time)
