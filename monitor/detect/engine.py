@@ -14,6 +14,7 @@ from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Floats, Integers, Reject
 from monitor.core.errors import StateError
+from monitor.core.former_names import may_have_changed, present_identity, present_name
 from monitor.core.jit import Records, kernel_input
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
@@ -309,11 +310,24 @@ class Engine(EngineView):
         catalog.families = Families(header.families)
         if not header.families:
             catalog.series["family"][: header.slots] = catalog.families.join(catalog.names[:])
+        if rewrite:
+            self._rename()
         catalog.reindex()
         self.stages.load(header.stages, read, rewrite)
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
         self._changed = snapshot.Changes(header.slots, rewrite)
         self.usual_pause, self._stored_policy = header.usual_pause, header.policy
+
+    def _rename(self) -> None:
+        """Open incidents keep their names and labels, so that they resolve as they fired."""
+        catalog = self._catalog
+        for slot in [at for at, name in enumerate(catalog.names) if may_have_changed(name)]:
+            former = catalog.identity(slot)
+            name = present_name(catalog.names[slot], former.labels)
+            catalog.names.put(np.array([slot]), name)
+            catalog.identities.spelt_out.pop(slot, None)
+            recipe = catalog.identities.add(slot, name, present_identity(former))
+            catalog.series["recipe"][slot] = recipe
 
     def _preserve(self, slots: Slots | Integers | None = None) -> None:
         """Call it before any change, and with their slots before one to models."""

@@ -1,6 +1,7 @@
 """Warnings for input that reads without error, but probably not as its owner means it."""
 
 import logging
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -83,8 +84,13 @@ def warn_of_missing_fits(engine: EngineView, warn: Warn = log.warning) -> None:
 
 def _warn_of_absent_labels(engine: EngineView, warn: Warn) -> None:
     """A limit in a rule that can match nothing would be silently out of force."""
-    labels = (engine.identity(slot).labels for slot in engine.slots()[:SAMPLE].tolist())
-    if any(rule.where for rule in engine.policy.detection.rules) and not any(labels):
+    asked = {label for rule in engine.policy.detection.rules for label in rule.where or ()}
+    slots = engine.slots()[:SAMPLE].tolist() if asked else []
+    labels = {label for slot in slots for label in engine.identity(slot).labels}
+    for label in sorted(asked - labels):
+        if (tag := re.sub(r"^(tags|labels)\.", "", label)) in labels:
+            warn(f"A rule's `where` has {label!r}, but the series so far call that label {tag!r}")
+    if asked and not labels:
         example = engine.names[engine.slots()[0]]
         warn(
             "A rule has `where`, but the series so far have no labels, as only those named by "

@@ -23,8 +23,8 @@ def answer(kind, result):
 
 
 def test_prometheus_answers():
-    metric = {"__name__": "load", "host": "a", "sensor": "s", "empty": ""}
-    name = "load{host=a,sensor=s}"
+    metric = {"__name__": "load", "host": "a", "name": "sda", "sensor": "s", "empty": ""}
+    name = "load{host=a,labels.name=sda,sensor=s}"
     matrix = answer("matrix", [{"metric": metric, "values": [[T, "1.5"], [T + 0.5, "NaN"]]}])
     assert both(matrix) == [(name, T, 1.5), (name, T + 0.5, None)]
     assert both(answer("vector", [{"metric": metric, "value": [T, "2"]}])) == [(name, T, 2)]

@@ -102,7 +102,7 @@ class Inference:
             [cells[index] for index in roles.values],
             roles.alone,
             pinned(cells[plan.columns.label[0]]) if plan.columns.label else None,
-            record.head,
+            record.head or plan.head,
             plan.units,
             _bad_values(plan, cells) if plan.flags else (),
             strays,

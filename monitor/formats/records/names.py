@@ -56,10 +56,16 @@ class Naming(NamedTuple):
 def namings_for(
     fields: Sequence[str], channels: Sequence[str], alone: bool, head: str | None = None
 ) -> list[Naming]:
-    """A naming for each channel of a row whose identity has these fields."""
+    """A naming for each channel of a row whose identity has these fields.
+
+    The `head` is chosen from them unless it is given, as "" for none.
+    """
     if not fields:
         return [Naming(None, (), channel, channel) for channel in channels]
-    head = head if head in fields else fields[0] if len(fields) == 1 else _head(fields)
+    if head == "" and len(fields) > 1:
+        head = None
+    elif head not in fields:
+        head = fields[0] if len(fields) == 1 else leading_field(fields)
     others = tuple(sorted(field for field in fields if field != head))
     plain = sorted(
         filter(is_value_name, channels), key=lambda name: VALUE_NAMES.index(keyword(name))
@@ -70,7 +76,7 @@ def namings_for(
     ]
 
 
-def _head(fields: Sequence[str]) -> str | None:
+def leading_field(fields: Sequence[str]) -> str | None:
     for measure in ("file", *MEASURES):
         fitting = (measure, f"{measure}id", f"{measure}name")
         if found := [field for field in fields if keyword(field) in fitting]:

@@ -57,6 +57,7 @@ class Plan(NamedTuple):
     columns: Columns
     roles: Roles
     identity: list[tuple[str, int, str | None]]
+    head: str | None
     channels: tuple[str, ...]
     units: list[tuple[str, ...]]
     flags: list[tuple[int, Field, Sequence[int]]]
@@ -170,15 +171,16 @@ class Planner:
         units = [known[key].units for key in keys]
         if values:
             self._describe(columns, roles, flags)
+        labels, head = label_names(columns, roles.series)
+        head = "file" if head is not None and self.file is not None else head
         return Plan(
             columns,
             roles,
             [
                 (label, index, fields[index].usual)
-                for label, index in zip(
-                    label_names(columns, roles.series), roles.series, strict=True
-                )
+                for label, index in zip(labels, roles.series, strict=True)
             ],
+            head,
             tuple(_channel(columns, index) for index in values),
             units if any(units) else [],
             [

@@ -10,6 +10,7 @@ from monitor.config.reading import ReadSettings
 from monitor.formats import limits
 from monitor.formats.cells.conventions import Field, TimeRole
 from monitor.formats.limits import RecordError, quoted
+from monitor.formats.records.names import leading_field
 from monitor.formats.records.rows import Path, name_text
 from monitor.formats.records.vocabulary import (
     CALENDAR,
@@ -159,15 +160,23 @@ def choose_series(columns: Columns, known: dict[str, Field]) -> list[int]:
     return series + [index for index in tags if not (named and columns.paths[index] in repeated)]
 
 
-def label_names(columns: Columns, series: Sequence[int]) -> list[str]:
-    """Fields go by the ends of their paths, unless two have the same."""
+def label_names(columns: Columns, series: Sequence[int]) -> tuple[list[str], str | None]:
+    """The label of each field and, if two collide, the one that leads the name, or "" for none.
+
+    Fields go by the ends of their paths. If two have the same, nested ones go by their whole paths,
+    but for the tags that have no part in it.
+    """
     leaves = [name_text(columns.leaves[index]) for index in series]
     leaves = leaves if columns.is_table else [leaf.replace("__name__", "name") for leaf in leaves]
-    collide = len(set(leaves)) < len(leaves)
-    return [
-        columns.names[index] if collide and len(columns.paths[index]) > 1 else leaf
-        for leaf, index in zip(leaves, series, strict=True)
+    if len(counts := Counter(leaves)) == len(leaves):
+        return leaves, None
+    fields = list(zip(leaves, series, strict=True))
+    paths = [columns.names[at] if len(columns.paths[at]) > 1 else leaf for leaf, at in fields]
+    labels = [
+        leaf if at in columns.tags and counts[leaf] == 1 else path
+        for (leaf, at), path in zip(fields, paths, strict=True)
     ]
+    return labels, leading_field(paths) or ""
 
 
 def find(wanted: str, names: Sequence[str], flag: str) -> int:
