@@ -13,6 +13,16 @@ FEWEST_SERIES, MANY_SERIES = 50, 1000
 """It takes many to give up on an input that may yet come round to each of them again."""
 
 
+def count_records(batch: Batch) -> int:
+    return int(np.count_nonzero(batch.record[1:] != batch.record[:-1])) + 1
+
+
+def count_faults(rejects: list[Reject]) -> tuple[int, int]:
+    """The records, and the rejects, that are a fault of the feed. A deletion is none."""
+    places = [reject.position for reject in rejects if reject.reason != "tombstone"]
+    return sum(map(dict.__ne__, places, [{}, *places])), len(places)
+
+
 class RejectShare:
     """With a `memory`, older records count for less and less."""
 
@@ -20,17 +30,14 @@ class RejectShare:
         self._memory = memory
         self.records = self.readings = self.bad_records = self.bad_readings = 0.0
 
-    def accept(self, batch: Batch, readings: int) -> None:
-        if readings:
-            self.records += np.count_nonzero(batch.record[1:] != batch.record[:-1]) + 1
-            self.readings += readings
-            self._fade()
+    def accept(self, records: int, readings: int) -> None:
+        self.records += records
+        self.readings += readings
+        self._fade()
 
-    def reject(self, rejects: list[Reject]) -> None:
-        # A deletion is no fault of the feed.
-        places = [reject.position for reject in rejects if reject.reason != "tombstone"]
-        self.bad_readings += len(places)
-        self.bad_records += sum(map(dict.__ne__, places, [{}, *places]))
+    def reject(self, records: int, readings: int) -> None:
+        self.bad_records += records
+        self.bad_readings += readings
         self._fade()
 
     def _fade(self) -> None:

@@ -3,6 +3,8 @@
 import logging
 import math
 from collections import Counter
+from itertools import groupby
+from operator import attrgetter
 from time import monotonic
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -16,7 +18,13 @@ from monitor.core.jit import Records, kernel, kernel_input
 from monitor.core.text import counted, quoted_if_escaped
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
-from monitor.pipeline.blindness import RECENT_RECORDS, Churn, RejectShare
+from monitor.pipeline.blindness import (
+    RECENT_RECORDS,
+    Churn,
+    RejectShare,
+    count_faults,
+    count_records,
+)
 from monitor.pipeline.input_warnings import InputWarnings, Warn
 from monitor.pipeline.listener import Listener
 
@@ -68,8 +76,9 @@ class Tally(Listener):
         self.count_rejects(batch.rejects)
 
     def _accept(self, batch: Batch, readings: int) -> None:
-        self._share.accept(batch, readings)
-        self._recent_share.accept(batch, readings)
+        records = count_records(batch) if readings else 0
+        self._share.accept(records, readings)
+        self._recent_share.accept(records, readings)
         self._problems = None
 
     def turned(self, shards: "Shards", status: "Status", settled: bool) -> None:
@@ -114,18 +123,19 @@ class Tally(Listener):
         if not rejects:
             return
         now, self._last_reject, self._problems = monotonic(), rejects[-1], None
-        self._share.reject(rejects)
-        self._recent_share.reject(rejects)
-        for reject in rejects:
-            self._first_reject = self._first_reject or reject
-            self._examples.setdefault(reject.reason, reject)
-            self.rejected[reject.reason] += 1
-            count = self.rejected[reject.reason]
-            if not quietly and (
-                count <= LOGGED_AT_FIRST
-                or now - self._logged.get(reject.reason, math.inf) > LOG_EVERY
-            ):
-                self._logged[reject.reason] = now
+        self._first_reject = self._first_reject or rejects[0]
+        faults = count_faults(rejects)
+        self._share.reject(*faults)
+        self._recent_share.reject(*faults)
+        reason_of = attrgetter("reason")
+        for reason, group in groupby(sorted(rejects, key=reason_of), reason_of):
+            own, before = list(group), self.rejected[reason]
+            self._examples.setdefault(reason, own[0])
+            self.rejected[reason] += len(own)
+            is_due = now - self._logged.get(reason, math.inf) > LOG_EVERY
+            shown = 0 if quietly else max(LOGGED_AT_FIRST - before, is_due)
+            for count, reject in enumerate(own[:shown], before + 1):
+                self._logged[reason] = now
                 log.warning("Rejected %s (%s so far)", describe(reject), f"{count:,}")
 
     def rejects_summary(self) -> str:

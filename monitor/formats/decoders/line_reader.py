@@ -194,6 +194,8 @@ class LineReader:
     def _is_heading(self, table: TableSyntax, line: bytes, number: int) -> bool:
         """Whether the line belongs to a header. If it is a new one, go on with its table."""
         state = self.state
+        if line[:1].isdigit() and not table.layout.names[0][:1].isdigit():
+            return False
         if line[:1] == b"#" and ANNOTATION.match(text := limits.decode(line)):
             state.annotations = [*state.annotations[-3:], text]
             return True
