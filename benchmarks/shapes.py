@@ -7,19 +7,26 @@ is followed by one on plain JSON, and its share is of that one. Figures are medi
 import argparse
 import base64
 import gzip
+import io
 import json
+import os
 import random
 import re
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+import fastavro
+import polars as pl
 
 from benchmarks.support import report
 from benchmarks.support.feed import GAP, START
@@ -99,15 +106,41 @@ def as_gzip(path: Path) -> None:
 
 
 def as_parquet(path: Path) -> None:
-    import polars as pl
-
     pl.read_csv(path.read_bytes()).write_parquet(path)
 
 
 def as_avro(path: Path) -> None:
-    import polars as pl
-
     pl.read_csv(path.read_bytes()).write_avro(path, name="Reading")
+
+
+KINDS = {"time": "long", "series": "string", "value": ["null", "double"]}
+FIELDS = [{"name": name, "type": kind} for name, kind in KINDS.items()]
+SCHEMA = {"type": "record", "name": "Reading", "fields": FIELDS}
+
+
+def avro_message(line: str, schema: object = fastavro.parse_schema(SCHEMA)) -> bytes:
+    second, name, value = line.split(",")
+    record = {"time": int(second), "series": name, "value": float(value)}
+    fastavro.schemaless_writer(body := io.BytesIO(), schema, record)
+    return b"\0\0\0\0\1" + body.getvalue()
+
+
+class Registry(BaseHTTPRequestHandler):
+    """Answers every request with the one schema."""
+
+    def do_GET(self) -> None:
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"schema": json.dumps(SCHEMA)}).encode())
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+def start_registry() -> str:
+    server = HTTPServer(("127.0.0.1", 0), Registry)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.server_port}"
 
 
 def row(name: str, value: float) -> str:
@@ -135,7 +168,7 @@ SHAPES = {
     "Line protocol": Shape("pump,id={} temp={} EPOCH000000000".format, "lp", "influx"),
     "Prometheus text": Shape('load{{host="{}"}} {} EPOCH000'.format, "prom", "prometheus"),
     "Parquet": Shape(row, "parquet", None, LONG, as_parquet),
-    "Avro": Shape(row, "avro", None, LONG, as_avro),
+    "Avro": Shape(row, "avro", "avro", LONG, as_avro),
 }
 NAMES = [f"sensor-{number}" for number in range(SERIES)]
 
@@ -162,12 +195,15 @@ def in_file(folder: Path, shape: Shape, number: int) -> Callable[[], list[str]]:
 
 
 def on_topic(topics: Topics, shape: Shape, number: int) -> Callable[[], list[str]]:
-    topic = topics.create()
+    topic, is_avro = topics.create(), shape.topic == "avro"
     for lines in turns(shape, number):
         for name, line in zip(NAMES, lines.splitlines(), strict=True):
-            topics.producer.produce(topic, shape.header + line, name)
+            topics.producer.produce(
+                topic, avro_message(line) if is_avro else shape.header + line, name
+            )
     topics.producer.flush()
     flags = [f"--format={shape.topic}", "--until-idle=0.3", "--listen=127.0.0.1:0"]
+    flags += [f"--schema-registry={start_registry()}"] if is_avro else []
     return lambda: [topics.broker.url(topic), f"--group={topic}-{next(_runs)}", *flags]
 
 
@@ -196,6 +232,7 @@ def compare(title: str, place: Callable, shapes: dict[str, Shape], rounds: int) 
 
 
 def main() -> None:
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--input", choices=["file", "kafka"], help="only this one")
     parser.add_argument("--shape", default="", help="only those with this in their name")
