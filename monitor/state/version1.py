@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.former_names import present_name
 from monitor.core.jit import Records
 from monitor.detect.records import INCIDENT, SERIES, STREAM
 from monitor.detect.series.counters import PRESUMED_GAUGE, UNDECIDED
@@ -79,6 +80,12 @@ def upgrade_model_file(model: dict[str, Any]) -> None:
     for fit in model.get("series", {}).values():
         if fit["detector"] in _REBUILT and fit.get("state"):
             _steps_of(fit["detector"]).upgrade_fit(fit)
+        if fit.get("alias"):
+            fit["alias"] = present_name(fit["alias"])
+    calibrated = (model.get("calibration") or {}).get("uncalibrated") or {}
+    for holder, key in ((model, "series"), (calibrated, "detectors")):
+        if key in holder:
+            holder[key] = {present_name(name): each for name, each in holder[key].items()}
 
 
 def _steps_of(detector: str) -> Any:

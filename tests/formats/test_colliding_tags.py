@@ -91,3 +91,13 @@ def test_a_rule_matches_the_other_tags(tmp_path, label, alerts):
     result = monitor("run", data, "-c", config)
     assert len(result.lines) == alerts
     assert ("call that label 'host'" in result.err) == (not alerts)
+
+
+def test_a_model_file_keeps_its_fits(tmp_path):
+    _, former, name = RENAMED[0]
+    fit = {"detector": "normal", "n": 100, "mean": 3.0, "std": 2.0}
+    model = {"version": 1, "detector": "normal", "series": {former: fit}}
+    (tmp_path / "model.json").write_text(json.dumps(model))
+    (tmp_path / "a.lp").write_text(lines([99]))
+    (alert,) = monitor("run", tmp_path / "a.lp", "--model", tmp_path / "model.json").lines
+    assert (alert["series"], alert["expected"]) == (name, 3)
