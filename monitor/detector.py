@@ -113,9 +113,11 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
     def learn_one(self, x: Any, time: Any = None) -> None:
         if self._has_stages:
             self.process(*_as_record(x, time))
-        else:
+            return
+        tried = self._tried
+        if not (tried and tried[1][0] is x and tried[2] is time and tried[0] is _ONLY_NAMES):
             self._try(x, time)
-            self._tried = None
+        self._tried = None
 
     def export(self) -> Model:
         self._withdraw()

@@ -34,6 +34,19 @@ def test_scores_are_those_of_a_batch(name, seed, rate):
     np.testing.assert_array_equal(scores, np.nan_to_num(batch).reshape(900, -1).max(axis=1))
 
 
+def test_many_features_may_go_wrong_one_after_another():
+    table = np.random.default_rng(0).normal(50, 2, (200, 12))
+    for column in range(12):
+        table[100 + 3 * (11 - column) :, column] += 60
+    single, scores = Detector(), []
+    for row in table.tolist():
+        scores.append(single.score_one(features := dict(enumerate(row))))
+        single.learn_one(features)
+    batch = Detector()
+    np.testing.assert_array_equal(scores, np.nan_to_num(batch.score(table)).max(axis=1))
+    np.testing.assert_array_equal(single.score(table), batch.score(table))
+
+
 def test_features_may_come_and_go():
     values, single = np.random.default_rng(0).normal(50, 2, 300), Detector()
     for at, value in enumerate(values[:-1]):

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 
 from monitor.core.batch import Batch, Integers
@@ -54,11 +52,10 @@ class DryRun:
     def resume(self) -> None:
         if self._admitted != self._engine.admitted:
             columns = self._times, self._local, self._values, self._record
-            passes = self._engine.passes(self._slots, *columns, self._rows, self._events)
-            self._passes, self._admitted = (
-                list(map(_with_types_known, passes)),
-                self._engine.admitted,
+            self._passes = self._engine.passes(
+                self._slots, *columns, self._rows, self._events, repeated=True
             )
+            self._admitted = self._engine.admitted
         self._copy()
 
     def run(self, time: float, values: Sequence[Any]) -> float:
@@ -136,10 +133,3 @@ class _Models:
         series["model"][self._slots] = places = self._scorer.load(len(self._slots), self._models)
         if self._extras:
             self._scorer.load_extras(places, self._extras)
-
-
-def _with_types_known(call: partial[None]) -> Callable[[], None]:
-    """numba takes longer to find the types of a kernel's arguments than to run it on one row."""
-    if not isinstance(call.func, numba.core.dispatcher.Dispatcher):
-        return call
-    return partial(call.func.compile(tuple(map(numba.typeof, call.args))), *call.args)

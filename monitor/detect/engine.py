@@ -13,6 +13,7 @@ import numpy as np
 from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Floats, Integers, Reject
+from monitor.core.binding import bind
 from monitor.core.errors import StateError
 from monitor.core.former_names import may_have_changed, present_identity, present_name
 from monitor.core.jit import Records, kernel_input
@@ -171,7 +172,8 @@ class Engine(EngineView):
         rows: Records,
         events: Records,
         file: int = 0,
-    ) -> list[partial[None]]:
+        repeated: bool = False,
+    ) -> list[Callable[[], None]]:
         """The calls that make up `scan`. They hold until series are added or settings change."""
         catalog = self._catalog
         for scorer in list(catalog.scorers.values()):
@@ -180,10 +182,14 @@ class Engine(EngineView):
         columns = kernel_input(times), kernel_input(local), kernel_input(values)
         shared = (series, profiles, self._stream, catalog.windows, catalog.families.table.records)
         work = Work(rows, series, profiles, events, record)
+        call: Callable[..., Callable[[], None]] = bind if repeated else partial
         return [
-            partial(prepare, slots, *columns, file, rows, *shared, events),
-            *(partial(scorer.scan, work) for scorer in catalog.scorers.values()),
-            partial(find_faults, rows, series, catalog.limits.records, profiles, events),
+            call(prepare, slots, *columns, file, rows, *shared, events),
+            *(
+                scorer.repeated_scan(work) if repeated else partial(scorer.scan, work)
+                for scorer in catalog.scorers.values()
+            ),
+            call(find_faults, rows, series, catalog.limits.records, profiles, events),
         ]
 
     @_journaled

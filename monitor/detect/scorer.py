@@ -1,5 +1,7 @@
 """What a detector provides: the models of its series, and a pass over each batch."""
 
+from collections.abc import Callable
+from functools import partial
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
 
@@ -71,6 +73,10 @@ class Scorer:
     def scan(self, work: Work) -> None:
         """Score, judge and then learn each row whose `detector` is `code` and whose `x` is set."""
         raise NotImplementedError
+
+    def repeated_scan(self, work: Work) -> Callable[[], None]:
+        """`scan`, for arrays that are filled again for each call."""
+        return partial(self.scan, work)
 
     def enrol(self, slots: Integers) -> Integers:
         """Make blank models for new series, and return their places."""

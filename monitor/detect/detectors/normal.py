@@ -9,11 +9,13 @@ is being learned, (x - mean) / std follows Student's t instead, and is mapped to
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from monitor.core.batch import Integers
+from monitor.core.binding import bind
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
 from monitor.detect.departure import former, machine, pool
@@ -65,12 +67,23 @@ class Normal(Scorer):
         super().__init__(name, code, catalog)
         self._pool = pool.Pool()
 
-    def scan(self, work: Work) -> None:
-        done, spare = 0, self._pool
+    def scan(self, work: Work, done: int = 0) -> None:
         while done < len(work.rows):
-            spare.reserve(1)
-            models = self.table.records, spare.table.records, spare.free
-            done = scan(*work[:4], *models, self.code, done)
+            self._pool.reserve(1)
+            done = scan(*(*self._arguments(work), done))
+
+    def repeated_scan(self, work: Work) -> Callable[[], None]:
+        first, count = bind(scan, *self._arguments(work), 0), len(work.rows)
+        spare = self._pool.free.item
+
+        def run() -> None:
+            if (done := first() if spare(0) else 0) < count:
+                self.scan(work, done)
+
+        return run
+
+    def _arguments(self, work: Work) -> tuple[Any, ...]:
+        return *work[:4], self.table.records, self._pool.table.records, self._pool.free, self.code
 
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         seed(self.table.records[place], fit, frozen)
