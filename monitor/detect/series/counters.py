@@ -4,8 +4,13 @@ import math
 
 from monitor.core.jit import Record, inline, rarely
 
-UNDECIDED, PRESUMED_GAUGE, GAUGE, YOUNG_RATE, RATE, JUST_RESET = range(6)
-"""`series.counting`. The first three are judged by their value, and the others by their rate."""
+UNDECIDED, PRESUMED_GAUGE, GAUGE, DOUBTED, YOUNG_RATE, RATE, JUST_RESET, RESTARTING = range(8)
+"""`series.counting`. The first four are judged by their value, and the others by their rate.
+
+A sure counter that has been reset may be in a crash loop, where it falls by any share. Each such
+fall adds one to RESTARTING. After too many it is DOUBTED, until it rises steadily again.
+"""
+MOST_RESTARTS = 12
 
 READINGS_TO_DECIDE = 12
 """Well within the warm-up, so that the change of meaning costs little."""
@@ -48,10 +53,16 @@ def classify(series: Record, row: Record, raw: float) -> None:
 
 @inline
 def _after_fall(series: Record, raw: float) -> int:
+    is_halved = 0 <= raw < series.raw / 2
     if series.counting == RATE:
-        return JUST_RESET
+        return RESTARTING if is_halved else JUST_RESET
     # A count for each interval also falls to zero, but straight after its one rise.
-    is_reset = 0 <= raw < series.raw / 2 and (series.rises != 1 or series.rested)
+    is_reset = is_halved and (series.rises != 1 or series.rested)
+    if series.counting >= RESTARTING:
+        counting = int(series.counting) + (0 if is_reset else 1)
+        return counting if counting <= RESTARTING + MOST_RESTARTS else DOUBTED
+    if series.counting == DOUBTED:
+        return DOUBTED
     if not is_reset or series.counting == PRESUMED_GAUGE:
         return GAUGE
     return YOUNG_RATE if series.count >= READINGS_TO_DECIDE else int(series.counting)
