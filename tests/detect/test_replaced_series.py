@@ -109,3 +109,9 @@ def test_restarts_change_nothing(cuts):
         stored |= dict(take_pages(watcher))
     whole = engine().process(Batch.of(*stream)).alerts
     assert msgspec.to_builtins(alerts) == msgspec.to_builtins(whole) != []
+
+
+def test_a_word_of_five_letters_in_a_services_name_is_no_generated_part():
+    cache, queue = (f"cpu{{pod=order-{word}-7d9f8b6c5-x2k4q}}" for word in ("cache", "queue"))
+    assert family_name(cache) == family_name("cpu{pod=order-cache-58c6d7f4b-mwztb}")
+    assert family_name(cache) != family_name(queue)

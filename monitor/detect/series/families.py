@@ -28,7 +28,7 @@ _PARTS = re.compile(
           \b(?:service|app|job|deployment|namespace|cluster|site)(?:_name)?=[^,}]*
         | (?<==)[a-z]{3,}\d(?=-)          # web2-…
         )
-      | (?: -[a-z]{5}\b | -[b-df-hj-np-tv-z]{6,}\b | [-:]?\b[a-f]{4,}(?=-\w*\d)
+      | (?: -[a-z]{5}\b(?!-) | -[b-df-hj-np-tv-z]{5,}\b | [-:]?\b[a-f]{4,}(?=-\w*\d)
           | [-:]?(?<![a-z0-9])[a-z]*\d[a-z0-9]*
         )+""",
     re.VERBOSE | re.IGNORECASE,
