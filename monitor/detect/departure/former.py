@@ -48,7 +48,10 @@ def remember(departure: Record, baseline: Baseline) -> None:
     move = accepted_move(departure)
     departure.former_offset, departure.former_pivot = -move.offset, move.pivot + move.offset
     departure.former_gain, departure.former_spread = 1 / move.gain, 1 / move.spread
-    departure.former_for = max(LEAST_MEMORY, MEMORY_PER_AGE * baseline.age)
+    # A series that began at zero had not started yet, and zero is how its outages will look.
+    is_zero = baseline.is_constant and abs(baseline.expected) <= baseline.std
+    held = baseline.age - departure.lasted
+    departure.former_for = max(0.0 if is_zero else LEAST_MEMORY, MEMORY_PER_AGE * held)
     # A young model that saw one part of a cycle had no level of its own.
     is_inside = abs(move.offset) < 3 * move.spread * baseline.std
     if is_inside and baseline.age < 2 * departure.lasted:

@@ -62,7 +62,7 @@ class Baseline(NamedTuple):
     is_constant: bool
     """Normally it sits at one value."""
     age: float
-    """Seconds."""
+    """Seconds, with those of the present departure."""
 
 
 class Onset(NamedTuple):

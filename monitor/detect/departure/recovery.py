@@ -24,6 +24,8 @@ NORMAL_STDS = 3.0
 SIGNIFICANT = 4.3
 AWAY_STDS = 2.5
 FLIPS_TO_BE_ERRATIC = 3
+NEGLIGIBLE = 0.02
+"""As a share of the departure."""
 LONG_OUTAGE = 3 * 3600.0
 MEAN_SIZE = math.sqrt(2 / math.pi)
 
@@ -81,6 +83,8 @@ def has_recovered(
         ):
             return False
         return bool(departure.run >= quiet or (departure.calm == quiet and in_range))
+    if departure.calm == quiet and _is_undone(departure):
+        return True
     if not in_range:
         return False
     if departure.run < quiet:
@@ -91,6 +95,13 @@ def has_recovered(
     error = max(std, own_std / math.sqrt(departure.run))
     fall = departure.level - max(departure.run_sum / departure.run, 0.0)
     return bool(fall >= SIGNIFICANT * error or departure.run >= baseline.lengths[longest])
+
+
+@inline
+def _is_undone(departure: Record) -> bool:
+    """A series that wanders, as a disk's use does, comes back near where it left but not to it."""
+    left = max(abs(departure.last), abs(departure.local))
+    return bool(not departure.gradual and left < NEGLIGIBLE * abs(departure.mean_d))
 
 
 @inline

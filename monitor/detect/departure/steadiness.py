@@ -20,6 +20,8 @@ from monitor.detect.records import PLAIN
 UNTIMED_READINGS = 100.0
 """What stands for `accept_after` where readings have no times."""
 LEAST_BLOCK = 4
+GROWING = 0.1
+"""As a share of the departure."""
 NEAR_ZERO = 0.02
 """As a share of the expected value."""
 FALSE_ALARMS_AT_MOST = 1000
@@ -133,6 +135,13 @@ def _agrees(departure: Record, baseline: Baseline, deviation: float, expected: f
     if departure.blocks < 4:
         growth = deviation - past_d[0] - slope * (expected - past_e[0])
         tolerance = 2.5 * math.sqrt(2) * error
+        # Within a day, a leak can pass for a season that has grown. A day apart, it cannot.
+        if departure.blocks == 3:
+            rise = abs(deviation) - abs(past_d[1])
+        else:
+            rise = abs(departure.local) - departure.size
+        if min(abs(deviation - past_d[0]), rise) > tolerance + GROWING * size:
+            return False
     else:  # Whole days, between which a daily cycle cancels.
         growth = (deviation + past_d[0] - past_d[1] - past_d[2]) / 2
         growth -= slope * (expected + past_e[0] - past_e[1] - past_e[2]) / 2

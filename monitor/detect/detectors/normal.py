@@ -188,7 +188,8 @@ def follow(
 ) -> None:
     """Judge a row that may be part of a departure, and start again from a new normal."""
     is_constant = math.sqrt(model.variance) <= _rounding_error(model)
-    baseline = white_baseline(row.expected, scale, is_constant, model.n * row.gap)
+    age = model.n * row.gap + (departure.lasted if departure.phase >= DISPLACED else 0.0)
+    baseline = white_baseline(row.expected, scale, is_constant, age)
     onset = single_onset(row.x, baseline)
     change = machine.follow(departure, row, series, profile, baseline, onset, True)
     judge(index, row, series, profile, events, departure, change)
@@ -206,11 +207,23 @@ def follow(
 def _move(model: Record, by: former.Move, readings: float, x: float) -> None:
     """As if the model had learned so many readings at the new level."""
     std = by.spread * max(math.sqrt(model.variance), model.step / 2, _rounding_error(model))
+    if model.variance == 0 and by.spread > 1:  # No factor leads from a constant to noise.
+        std = max(_window_std(model), _rounding_error(model))
     # A move back from a wild level has lost more digits than one reading's noise does.
     model.mean = x if ROUNDING * abs(by.offset) > std / 4 else model.mean + by.offset
     model.n = max(min(readings, model.n), WINDOW)
     model.variance, model.weight = std**2, 1 / model.n
     model.clipped, model.step = 0, model.step if 0.5 < by.spread < 2 else 0.0
+
+
+@rarely
+def _window_std(model: Record) -> float:
+    mean = variance = 0.0
+    for x in model.window:
+        mean += x / WINDOW
+    for x in model.window:
+        variance += (x - mean) ** 2 / (WINDOW - 1)
+    return math.sqrt(variance)
 
 
 @inline
