@@ -5,8 +5,10 @@ import signal
 import time
 from itertools import islice
 
+import msgspec
 import pytest
 
+from tests.contract.driver import uninterrupted
 from tests.state.kafka.scene import Scene, readings
 from tests.support.broker import ThreeBrokers
 from tests.support.broker_logs import kill_in_mid_commit
@@ -28,7 +30,9 @@ class Soak(Scene):
         broker.create(f"{self.topic}.alerts", 3)
         self._feed = iter(readings(series=24, minutes=200 * FAULTS))
         self._send = self.send if keyed else self.scatter
-        self.step(minutes=100)
+        self.step(minutes=105)
+        # This compiles the kernels, which a worker that is soon killed would never finish.
+        uninterrupted(list(map(msgspec.json.encode, self.sent)), "normal")
         self.workers = [self.process() for _ in range(3)]
 
     def step(self, minutes=5):
