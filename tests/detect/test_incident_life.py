@@ -10,7 +10,7 @@ from tests.support.detection import START, batch, engine, noise, run, timeline
 DAY = 86400
 AGE = 600
 
-learners = pytest.mark.parametrize("detector", ["auto", "normal"])
+learners = pytest.mark.parametrize("detector", ["auto", "normal", "hotelling"])
 rates = pytest.mark.parametrize("every", [10, 300, 3600, DAY])
 
 

@@ -156,7 +156,7 @@ def test_a_shift_that_ends_is_one_incident_and_is_not_learned(detector):
     assert 3000 < end < 3060
 
 
-@pytest.mark.parametrize("detector", sorted(set(LEARNERS) - {"hotelling"}))
+@learners
 def test_a_shift_that_stays_becomes_the_new_normal_after_a_day(detector):
     values = noise(3000)
     values[1000:] += 2 * 30

@@ -9,7 +9,7 @@ from monitor.detect.engine import Engine
 from monitor.detect.scorer import SCORERS
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.command import monitor
-from tests.support.detection import engine, fired, policy, wide
+from tests.support.detection import engine, fired, policy, timeline, wide
 
 
 def correlated(count, width=4, seed=0):
@@ -78,14 +78,73 @@ def test_a_channel_that_appears_later_joins_the_model():
     assert run(table).alerts[0].channels == ["c3"]
 
 
-def test_a_fit_is_numpys_mean_and_covariance():
-    table = correlated(400)
+def test_a_fit_needs_no_warm_up():
+    table = correlated(500)
+    table[402, 2] += 15
     fitter = Engine(Policy(policy(detector="hotelling").settings, fitting=True))
-    fitter.process(wide(table))
+    fitter.process(wide(table[:400]))
     fit = fitter.export().series["all"]
     assert (fit.n, fit.state["channels"]) == (400, ["c0", "c1", "c2", "c3"])
-    np.testing.assert_allclose(fit.state["mean"], table.mean(axis=0), rtol=1e-12)
-    np.testing.assert_allclose(fit.state["covariance"], np.cov(table.T, ddof=0), rtol=1e-9)
+    assert fired(engine(fitter.export(), detector="hotelling").process(wide(table[400:], 400))) == [
+        402
+    ]
+
+
+def test_a_second_fault_supersedes_the_first_and_the_incident_ends_with_the_last():
+    table = correlated(1500)
+    table[800:1100, 0] += 20
+    table[1000:1200, 3] -= 20
+    outcome = run(table)
+    *opening, (end, reason) = timeline(outcome)
+    assert opening == [(800, "firing"), (1000, "superseded"), (1000, "firing")]
+    assert (outcome.alerts[2].channels, reason) == (["c3"], "recovered")
+    assert 1200 <= end < 1216
+
+
+def test_one_channels_steady_change_is_accepted_and_going_back_is_no_news():
+    table = correlated(7000)
+    table[1000:5000, 1] += 20
+    table[4000, 1] += 15
+    start, (accepted, reason), blip, _ = timeline(run(table))
+    assert (start, reason, blip) == ((1000, "firing"), "new_normal", (4000, "firing"))
+    assert 1440 <= accepted - 1000 < 1500
+
+
+def test_a_channel_with_heavy_tails_neither_storms_nor_hides_the_others():
+    table = correlated(30_000)
+    table[:, 0] += 2 * np.random.default_rng(2).standard_t(3, len(table))
+    table[29_000, 2] += 15
+    *noise, last = [index for index in fired(run(table)) if index > 10_000]
+    assert len(noise) <= 2
+    assert last == 29_000
+
+
+def test_a_coarsely_rounded_channel_is_not_taken_for_a_machine_that_switches():
+    table = correlated(3000)
+    table[:, 3] = np.random.default_rng(3).normal(31.6, 0.4, len(table)).round()
+    table[2500:2700, 3] -= 3
+    (start,) = fired(run(table))
+    assert 2500 <= start < 2505
+
+
+stretches = st.tuples(
+    st.integers(1, 150),
+    st.lists(
+        st.sampled_from([0.0, 1.0, -30.0, 1e-200, 1e9, 1e300, np.nan]), min_size=3, max_size=3
+    ),
+    st.sampled_from([0.0, 1e-9, 1.0, 1e6]),
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(stretches, min_size=1, max_size=6), st.integers(1, 12))
+def test_any_input_gives_finite_scores(parts, repeats):
+    counts, *columns = zip(*parts * repeats, strict=True)
+    levels, stds = (np.repeat(column, counts, axis=0) for column in columns)
+    table = levels + stds[:, None] * np.random.default_rng(0).normal(size=levels.shape)
+    scores = run(np.vstack([table, correlated(400, 3)])).rows["score"]
+    assert not np.isinf(scores).any()
+    assert np.isfinite(scores[-200:]).any()
 
 
 @settings(max_examples=15)

@@ -1,21 +1,20 @@
-"""The pass over a batch: gathering each record's channels, then scoring and learning them."""
+"""The pass over a batch: each record is set against what is expected, judged, and then learned."""
 
 import math
-from typing import Any
 
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.detectors.hotelling.distance import contribution, measure
-from monitor.detect.detectors.hotelling.learning import (
-    follow_mean,
-    is_warm,
-    learn_unscored,
-    take_value,
-    welford_update,
+from monitor.detect.detectors.hotelling import (
+    covariance,
+    judgement,
+    learning,
+    modes,
+    residuals,
+    timetable,
+    views,
 )
-from monitor.detect.detectors.normal import CLIPS_TO_HOLD, t_to_score
-from monitor.detect.incidents.tracking import judge_score
-from monitor.detect.records import CLOSED, MAX_SCORE
+from monitor.detect.detectors.hotelling.layout import ABSENT, JUDGED, VIEW_COUNT
+from monitor.detect.incidents.tracking import is_scored
 
 
 @kernel
@@ -24,21 +23,20 @@ def scan(
     table: Records,
     profiles: Records,
     events: Records,
+    joint_profiles: Records,
     record: Integers,
     code: int,
-    fitting: bool,
     links: Records,
     groups: Records,
-    channels: Records,
+    all_channels: Records,
+    cells: Floats,
     thresholds: Floats,
-    gates: Floats,
-    calm: Floats,
-    scratch: Records,
-    whitener: Floats,
-    contributions: Floats,
+    quantiles: Records,
+    works: Records,
+    shares: Floats,
 ) -> None:
-    """`thresholds[profile, k]`, `gates[k]` and `calm[k]` are χ² quantiles for k channels."""
-    end = 0
+    """`thresholds[profile, k]` is χ²'s quantile for k channels. `shares` gets each row's blame."""
+    end, work = 0, works[0]
     while end < len(rows):
         start = end
         if rows[start].detector != code:
@@ -47,48 +45,45 @@ def scan(
         slot = links[rows[start].slot].group
         series = table[slot]
         profile, group = profiles[series.profile], groups[series.model]
-        last, count = _gather(rows, start, record, code, links, group, scratch)
-        row, present, end = rows[last], scratch[:count], last + 1
-        row.subject = slot
+        size = group.size
+        channels = all_channels[group.first_channel : group.first_channel + size]
+        work.last = _gather(rows, start, record, code, links, work, size)
+        _take_values(channels, work, rows, series, profile)
+        row, end = rows[work.last], work.last + 1
         by_alpha = not math.isnan(profile.alpha)
-        row.threshold = thresholds[series.profile, max(count, 1)] if by_alpha else series.threshold
-        if not count:
+        row.subject = slot
+        row.threshold = thresholds[series.profile, work.count] if by_alpha else series.threshold
+        if not work.count:
             continue
-        _stand_for(series, table[rows[present[0].row].slot], row)
+        _stand_for(series, table[rows[work.first].slot], row)
+        if not _expect(group, channels, work, rows, profile):
+            continue
 
-        _take_values(group, channels, present, rows, series, profile)
-        if fitting or not is_warm(group, channels):
-            learn_unscored(group, channels, present, math.inf if fitting else profile.memory)
-        else:
-            smoothed, sudden = measure(
-                present, channels, whitener, group.weight, max(row.threshold, gates[count])
-            )
-            row.score = _chi2_score(max(smoothed, sudden), group.weight, count)
-            usual = row.score <= gates[count]
-            own_value, row.value = row.value, row.value if slot == row.slot else math.nan
-            row.elapsed = rows[present[0].row].elapsed
-            judge_score(last, row, series, profile, events)
-            if usual and not profile.frozen:
-                _learn_usual(group, channels, present, calm[count], profile.memory)
-            row.value, group.smoothed = own_value, smoothed
-            if row.troubled:
-                _blame(present, whitener, sudden > smoothed, rows, contributions)
-        for part in present:
-            channels[part.place].before = channels[part.place].last
+        length = VIEW_COUNT * 2 * size * size
+        at = group.first_cell + group.mode * length
+        matrices = cells[at : at + length].reshape((VIEW_COUNT, 2, size, size))
+        if work.is_warm:
+            if group.modes[group.mode].stale:
+                covariance.invert(group, channels, matrices, work)
+            views.measure(group, channels, matrices, work, quantiles)
+            judgement.set_score(group, channels, work, row, quantiles)
+            change = judgement.follow(group, channels, work, rows, table, profiles, shares)
+            rules = joint_profiles[series.profile]
+            judgement.page(group, channels, work, rows, series, rules, events, change)
+        if not work.has_moved:
+            learning.learn(group, channels, matrices, work, rows, profile, quantiles)
 
 
 @inline
 def _gather(
-    rows: Records,
-    start: int,
-    record: Integers,
-    code: int,
-    links: Records,
-    group: Record,
-    present: Records,
-) -> tuple[int, int]:
-    """Fill `present` in channel order. Return the record's last row, and how many have values."""
-    first, last, count, seen = rows[start], start, 0, 0
+    rows: Records, start: int, record: Integers, code: int, links: Records, work: Record, size: int
+) -> int:
+    """Give each channel's part its row, or -1. Return the record's last row."""
+    for number in range(size):
+        part = work.parts[number]
+        part.row, part.state, part.residual = -1, ABSENT, 0.0
+        part.is_job = part.is_suspect = False
+    first, last = rows[start], start
     for index in range(start, len(rows)):
         row = rows[index]
         if record[index] != record[start] or abs(row.time - first.time) > 0:
@@ -96,20 +91,29 @@ def _gather(
         if row.detector != code:
             continue
         link = links[row.slot]
-        if link.group != links[first.slot].group or seen >> link.channel & 1:
+        if link.group != links[first.slot].group or work.parts[link.channel].row >= 0:
             break
-        last, seen, row.subject = index, seen | 1 << link.channel, -1
-        if not math.isnan(row.x):
-            _insert(present, count, link.channel, group.members[link.channel], index)
-            count += 1
-    return last, count
+        last, row.subject, work.parts[link.channel].row = index, -1, index
+    return last
 
 
 @inline
-def _insert(present: Records, at: int, number: Any, place: int, row: int) -> None:
-    while at and present[at - 1].number > number:
-        present[at], at = present[at - 1], at - 1
-    present[at].number, present[at].place, present[at].row = number, place, row
+def _take_values(
+    channels: Records, work: Record, rows: Records, series: Record, profile: Record
+) -> None:
+    work.count = 0
+    for number in range(len(channels)):
+        channel, part = channels[number], work.parts[number]
+        if part.row < 0:
+            continue
+        row = rows[part.row]
+        if row.restart:
+            residuals.restart(channel, row.former_constant)
+        if is_scored(row, series):
+            if channel.start.n:
+                residuals.start(channel, row.gap, profile.memory)
+            part.state, work.first = JUDGED, work.first if work.count else part.row
+            work.count += 1
 
 
 @inline
@@ -122,45 +126,25 @@ def _stand_for(series: Record, channel: Record, row: Record) -> None:
 
 
 @inline
-def _take_values(
-    group: Record,
-    channels: Records,
-    present: Records,
-    rows: Records,
-    series: Record,
-    profile: Record,
-) -> None:
-    brief = series.anomaly.phase == CLOSED or series.anomaly.length < CLIPS_TO_HOLD
-    for part in present:
-        channel = channels[part.place]
-        take_value(group, channel, part.number, rows[part.row].x, brief and not profile.frozen)
-        part.deviation = channel.last - channel.mean
-
-
-@inline
-def _learn_usual(
-    group: Record, channels: Records, present: Records, calm: float, memory: float
-) -> None:
-    # A fault that creeps in would widen the covariance and so hide itself.
-    if group.smoothed <= calm:
-        welford_update(group, channels, present, memory)
-    else:
-        follow_mean(group, channels, present, memory)
-
-
-@inline
-def _blame(
-    present: Records, whitener: Floats, sudden: bool, rows: Records, contributions: Floats
-) -> None:
-    for index in range(len(present)):
-        at = present[index].row
-        contributions[at], rows[at].troubled = contribution(present, whitener, index, sudden), True
-
-
-@inline
-def _chi2_score(distance: float, weight: float, count: int) -> float:
-    """Allow for a covariance that was estimated, as `normal` does for a variance."""
-    if not distance < MAX_SCORE:
-        return MAX_SCORE
-    freedom = max(1 / weight - count, 2.0)
-    return t_to_score(math.sqrt(distance * freedom * weight), freedom)
+def _expect(group: Record, channels: Records, work: Record, rows: Records, profile: Record) -> bool:
+    """Find the mode and the residuals. Return whether there are any."""
+    first, size = rows[work.first], len(channels)
+    work.is_passage, work.has_moved, work.trust = False, False, 1.0
+    if group.lead:
+        modes.follow(group, channels, work, rows)
+    is_warm = covariance.is_warm(group.modes[group.mode], size)
+    work.is_learning = not (first.muted or (profile.frozen and is_warm))
+    group.records += work.is_learning
+    if group.has_modes:
+        timetable.keep_time(group, first, work.is_learning)
+    work.span, timed = views.slow_span(first.gap), not math.isnan(first.time)
+    work.is_slow_known = views.is_slow_known(group.modes[group.mode], work.span, timed)
+    is_usable = False
+    for number in range(size):
+        part = work.parts[number]
+        if part.state != ABSENT:
+            residuals.expect(group, channels, work, number, rows[part.row], profile.memory)
+            is_usable |= part.state != ABSENT
+    work.is_warm = covariance.is_warm(group.modes[group.mode], size)  # It may have started again.
+    work.is_slow_known &= work.is_warm
+    return is_usable

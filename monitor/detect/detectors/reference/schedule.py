@@ -24,7 +24,7 @@ def look_back(
         days, count, in_a_row = history.NONE, 0, math.inf
         for visit in range(1, 8):
             back = visit * day
-            if has_weekends and _is_weekend(slot - back) != _is_weekend(slot):
+            if has_weekends and is_weekend(slot - back) != is_weekend(slot):
                 continue
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not (math.isnan(extreme) or history.is_own_echo(seasons, slot - back, day)):
@@ -92,7 +92,7 @@ def _compare_with_earlier(
     total = squares = 0.0
     for slot in range(seasons.slot - step, seasons.slot - 24 * DAYS - 1, -step):
         reach = history.extreme(seasons, slot, side) - base
-        if math.isnan(reach) or _is_weekend(slot) != _is_weekend(seasons.slot):
+        if math.isnan(reach) or is_weekend(slot) != is_weekend(seasons.slot):
             continue
         if reach > 2 * own_range:
             size = math.log(reach / own_range)
@@ -125,5 +125,5 @@ def _is_schedule(seasons: Record, side: int, base: float, reach: float, runs: in
 
 
 @inline
-def _is_weekend(slot: int) -> bool:
+def is_weekend(slot: int) -> bool:
     return (slot // 24 + 3) % 7 >= 5
