@@ -82,6 +82,8 @@ UUIDS = [str(uuid.UUID(int=random.Random(seed).getrandbits(128))) for seed in ra
         ("id", [7, 8, 9]),
         ("CPU", [0, 1]),
         ("turbina", [1, 2, 3]),
+        ("asset_no", [101, 102]),
+        ("itemid", [23011, 23012]),
         ("uuid", UUIDS),
         ("owner", UUIDS),
     ],
@@ -142,6 +144,42 @@ def test_states_constants_and_row_ids_do_not_name_series(field):
         {"time": iso(at), field: NOT_SERIES[field](at), "temp": DRAW.random()} for at in range(120)
     ]
     assert set(read_everywhere(records).names) == {"temp"}
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 2])
+@pytest.mark.parametrize(
+    ("field", "least", "most", "held"),
+    [("pump", 0, 1, 8), ("boiler", 0, 2, 8), ("fan", 0, 3, 8), ("cpu", 5, 60, 1)],
+)
+def test_a_things_state_or_load_is_a_value(field, least, most, held, rows_at_once):
+    draw = random.Random(4)
+    levels = [level for _ in range(320 // held) for level in [draw.randint(least, most)] * held]
+    records = [
+        {"time": iso(at // rows_at_once), field: level, "watts": 50 * level + draw.random()}
+        for at, level in enumerate(levels)
+    ]
+    assert set(read_everywhere(records).names) == {field, "watts"}
+
+
+@pytest.mark.parametrize("held", [10, 250])
+@pytest.mark.parametrize(
+    ("field", "texts"), [("valve", ["open", "closed"]), ("Motor", ["RUNNING", "STOPPED"])]
+)
+def test_a_things_state_in_words_names_no_series(field, texts, held):
+    records = [{"time": iso(at), field: texts[at // held % 2], "x": at + 0.5} for at in range(300)]
+    assert set(read_everywhere(records).names) == {"x"}
+    assert set(piped(as_json(records), 1).names) == {"x"}
+
+
+def test_registers_that_are_polled_one_after_another():
+    records = [
+        {"time": iso(60 * tick + 4 * slave + at), "slave": slave, "addr": 40001 + at}
+        | {"x": 100 * at + 30 * slave + DRAW.random()}
+        for tick in range(40)
+        for slave in (1, 2)
+        for at in (0, 1)
+    ]
+    assert len(entities(read_everywhere(records))) == 4
 
 
 def test_a_sensor_that_joins_long_after_the_start_is_kept_apart():

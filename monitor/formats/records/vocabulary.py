@@ -30,6 +30,7 @@ NEVER_VALUES = {
     *LABEL_NAMES,
     *("", "changepoint", "uuid", "serial", "serialnumber", "version", "updatedat", "receivedat"),
     *("unit", "units", "note", "notes", "comment", "comments", "remark", "remarks", "description"),
+    *("offsetinnanos", "millitm"),
 }
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
@@ -41,8 +42,17 @@ _THING = re.compile(
     r"(?:pump|motor|fan|valve|tank|boiler|compressor|turbine|inverter|engine|generator|robot|line"
     r"|cell|room|zone|building|plant|well|vehicle|probe|logger|gauge|topic|register|field|param"
     r"|parameter|point|datapoint|var|pv|tagpath|iface|interface|dev|disk|mount|cpu|gpu|core|pod"
-    r"|container|queue|mac|deveui|imei|serial|symbol|ticker)(?:id|name|no|nr|number|code|path)?"
+    r"|container|queue|mac|deveui|imei|serial|symbol|ticker|slave|addr)"
+    rf"(?:id|name|no|nr|number|code|path)?|(?:{'|'.join(_SOURCES)})(?:no|nr|number|code)|itemid"
 )
+_GAUGED = ("cpu", "gpu", "disk", "queue", "fan", "valve", "tank", "pv", "motor", "compressor")
+_STATE_TEXTS = {
+    *("open", "opened", "opening", "close", "closed", "closing", "shut", "run", "running", "stop"),
+    *("stopped", "stopping", "start", "started", "starting", "idle", "busy", "standby", "ready"),
+    *("on", "off", "auto", "manual", "hand", "low", "medium", "high", "full", "empty", "fault"),
+    *("trip", "tripped", "alarm", "error", "ok", "normal", "active", "inactive", "enabled"),
+    *("disabled", "online", "offline", "heating", "cooling", "loaded", "unloaded", "maintenance"),
+}
 _STATES = {
     *("status", "state", "mode", "phase", "stage", "step", "shift", "operator", "level", "flag"),
     *("user", "customer", "client", "account", "session", "request", "req", "trace", "span"),
@@ -117,6 +127,19 @@ def suggests_counter(name: str) -> bool:
 def suggests_thing(name: str) -> bool:
     """Something that has sensors, or a sensor's address."""
     return keyword(name) in SERIES_NAMES or bool(_THING.fullmatch(keyword(name)))
+
+
+def suggests_gauge(name: str) -> bool:
+    """A thing whose bare name also heads its load, speed or level."""
+    return keyword(name) in _GAUGED
+
+
+def is_numbered(name: str) -> bool:
+    return keyword(name).endswith(("id", "no", "nr", "number", "code", "addr", "register"))
+
+
+def is_state_text(text: str) -> bool:
+    return plain(text) in _STATE_TEXTS
 
 
 def suggests_state(name: str) -> bool:

@@ -15,7 +15,6 @@ from monitor.core.batch import Floats, Integers
 from monitor.formats.cells.values import Cell, split_unit
 from monitor.formats.records.judging.sample import Cells
 from monitor.formats.records.rows import name_text
-from monitor.formats.records.vocabulary import is_bare_id, suggests_state, suggests_thing
 
 MOST_CANDIDATES = 24
 LEFT_LATE = 0.2
@@ -33,6 +32,10 @@ class Candidate(NamedTuple):
     leaf: str
     is_number: bool
     """It would otherwise be a value, so it needs the strongest evidence."""
+    is_thing: bool
+    is_state: bool
+    may_be_reading: bool
+    """Numbers that could as well be a thing's load or state, as under `cpu`, or with 0 for off."""
 
 
 def codes(rows: Sequence[Cells], *keys: str) -> Integers:
@@ -99,17 +102,30 @@ class KeySearch:
 
     def find(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         varied = [each for each in candidates[:MOST_CANDIDATES] if not self.is_constant(each.key)]
-        varied.sort(key=lambda each: (each.is_number, suggests_state(each.leaf)))
+        varied.sort(key=lambda each: (each.is_number, each.is_state))
         in_order = np.arange(len(self.rows)), np.argsort(self.times, kind="stable")
         found = self._end_repeats(varied, in_order[0]) or self._end_repeats(varied, in_order[1])
         groups = self.base
         for each in found:
             groups = _joined(groups, self.codes(each.key))
+        if address := self._address([each for each in varied if each not in found], groups):
+            found = [*found, *address]
+            groups = _joined(groups, codes(self.rows, *(each.key for each in address)))
         for each in varied:
             parted = _joined(groups, self.codes(each.key))
             if each not in found and self._take_turns(each, groups, parted):
                 found, groups = [*found, each], parted
         return found
+
+    def _address(self, candidates: Sequence[Candidate], groups: Integers) -> list[Candidate]:
+        """Numbers that tell polled sensors apart only together, as a slave and its register do."""
+        parts = [c for c in candidates if c.is_number and c.is_thing and not c.may_be_reading]
+        if len(parts) < 2:
+            return []
+        parted = _joined(groups, codes(self.rows, *(each.key for each in parts)))
+        finer = all(_joined(groups, self.codes(each.key)).max() < parted.max() for each in parts)
+        polled = finer and self._keeps_pace(parted, least=0.9)
+        return parts if polled and self._take_turns(parts[0], groups, parted) else []
 
     def _end_repeats(self, candidates: Sequence[Candidate], order: Integers) -> list[Candidate]:
         """Add the coarsest of the fields that leave fewest rows late, until few are."""
@@ -132,20 +148,18 @@ class KeySearch:
         return found if explained else []
 
     def _is_credible(self, candidate: Candidate, groups: Integers, parted: Integers) -> bool:
-        if suggests_thing(candidate.leaf) or is_bare_id(candidate.leaf):
-            return True
+        if candidate.is_thing:
+            return not candidate.may_be_reading or self._come_round(parted)
         if candidate.is_number:
-            return not suggests_state(candidate.leaf) and self._separates(candidate, groups, parted)
+            return not candidate.is_state and self._separates(candidate, groups, parted)
         if self._keeps_pace(parted) and _late(groups, self.times) >= len(parted) / 4:
             return True
         long = LONG_SERIES * (parted.max() + 1) <= len(parted)
-        return not suggests_state(candidate.leaf) and (
-            long or self._separates(candidate, groups, parted)
-        )
+        return not candidate.is_state and (long or self._separates(candidate, groups, parted))
 
     def _take_turns(self, candidate: Candidate, groups: Integers, parted: Integers) -> bool:
-        is_thing = suggests_thing(candidate.leaf) or is_bare_id(candidate.leaf)
-        if not recurs(parted) or (suggests_state(candidate.leaf) and not is_thing):
+        is_thing = candidate.is_thing and not candidate.may_be_reading
+        if not recurs(parted) or (candidate.is_state and not is_thing):
             return False
         changes = _steps(groups, parted.astype(np.float64))[0] != 0
         returns = np.count_nonzero(changes) > parted.max() - groups.max()
@@ -159,6 +173,12 @@ class KeySearch:
             return True
         return len(changes) >= LONG_SERIES and (
             self._keeps_pace(parted, least=0.9) or self._separates(candidate, groups, parted)
+        )
+
+    def _come_round(self, groups: Integers) -> bool:
+        """Whether the groups report as polled sensors do, rather than by chance."""
+        return bool(np.ptp(np.unique(groups, return_counts=True)[1]) <= 1) or self._keeps_pace(
+            groups
         )
 
     def _keeps_pace(self, groups: Integers, least: float = 0.75) -> bool:

@@ -78,7 +78,7 @@ def find_keys(case: Case) -> None:
     for each in constant:
         if each.is_number and keyword(each.leaf) == "channel":
             known[each.key] = Field("series")  # such as 1.2, for a card and its input
-        elif nameless and not found and not each.is_number and _is_a_thing(each):
+        elif nameless and not found and not each.is_number and each.is_thing:
             known[each.key] = Field("series", found=True, usual=name_text(case.first[each.key]))
 
 
@@ -99,8 +99,19 @@ def _candidates(case: Case, series: Sequence[int]) -> list[Candidate]:
             fits = keyword(leaf) not in (*TIME_NAMES, *vocabulary.LABEL_NAMES, "changepoint")
             fits = fits and 2 * len(case.sample.filled(key)) > len(case.sample.rows())
         if fits:
-            candidates.append(Candidate(key, leaf, role == "value"))
+            candidates.append(_candidate(case, key, leaf, role == "value"))
     return candidates
+
+
+def _candidate(case: Case, key: str, leaf: str, is_number: bool) -> Candidate:
+    """A thing's name also heads its state: `valve` may hold `open` and `closed`, or 0 and 1."""
+    is_thing, is_state = suggests_thing(leaf) or is_bare_id(leaf), suggests_state(leaf)
+    cells = case.sample.filled(key) if is_thing else []
+    if cells and all(vocabulary.is_state_text(name_text(cell)) for cell in cells):
+        is_thing, is_state = False, True
+    is_switch = not vocabulary.is_numbered(leaf) and 0 in map(whole_number, cells)
+    may_be_reading = is_number and (is_switch or vocabulary.suggests_gauge(leaf))
+    return Candidate(key, leaf, is_number, is_thing, is_state, may_be_reading)
 
 
 def _has_other_value(case: Case, index: int) -> bool:
@@ -123,10 +134,6 @@ def _search(case: Case, base: Sequence[str], rows: Sequence[Cells]) -> KeySearch
     return KeySearch([rows[at] for at in np.flatnonzero(timed)], times[timed], base, values)
 
 
-def _is_a_thing(candidate: Candidate) -> bool:
-    return suggests_thing(candidate.leaf) or is_bare_id(candidate.leaf)
-
-
 def _adds_to(case: Case, found: Sequence[Candidate], key: str) -> bool:
     rows, keys = case.sample.rows(), [each.key for each in found]
     return bool(codes(rows, *keys, key).max() > codes(rows, *keys).max())
@@ -136,13 +143,14 @@ def _presumed(case: Case, candidates: Sequence[Candidate], search: KeySearch) ->
     """The likeliest key, while no text has come round again to show whether it is one."""
     at_once = len(set(search.times)) == 1 and bool(choose_time(case.columns, case.known))
     for each in sorted(candidates, key=lambda each: not suggests_thing(each.leaf)):
-        if each.is_number or not search.never_recurs(each.key):
+        is_a_state = each.is_state and not each.is_thing
+        if each.is_number or is_a_state or not search.never_recurs(each.key):
             continue
         several = not search.is_constant(each.key)
         if suggests_thing(each.leaf) and (several or is_text(case.first[each.key])):
             return [each]
         named = looks_like_a_name(case.first[each.key]) or (several and is_bare_id(each.leaf))
-        if at_once and named and not suggests_state(each.leaf) and len(search.rows) < AMPLE:
+        if at_once and named and not each.is_state and len(search.rows) < AMPLE:
             return [each]
     return []
 
