@@ -57,6 +57,13 @@ def test_it_changes_nothing(data, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.parametrize("cells", ["1.5,BAD", "n/a,GOOD"])
+def test_a_sample_with_no_value_to_score_is_warned_of(tmp_path, cells):
+    path = tmp_path / "dead.csv"
+    path.write_text(f"time,value,quality\n1767225600,{cells}\n1767225660,{cells}\n")
+    assert "warning sample 2 readings of 1 series, but every value is missing" in check(path)
+
+
 def test_a_model_is_shown_against_the_sample(data):
     monitor("fit", data, "--value", "pump", "-o", "model.json", "--threshold", "30", *NORMAL)
     assert "pump 100 none normal 30 the model" in check(data, "--model", "model.json")

@@ -34,6 +34,7 @@ class Sample:
         self._first: list[tuple[str, ...]] = []
         self._series: dict[str, _Series] = {}
         self._counts: Counter[str] = Counter()
+        self._has_values = False
         self._engine: Engine | None = None
         self._warnings: list[str] = []
         self._tally = Tally()
@@ -79,6 +80,7 @@ class Sample:
         self._run(batch)
         names = batch.series.to_list()
         self._counts.update(names)
+        self._has_values = self._has_values or not all(map(math.isnan, batch.value))
         for index in batch.series.arg_unique():
             timed = not math.isnan(batch.time[index])
             self._series.setdefault(names[index], _Series(batch.identify(index), timed))
@@ -102,6 +104,8 @@ class Sample:
             raise CheckWarning(f"{found}, and {len(self.rejects):,} rejected: {examples}")
         if not readings:
             raise CheckWarning("the input holds no records yet")
+        if not self._has_values:
+            raise CheckWarning(f"{found}, but every value is missing or flagged as bad")
         return found
 
     def mismatches(self, policy: Policy) -> Iterator[Finding]:
