@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import time
+from datetime import datetime
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.support.command import wait_for
 KILLS, RECORDS_A_LIFE = 100, 1500
 
 
-def live_and_die(scene, words, text, chance):
+def live_and_die(scene, words, text, chance, will_alert):
     """Feed one process `text` in odd pieces, and kill it somewhere along the way."""
     log = scene.alerts.with_name("log")
     process = life.begin(words, log)
@@ -25,7 +26,7 @@ def live_and_die(scene, words, text, chance):
         scene.append(text[:half])
         text = text[half:]
         # Some die replaying, and the others once they have sent something.
-        if chance.random() < 0.8:
+        if chance.random() < 0.8 and will_alert:
             wait_for(lambda: scene.alerts.stat().st_size > known or process.exitcode, timeout=600)
         for _ in range(chance.randrange(30)):
             size = chance.randrange(2500)
@@ -55,12 +56,17 @@ def test_sigkills_lose_and_double_nothing(tmp_path, detector):
     scene.append(lives[0] + lives[1])
     with Run(scene.flags, detector) as run:
         run.finish()
+    wanted = uninterrupted(records, detector)
+    times = [datetime.fromisoformat(alert["time"]).timestamp() for alert in wanted[0]]
     for text in lives[2:]:
-        live_and_die(scene, words, text, chance)
+        # `auto` comes to take the feed's regular faults for a routine.
+        first, *_, last, _ = text[: len(text) // 2].split(b"\n")
+        start, stop = (json.loads(line)["time"] for line in (first, last))
+        live_and_die(scene, words, text, chance, any(start <= at < stop for at in times))
         if chance.random() < 0.2:
             chance.choice([scene.rename, scene.copytruncate])()
     with Run(scene.flags, detector) as run:
         models = run.finish()
         assert not run.backend.status().losses
     alerts = [json.loads(line) for line in scene.alerts.read_bytes().splitlines()]
-    assert (comparable(alerts), models) == uninterrupted(records, detector)
+    assert (comparable(alerts), models) == wanted
