@@ -52,12 +52,12 @@ _NO_ONSET = Onset(0, 0.0, 0.0, False, False)
 
 @inline
 def sustained(model: Record, verdict: Verdict) -> Verdict:
-    """While a departure that an average found goes on, that average gives its score."""
+    """While a departure that an average found goes on, that average scores its far readings."""
     departure, views, view = model.departure, model.views, int(np.int64(model.cause))
     if departure.phase != DISPLACED or departure.run > 0 or not UNREST < view < VIEW_COUNT:
         return verdict
     ratio = departure.side * views.z[view] / np.float64(model.cause_tolerance)
-    agrees = departure.side * views.input[RESIDUAL] > 0
+    agrees = departure.side * views.z[RESIDUAL] > 3
     return Verdict(ratio, view, False) if agrees and ratio > verdict.ratio else verdict
 
 
@@ -144,13 +144,14 @@ def _onset(model: Record, x: float, baseline: Baseline, cause: int) -> Onset:
     medium, slow = abs(views.input[MEDIUM]), abs(views.input[SLOW])
     # Whichever view saw it, there would be little to see without the drift.
     has_crept = (
-        side * views.z[SLOW] > viewing.DRIFT_STDS
+        side * views.z[SLOW] > 2
         and viewing.samples(views, SLOW) >= 3
         and medium < slow + 4 / views.precision[MEDIUM]
         and abs(views.input[RESIDUAL]) < slow + viewing.AVERAGE_CLIP
     )
     view = SLOW if has_crept else cause
-    gradual = view == SLOW or (view == LONG and medium < 1.5 * abs(views.input[LONG]))
+    long = abs(views.input[LONG])
+    gradual = view == SLOW or (view == LONG and (medium < 1.5 * long or long < 1.5))
     if view == UNREST:
         level = max(views.input[UNREST] / views.mean[UNREST] - 1, 1.0)
         return Onset(side, level, 1 / views.rate[UNREST], True, False)

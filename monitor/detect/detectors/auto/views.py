@@ -37,6 +37,8 @@ AVERAGE_CLIP = 8.0
 FOLLOW_CLIP = 16.0
 BODY_STDS = 4.0
 MAX_Z = 1e15
+LEAST_DRIFT_STD = 0.15
+"""A long average can show a change of a fraction of σ, which nobody would be paged for."""
 DRIFT_STDS = 2.5
 DRIFT_PACE = 0.2
 """While the slow view is this far out, learning slows to this, so a drift cannot hide itself."""
@@ -240,4 +242,4 @@ def _least_variance(views: Record, reference: Record, view: int) -> float:
     if view == UNREST:
         return float(2 * white * (1 - MEAN_SIZE**2))
     # Growth that stalls leaves a small bias.
-    return float(max(white, 0.25**2 if reference.trend.slope else 0.0))
+    return float(max(white, (0.25 if reference.trend.slope else LEAST_DRIFT_STD) ** 2))
