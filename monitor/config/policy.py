@@ -33,6 +33,8 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     hold: float = 0.0
     counter: bool = False
     named_as_counter: bool = False
+    may_be_gauge: bool = False
+    """Its name is one that gauges have too, as in `replica_count`."""
     """Its readings are to show whether it is one."""
     transform: str = "none"
     silent: bool = True
@@ -122,14 +124,14 @@ class Policy:
     def choose(self, name: str, labels: dict[str, str], timed: bool) -> Choice:
         fit = self.fit(name)
         matched = self.matching(name, labels)
-        named = name.partition("{")[0].endswith(_COUNTER_NAMES) or name.endswith(_COUNTER_NAMES)
+        named = _counter_suffix(name)
         key = (matched, timed, named, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules = [self.detection.rules[index] for index in matched]
             self._choices[key] = self._choose(rules, fit, timed, named)
         return self._choices[key]
 
-    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool, named: bool) -> Choice:
+    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool, named: str) -> Choice:
         own = fit.detector if fit and not self._overrules_model else self.detector
         asked = _first(rules, "detector") or own
         detector = "normal" if asked == "auto" and not timed else asked
@@ -147,7 +149,8 @@ class Policy:
         given |= {"detector": detector, "alpha": alpha}
         # These settings are in the units of the value as it is read.
         in_own_units = given.keys() & {"counter", "min", "max", "min_deviation"}
-        given["named_as_counter"] = named and detector != "score" and not in_own_units
+        given["named_as_counter"] = bool(named) and detector != "score" and not in_own_units
+        given["may_be_gauge"] = named in ("_count", "_sum")
         profile = Profile(**given)
         if level.threshold is None:
             return Choice(profile, chi2_threshold(alpha or DEFAULT_ALPHA))
@@ -205,3 +208,10 @@ def glob(pattern: str) -> re.Pattern[str]:
 def _as_read(text: str) -> str:
     """Spell typed text as the formats spell names."""
     return unicodedata.normalize("NFC", text.replace("\u00a0", " ")).strip()
+
+
+def _counter_suffix(name: str) -> str:
+    metric = name.partition("{")[0]
+    if not (metric.endswith(_COUNTER_NAMES) or name.endswith(_COUNTER_NAMES)):
+        return ""
+    return next(end for end in _COUNTER_NAMES if metric.endswith(end) or name.endswith(end))

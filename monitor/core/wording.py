@@ -52,10 +52,12 @@ def against_band(value: float, low: float, high: float) -> str:
             edge = f"at least {low:g}" if math.isfinite(low) else f"at most {high:g}"
             return f"{value:g}, expected {edge}"
         return f"{value:g}"
-    if 0 in (low, high) and high - low < 1e-5 * abs(value):
+    if 0 in (low, high) and high - low < 1e-5 * min(abs(value), 1):
         low = high = 0.0
     size = max(abs(low), abs(high))
     width = high - low if high - low > max(1e-13 * size, 1e-200) else 0.0
+    if width < 1e-7 * min(size, abs(value - low)):
+        width = 0.0
     finest = min(width or math.inf, abs(value - low) + abs(value - high)) or 1.0
     needed = math.log10(max(size, 1e-300)) - math.log10(min(finest, 1e300)) + 2
     digits = min(max(3, int(needed)), 15)

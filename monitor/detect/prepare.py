@@ -47,7 +47,7 @@ def prepare(
             and series.counting != counters.GAUGE
             and not row.time <= series.latest
         ):
-            counters.classify(series, row, raw)
+            counters.classify(series, profile, row, raw)
         is_rate = counters.is_rate(series, profile)
         row.value = counters.rate(series, raw, row.time) if is_rate else raw
         row.unchanged = raw == series.raw

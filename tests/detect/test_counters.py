@@ -55,3 +55,16 @@ def test_a_fit_holds_the_rate_and_needs_no_warm_up(tmp_path, detector):
     firing = monitor("run", tmp_path / "new.csv", "--model", model).lines[0]
     assert firing["value"] == pytest.approx(2.5, rel=0.2)
     assert firing["expected"] == pytest.approx(10, rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["replica_count", "weight_sum"])
+@pytest.mark.parametrize("before", [[8, 8], [8, 9]])
+def test_a_gauge_with_a_counters_name_pages_when_it_falls_to_zero(name, before):
+    values = np.repeat([*before, 0, before[1]], [500, 2000, 100, 100])
+    outcome = engine(detector="auto").process(batch(values, name))
+    assert fired(outcome)[-1] == 2500
+
+
+def test_a_rates_summary_gives_its_unit():
+    outcome = engine().process(batch(counter(slow=slice(2500, 2600)), "latency_count"))
+    assert " a second, low since" in outcome.alerts[0].summary

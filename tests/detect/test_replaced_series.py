@@ -115,3 +115,13 @@ def test_a_word_of_five_letters_in_a_services_name_is_no_generated_part():
     cache, queue = (f"cpu{{pod=order-{word}-7d9f8b6c5-x2k4q}}" for word in ("cache", "queue"))
     assert family_name(cache) == family_name("cpu{pod=order-cache-58c6d7f4b-mwztb}")
     assert family_name(cache) != family_name(queue)
+
+
+def test_a_service_may_be_scaled_down_but_not_to_almost_nothing():
+    def paged(left):
+        lives = pods(20)
+        for name in list(lives)[-20 : len(lives) - left]:
+            lives[name] = (lives[name][0], 21 * HOUR)
+        return len(silences(watch(lives)[1]))
+
+    assert (paged(8), paged(1)) == (0, 4)

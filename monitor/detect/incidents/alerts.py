@@ -94,6 +94,8 @@ class AlertBuilder:
         if event.kind == ANOMALY:
             cause = self._catalog.scorers[profile.detector].describe(row, event.row)
             band = wording.against_band(row["value"], row["low"], row["high"])
+            if profile.counter or self._catalog.is_counter(event.slot):
+                band += " a second"
             finding = cause.phrase if math.isnan(row["value"]) else f"{band}, {cause.phrase}"
             channels = cause.channels
         elif event.kind == LIMIT:

@@ -14,6 +14,7 @@ MOST_RESTARTS = 12
 
 READINGS_TO_DECIDE = 12
 """Well within the warm-up, so that the change of meaning costs little."""
+RISES_UNLIKE_A_GAUGE = 10
 RISES_TO_BE_SURE = 64
 
 
@@ -32,18 +33,21 @@ def rate(series: Record, count: float, time: float) -> float:
 
 
 @rarely
-def classify(series: Record, row: Record, raw: float) -> None:
+def classify(series: Record, profile: Record, row: Record, raw: float) -> None:
     """Take in a reading of a series that is named as a counter. A change restarts its model."""
     was_rate, rises = series.counting >= YOUNG_RATE, series.rises
+    needed = RISES_UNLIKE_A_GAUGE if profile.may_be_gauge else 1
     if raw < series.raw:
-        series.counting = _after_fall(series, raw)
+        counting = _after_fall(series, raw)
+        if not (profile.may_be_gauge and not was_rate and counting == YOUNG_RATE):
+            series.counting = counting
         series.rises = 0
     else:
         series.rises = min(rises + (raw > series.raw), RISES_TO_BE_SURE)
         if series.rises == RISES_TO_BE_SURE or (series.counting == JUST_RESET and series.rises > 1):
             series.counting = RATE
-        elif series.counting == UNDECIDED and series.rises and series.count >= READINGS_TO_DECIDE:
-            series.counting = YOUNG_RATE
+        elif series.counting == UNDECIDED and series.count >= READINGS_TO_DECIDE:
+            series.counting = YOUNG_RATE if series.rises >= needed else UNDECIDED
     series.rested = raw == series.raw
     if was_rate != (series.counting >= YOUNG_RATE):
         row.restart = True

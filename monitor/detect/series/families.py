@@ -98,6 +98,7 @@ def note_reading(family: Record, series: Record, clock: float) -> None:
 def note_ending(family: Record) -> None:
     family.members -= 1
     family.endings += 1
+    family.unreplaced += 1
 
 
 @inline
@@ -111,7 +112,7 @@ def is_replaced(family: Record, series: Record) -> bool:
     """With enough turnover no successor is needed, as when a service is scaled down."""
     turnover = min(family.births, family.endings)
     is_rolled = turnover >= max(FEW_REPLACEMENTS, family.members / 10)
-    is_routine = turnover >= max(DOZENS, family.members)
+    is_routine = turnover >= max(DOZENS, family.members) and family.unreplaced <= 3 * family.members
     goes_on = family.seen - series.seen > patience(series) / 2
     return bool(goes_on and (is_routine or (is_rolled and has_successor(family, series))))
 
@@ -121,7 +122,8 @@ def _enter(family: Record, series: Record, clock: float) -> None:
     family.members += 1
     if series.ending != REPORTING:
         series.ending, family.endings = REPORTING, max(family.endings - 1, 0.0)
+        family.unreplaced = max(family.unreplaced - 1, 0)
     elif family.established:
         kept = math.exp(min(family.born - clock, 0.0) / MEMORY)
         family.births, family.endings = kept * family.births + 1, kept * family.endings
-        family.born = clock
+        family.born, family.unreplaced = clock, 0

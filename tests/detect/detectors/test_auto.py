@@ -228,6 +228,15 @@ def test_a_start_at_an_error_code_is_left_behind():
     assert fired(auto(values, 300)) == [40, 900]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_machine_with_four_speeds_is_learned(seed):
+    random = np.random.default_rng(seed)
+    speeds = np.repeat(random.integers(1, 4, 400).cumsum() % 4, random.integers(30, 240, 400))
+    values = 30.0 * (speeds + 1) + unit_noise(len(speeds), seed)
+    values[20_000:20_020] = 0
+    assert [at for at in fired(auto(values)) if at >= 15_000] == [20_000]
+
+
 def test_a_pause_in_a_smooth_series_is_no_jump():
     values = daily_cycle(8, 60)
     times = START + 60.0 * np.arange(len(values))

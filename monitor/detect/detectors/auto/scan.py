@@ -89,7 +89,10 @@ def scan(
                 verdict = judgement.apply_rules(model, now, verdict)
             row.score = judgement.SCORE_AT_1 * verdict.ratio**2
             unusual = row.score > row.threshold
-            is_evidence = not (kind.is_elsewhere or (kind.is_job and departure.phase == DISPLACED))
+            # What is tiny beside the fault shows that it is over, even if it looks like a job.
+            is_tiny = abs(r) * now.std < 0.02 * departure.unit * abs(departure.mean_d)
+            is_hidden = kind.is_job and departure.phase == DISPLACED and not is_tiny
+            is_evidence = not (kind.is_elsewhere or is_hidden)
             if is_evidence and machine.is_needed(departure, row, series):
                 change = departures.follow(model, row, series, profile, now, verdict)
                 verdict = departures.sustained(model, verdict)

@@ -11,7 +11,7 @@ SLOTS = 24 * DAYS
 WEEK = 168
 CLEAN, HELD, HELD_LONG, VOID = range(4)
 """A slot was outside any departure; in its first day; in a later one; or is not to be kept."""
-LEVEL_COUNT = 4
+LEVEL_COUNT = 6
 UNRELATED = 128.0
 """A past extreme that is this many times farther out excuses nothing: it may be an error code."""
 LOW, HIGH = 0, 1
@@ -42,16 +42,16 @@ SEASONS = np.dtype(
         *_numbers("daily_weight", "weekly_weight"),
         *_numbers("step"),  # by how much this slot tends to differ from the last
         ("curve", "f8", (3,)),  # the seasons' part of the expected value: before, now and next
-        ("spreads", "f8", (3,)),  # likewise, σ as a share of the series' `scale`
+        ("spreads", "f4", (3,)),  # likewise, σ as a share of the series' `scale`
+        ("visits", "f4"),
         *_numbers("phase_sum", "level_sum", "low", "high", "spread_sum"),
         *((name, "f4") for name in ("count", "level_count", "spread_count")),
         ("held", "u1"),  # of the present slot
         *_numbers("missed", "missed_level", "missed_base"),  # see `schedule.find_missed_job`
-        *_numbers("unit", "visits", "daily_offset"),
+        *_numbers("unit", "daily_offset"),
         *_numbers("daily_product", "daily_square", "weekly_product", "weekly_square"),
         ("outlooks", OUTLOOK, (3,)),
         ("spread", "f4", (24,)),
-        ("scratch", "f4", (DAYS,)),
         ("history", SLOT, (SLOTS,)),
     ],
     align=True,
@@ -59,8 +59,8 @@ SEASONS = np.dtype(
 
 LEVEL = np.dtype(
     [
-        *_numbers("mean", "variance", "inverse_std", "n", "weight"),
-        *((name, "f4") for name in ("skewness", "kurtosis", "visits")),
+        *_numbers("mean", "variance", "inverse_std"),
+        *((name, "f4") for name in ("n", "weight", "skewness", "kurtosis", "visits")),
         ("routine", "?"),
         ("counted", "?"),  # it has had its one visit of the present departure
     ],

@@ -185,21 +185,30 @@ def _winsorised_mean(
 ) -> tuple[float, bool]:
     """With a quarter at each end drawn in. Also, whether those left out are the rule."""
     count = left_out = 0
-    per_unit = 1 / (seasons.unit or 1.0)
-    highest = lowest = history.NONE
+    total, highest, lowest = 0.0, history.NONE, history.NONE
     for visit in range(1, visits + 1):
-        mean = history.mean(seasons, slot - visit * step) + growth * visit * step
-        if math.isnan(mean) or history.is_own_echo(seasons, slot - visit * step, step):
-            continue
-        if history.held(seasons, slot - visit * step) and not with_held:
+        mean, is_held = _earlier(seasons, slot, visit * step, step, growth)
+        if is_held and not with_held:
             left_out += 1
-            continue
-        seasons.scratch[count], count = mean * per_unit, count + 1
-        highest, lowest = history.keep_largest(highest, mean), history.keep_largest(lowest, -mean)
-    total, low, high = 0.0, -lowest[(count + 1) // 4], highest[(count + 1) // 4]
-    for visit in range(count):
-        total += min(max(seasons.unit * seasons.scratch[visit], low), high)
+        elif not math.isnan(mean):
+            count += 1
+            highest = history.keep_largest(highest, mean)
+            lowest = history.keep_largest(lowest, -mean)
+    low, high = -lowest[(count + 1) // 4], highest[(count + 1) // 4]
+    for visit in range(1, visits + 1):
+        mean, is_held = _earlier(seasons, slot, visit * step, step, growth)
+        if not math.isnan(mean) and (with_held or not is_held):
+            total += min(max(mean, low), high)
     return total / count, left_out > max(count, step < WEEK)
+
+
+@inline
+def _earlier(seasons: Record, slot: int, back: int, step: int, growth: float) -> tuple[float, bool]:
+    """An earlier slot's mean, or NaN if it is of no use, and whether it was in a departure."""
+    mean = history.mean(seasons, slot - back) + growth * back
+    if math.isnan(mean) or history.is_own_echo(seasons, slot - back, step):
+        return math.nan, False
+    return mean, history.held(seasons, slot - back) > 0
 
 
 @rarely
