@@ -61,3 +61,14 @@ def test_a_counter_is_still_one_after_a_crash_loop(detector, restarts):
     assert outcome.rows["value"][-1000:].mean() == pytest.approx(100 / 60, rel=0.02)
     assert not timeline(outcome) or timeline(outcome)[-1][1] != "firing"
     assert restarts > 12 or not fired(outcome)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_outage_of_a_filling_disk_resolves_when_it_is_back(seed):
+    hours = np.arange(12 * DAY) / 60
+    writes = np.random.default_rng(seed).gamma(2, 7e5, len(hours))
+    used = 4e11 + np.cumsum(writes * (1 + 0.6 * np.sin(2 * np.pi * hours / 24)))
+    start = 10 * DAY + 300
+    used[start : start + 240] = 0
+    events = [event for event in timeline(run(used, detector="auto")) if event[0] >= start]
+    assert events[:2] == [(start, "firing"), (start + 253, "recovered")]

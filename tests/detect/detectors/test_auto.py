@@ -237,6 +237,15 @@ def test_a_machine_with_four_speeds_is_learned(seed):
     assert [at for at in fired(auto(values)) if at >= 15_000] == [20_000]
 
 
+@pytest.mark.parametrize("every", [60, 300, 3600])
+def test_a_daily_job_that_does_not_run_is_news(every):
+    seconds = np.arange(0, 24 * DAY, every)
+    is_on = (seconds % DAY // 3600 == 2) & (seconds // DAY != 18)
+    values = 10 + unit_noise(len(seconds)) + 60 * is_on
+    (late,) = (at * every for at in fired(auto(values, every)) if at * every > 4 * DAY)
+    assert 2 * 3600 <= late - 18 * DAY <= 3 * 3600
+
+
 def test_a_pause_in_a_smooth_series_is_no_jump():
     values = daily_cycle(8, 60)
     times = START + 60.0 * np.arange(len(values))

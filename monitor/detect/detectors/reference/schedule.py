@@ -72,7 +72,7 @@ def find_missed_job(reference: Record) -> None:
     """At an hour's end, set `missed` to the size of any failure, signed by the job's side."""
     seasons = reference.seasons
     seasons.missed = 0.0
-    has_range = seasons.count >= 3 or reference.levels.in_force
+    has_range = seasons.count >= 3 or reference.levels.in_force or 3 * reference.gap > HOUR
     if seasons.width != HOUR or reference.trend.slope != 0 or not has_range:
         return
     own_range = max(seasons.high - seasons.low, 3 * reference.change, reference.floor)
