@@ -61,7 +61,7 @@ FAMILY = np.dtype(
         ("born", "f8"),  # and at the first reading of the newest
         ("births", "f4"),  # both fade
         ("endings", "f4"),
-        ("unreplaced", "i4"),  # endings since the last birth
+        ("unreplaced", "i4"),  # endings with no successor, since the last birth
         ("members", "i4"),  # that are reporting
         ("established", "?"),  # a member has a rhythm, so a new one is no part of the start-up
     ]

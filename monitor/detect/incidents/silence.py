@@ -95,7 +95,7 @@ def _is_news(
         return not series.silent
     if series.ending == REPORTING:
         series.ending = ENDED
-        families.note_ending(family)
+        families.note_ending(family, series)
         log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
     if families.is_replaced(family, series):
         log_event(events, index, slot, SILENT, RETIRED, math.nan)

@@ -95,10 +95,10 @@ def note_reading(family: Record, series: Record, clock: float) -> None:
 
 
 @inline
-def note_ending(family: Record) -> None:
+def note_ending(family: Record, series: Record) -> None:
     family.members -= 1
     family.endings += 1
-    family.unreplaced += 1
+    family.unreplaced += not has_successor(family, series)
 
 
 @inline

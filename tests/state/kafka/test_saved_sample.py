@@ -16,6 +16,7 @@ SAMPLE = msgspec.msgpack.decode(
     gzip.decompress(Path(__file__).with_name("topic-v1.msgpack.gz").read_bytes())
 )
 RECORDS = feed(1000)
+MEASURES = {"expected", "low", "high", "score", "peak", "peak_score", "summary"}
 
 
 def test_models_open_incidents_and_waiting_alerts_go_on(broker, receiver):
@@ -32,7 +33,9 @@ def test_models_open_incidents_and_waiting_alerts_go_on(broker, receiver):
     words = ["--group", "sample", "--until-idle", 1, "--listen", "off", "--webhook", receiver.url]
     log = monitor("run", broker.url(topic), *words).err
     (first, end, *later), _ = uninterrupted(RECORDS, "auto")
-    end["peak"] = ANY  # The worst reading is chosen by scores, of which some were version 1's.
+    # A migrated model has not learned quite what a new one would have.
+    for alert in (end, *later):
+        alert |= dict.fromkeys(alert.keys() & MEASURES, ANY)
     assert "Done: 444 readings" in log
     assert comparable(broker.read(f"{topic}.alerts")) == [end, *later]
     # The incident is long over, but the webhook may have heard of it.
