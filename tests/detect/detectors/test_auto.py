@@ -112,7 +112,7 @@ HEALTHY = {
 @pytest.mark.parametrize("kind", HEALTHY)
 def test_other_shapes_of_noise_seldom_alert_and_hide_no_fault(kind, every):
     values = HEALTHY[kind](np.random.default_rng(0), 20_000).astype(float)
-    values[19_000] += 6 * np.abs(np.diff(values)).max()
+    values[19_000] += 4 * np.abs(np.diff(values)).max()
     alerts = fired(auto(values, every))
     assert 19_000 in alerts
     assert len(alerts) <= {"Student t3": 60, "lognormal": 30, "random walk": 15}.get(kind, 3)

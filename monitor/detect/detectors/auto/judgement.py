@@ -51,6 +51,7 @@ SURE_STDS = 8.0
 NORMAL_STDS = 6.5
 HEAVINESS_POWER = 8
 UNHEARD_OF_STDS = 24.0
+JUMP_STDS = 12.0
 ZERO_STDS = 2.5
 LEAST_SAMPLES = 12
 
@@ -171,13 +172,16 @@ def _most_tolerance(model: Record, now: Expectation, view: int, z: float) -> flo
     side = HIGH if z > 0 else LOW
     if view == SLOW or (view >= MEDIUM and abs(model.views.input[view]) > 5):
         return max(SURE_STDS, 2 * 2.0 ** peaks.ranked(model.peaks, side, view, 7))
+    largest = 2.0 ** peaks.ranked(model.peaks, side, view, 0)
+    if view == STEP:
+        return max(JUMP_STDS, 3 * largest)
     is_longest = view == SHORT and samples(model.views, MEDIUM) < LEAST_SAMPLES
     # A machine that is slow to change its level lingers between them.
     if not (view in BAND_VIEWS or is_longest) or levels.is_between(model.reference.levels, now.y):
         return math.inf
     # Normal noise has peaks of 3σ too.
     routine = 3 * (2.0 ** peaks.routine(model.peaks, side, view, RANKS - 4, log2(abs(z))) - 2)
-    unheard_of = max(UNHEARD_OF_STDS, 4 * 2.0 ** peaks.ranked(model.peaks, side, view, 0))
+    unheard_of = max(UNHEARD_OF_STDS, 4 * largest)
     by_body = NORMAL_STDS * heaviness(model.views) ** HEAVINESS_POWER
     return float(max(min(by_body, unheard_of), routine))
 
@@ -198,9 +202,11 @@ def _is_candidate(model: Record, now: Expectation, view: int, z: float) -> bool:
         return bool(z > 0 and abs(views.z[INNOVATION]) >= 1.5 and abs(r) >= 1)
     if view >= SHORT and r < min(abs(views.input[view]), 1.0) / 2:
         return False
-    if view < RESIDUAL and r < 1:
+    # A series that wanders may jump and still be well inside its range.
+    is_jump = view == STEP and abs(z) > JUMP_STDS and abs(forecast(views.residual)) < 3
+    if view < RESIDUAL and r < 1 and not is_jump:
         return False
-    if view == STEP and views.z[INNOVATION] / z < 0.2:
+    if view == STEP and views.z[INNOVATION] / z < (0.05 if is_jump else 0.2):
         return False
     # The reference may have jumped rather than the value.
     if view == INNOVATION and views.input[STEP] / (views.input[INNOVATION] * now.std) < 0.3:
