@@ -47,19 +47,25 @@ def simulated():
         print(f"| `{kind.__name__}` |", " | ".join(cells), "|", flush=True)
 
 
-def servers(series, scorer):
+def servers(series, scorer, detector):
     totals = {"Held out": np.zeros((2, 3), int), "Tuned on": np.zeros((2, 3), int)}
     for file in sorted(series.glob("*.csv*")):
-        scores = monitor("score", file, "--detector", "hotelling").out.encode()
+        scores = monitor("score", file, "--detector", detector).out.encode()
         rows = pl.read_csv(scores, columns=["alert", "anomaly"])
-        alerts, flagged = (rows[name].to_numpy() > 0 for name in ("alert", "anomaly"))
-        before = np.convolve(flagged, [0] + [1] * QUIET_ROWS)[: len(flagged)]
         labels = pl.read_csv(file, infer_schema=False)["label"].cast(float).to_numpy()
+        # `auto` gives a row for each metric.
+        alerts, flagged = (
+            rows[name].to_numpy().reshape(len(labels), -1).any(axis=1)
+            for name in ("alert", "anomaly")
+        )
+        before = np.convolve(flagged, [0] + [1] * QUIET_ROWS)[: len(flagged)]
         known = ~np.isnan(labels)
         part = "Tuned on" if any(name in file.name for name in TUNED_ON) else "Held out"
         for index, raised in enumerate((alerts, flagged & (before == 0))):
             totals[part][index] += scorer["count"](labels[known] > 0, raised[known])
-    print("\n| Servers | F1 by alerts | Caught, missed, false | F1 by flags |\n|---|---|---|---|")
+    print(
+        f"\n| `{detector}` | F1 by alerts | Caught, missed, false | F1 by flags |\n|---|---|---|---|"
+    )
     for part, (by_alerts, by_flags) in (totals | {"All": sum(totals.values())}).items():
         first, second = (100 * scorer["f1"](*counts) for counts in (by_alerts, by_flags))
         print(f"| {part} | {first:.1f} | {', '.join(map(str, by_alerts))} | {second:.1f} |")
@@ -73,7 +79,9 @@ def main():
     simulated()
     if args.data:
         scorers = args.scorers or args.data.resolve().parent / "scorers"
-        servers(args.data / "smd" / "series", runpy.run_path(scorers / "incident_score.py"))
+        scorer = runpy.run_path(scorers / "incident_score.py")
+        for detector in ("hotelling", "auto"):
+            servers(args.data / "smd" / "series", scorer, detector)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from monitor.cli.check.findings import CheckWarning
 from monitor.cli.check.sample import Sample
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.cluster import PATIENCE, Cluster, Topic
+from monitor.clients.kafka.logins import target_settings
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.text import counted
@@ -66,7 +67,8 @@ def routes(settings: Settings) -> Routes:
 def check_target(target: str, settings: Settings) -> str:
     address = parse_address(target)
     try:
-        topic = _Untouched(address.servers, settings.kafka).ensure(address.topic)
+        cluster = _Untouched(address.servers, target_settings(address, settings))
+        topic = cluster.ensure(address.topic)
     except _MissingError as missing:
         return str(missing)
     return f"{address} ({counted(topic.size, 'partition')})"

@@ -66,10 +66,6 @@ class Feed:
         """Messages wait that may be due before any more arrive."""
         return False
 
-    @property
-    def needs_checkpoint(self) -> bool:
-        return False
-
     def take(self, drained: bool) -> Iterator[tuple[Batch, bool]]:
         """Yield batches, each with whether it is a replay. `drained`: nothing more has arrived."""
         (buffer,) = self.buffers

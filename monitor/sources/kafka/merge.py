@@ -19,7 +19,6 @@ from monitor.sources.kafka.feed import Feed, PartitionBuffer, Place
 
 TICK = 0.02
 """Seconds between batches of a live feed, which keeps the list of cuts short."""
-MAX_CUTS = 500
 BUFFER_LIMIT = 50_000
 """A partition with this many messages waiting is not read until half of them have gone."""
 TOTAL_LIMIT = 100_000
@@ -37,10 +36,6 @@ class MergedFeed(Feed):
     @property
     def holding(self) -> bool:
         return any(len(backlog) or backlog.buffer.arrived for backlog in self._backlogs)
-
-    @property
-    def needs_checkpoint(self) -> bool:
-        return self._cuts_done > MAX_CUTS
 
     def take(self, drained: bool) -> Iterator[tuple[Batch, bool]]:
         now = monotonic()

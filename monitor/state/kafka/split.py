@@ -68,7 +68,8 @@ class Split:
                     moved.append(maker.message(queue, message))
             with closing(self._engine.part(np.array(self.slots[at], np.int64))) as engine:
                 claims |= Claims(str(at), engine).changes()
-                _store(writer, maker, engine, Place(at, place.topic_id, place.mark, place.mark, []))
+                start = Place(at, place.topic_id, place.mark, place.mark, [], place.judged)
+                _store(writer, maker, engine, start)
         gone = [record._replace(value=None) for _, record in waiting]
         writer.commit([*gone, *moved, *merged.own.erase()], {}, None)
         entries: Mapping[str, bytes | None] = (

@@ -32,7 +32,6 @@ def test_alerts_commit_while_a_quota_holds_up_a_checkpoint(make_scene):
 def test_a_merged_feed_needs_no_checkpoint_to_keep_its_commits_small(make_scene, monkeypatch):
     monkeypatch.setattr(shards, "CUTS_PER_RECORD", 3)
     monkeypatch.setattr(merge, "TICK", 0)
-    monkeypatch.setattr(merge, "MAX_CUTS", 5)
     scene = make_scene(partitioning="merged", merge_wait="0s")
     for first, last in ((0, 14), (14, 30)):
         with scene.worker() as worker:

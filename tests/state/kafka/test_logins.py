@@ -120,6 +120,7 @@ def test_a_target_on_another_cluster_gets_its_own_login(scene, broker, monkeypat
         source.send(FEED)
         monitor("run", "-c", config, "--until-idle", "0.3")
         source.assert_as_if_uninterrupted(scene.broker.read(scene.topic))
+        assert f"/{scene.topic} (" in monitor("check", "-c", config).out
 
 
 @pytest.mark.parametrize(
