@@ -63,9 +63,8 @@ def servers(series, scorer, detector):
         part = "Tuned on" if any(name in file.name for name in TUNED_ON) else "Held out"
         for index, raised in enumerate((alerts, flagged & (before == 0))):
             totals[part][index] += scorer["count"](labels[known] > 0, raised[known])
-    print(
-        f"\n| `{detector}` | F1 by alerts | Caught, missed, false | F1 by flags |\n|---|---|---|---|"
-    )
+    print(f"\n| `{detector}` | F1 by alerts | Caught, missed, false | F1 by flags |")
+    print("|---" * 4 + "|")
     for part, (by_alerts, by_flags) in (totals | {"All": sum(totals.values())}).items():
         first, second = (100 * scorer["f1"](*counts) for counts in (by_alerts, by_flags))
         print(f"| {part} | {first:.1f} | {', '.join(map(str, by_alerts))} | {second:.1f} |")
