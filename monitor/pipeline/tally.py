@@ -52,6 +52,7 @@ class Tally(Listener):
         self._last_reject: Reject | None = None
         self._share, self._recent_share = RejectShare(), RejectShare(RECENT_RECORDS)
         self._churn = Churn(is_feed)
+        self._has_values = False
         self._admitted: WeakKeyDictionary[EngineView, int] = WeakKeyDictionary()
         self._problems: list[str] | None = []
         self._uncommitted: WeakKeyDictionary[EngineView, Integers] = WeakKeyDictionary()
@@ -77,6 +78,7 @@ class Tally(Listener):
 
     def _accept(self, batch: Batch, readings: int) -> None:
         records = count_records(batch) if readings else 0
+        self._has_values = self._has_values or not np.isnan(batch.value).all()
         self._share.accept(records, readings)
         self._recent_share.accept(records, readings)
         self._problems = None
@@ -159,6 +161,11 @@ class Tally(Listener):
             )
         if problem := self.mostly_rejected() or self.churn():
             raise InputError(problem)
+        if self.readings and not self._has_values:
+            self._warn(
+                "Nothing was scored: every value is missing or flagged as bad. If a column is "
+                "wrongly taken for a quality flag, list it in --value"
+            )
 
     def mostly_rejected(self) -> str | None:
         if not self._share.is_most:

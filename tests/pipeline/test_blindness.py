@@ -105,3 +105,13 @@ def test_check_gives_the_warnings_of_a_run(tmp_path, monkeypatch, files, flags, 
         saved(tmp_path / f"{number}.jsonl", ({"time": START + at, "value": 1} for at in times))
     for command in ("run", "check"):
         assert warning in said(command, "*.jsonl", *flags, status=0)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("cells", ["1,BAD", ",GOOD"])
+def test_an_input_with_no_usable_value_gets_a_warning(tmp_path, command, cells):
+    text = "time,value,quality\n" + "".join(f"{START + at},{cells}\n" for at in range(50))
+    (data := tmp_path / "a.csv").write_text(text)
+    assert "every value is missing or flagged as bad" in said(command, data, status=0)
+    data.write_text(f"{text}{START + 50},1,GOOD\n")
+    assert "every value is missing" not in said(command, data, status=0)
