@@ -311,3 +311,70 @@ def test_a_unit_that_each_series_keeps_to_is_dropped_and_any_other_rejected():
     mixed = [{"time": iso(at), "delay": "1.2 s" if at == 3 else "900 ms"} for at in range(9)]
     read = read_everywhere(mixed)
     assert (read.values, len(read.rejects)) == ([900] * 8, 1)
+
+
+def with_column(name, cells):
+    return [{"time": iso(60 * at), name: cell, "x": at % 5 + 0.5} for at, cell in enumerate(cells)]
+
+
+@pytest.mark.parametrize("name", ["packet", "scan", "Record"])
+def test_a_count_is_a_row_number_only_if_it_counts_up(name):
+    draw = random.Random(5)
+    counts = [draw.randrange(400) for _ in range(90)]
+    assert set(read_everywhere(with_column(name, counts)).names) == {name, "x"}
+    for numbers in (range(90), range(0, 900, 10), [at // 2 % 16 for at in range(90)]):
+        assert set(read_everywhere(with_column(name, numbers)).names) == {"x"}
+
+
+def test_each_device_may_number_its_own_packets():
+    records = sensors("device", ["a", "b"])
+    for at, record in enumerate(records):
+        record["packet"] = at // 2 + 5000 * (at % 2)
+    assert not any("packet" in name for name in read_everywhere(records).names)
+
+
+@pytest.mark.parametrize("name", ["valid", "good", "q"])
+@pytest.mark.parametrize("peak", [3, 192])
+def test_a_small_count_is_no_flag(name, peak):
+    read = read_everywhere(with_column(name, [0, 0, 1, 0, 2, 0, 0, 3] * 9 + [peak]))
+    assert set(read.names) == {name, "x"}
+    assert None not in read.values
+
+
+@pytest.mark.parametrize("name", ["heater", "pump"])
+def test_a_switch_that_flips_on_every_row_is_a_value(name):
+    records = [
+        {"time": iso(60 * at), name: at % 2, "watts": 300 * (at % 2) + at % 7 / 10}
+        for at in range(90)
+    ]
+    assert set(read_everywhere(records).names) == {name, "watts"}
+
+
+@pytest.mark.parametrize(
+    ("texts", "is_rare", "step", "is_key"),
+    [
+        (("kitchen", "freezer"), lambda at: at % 10 == 0, -40, True),
+        (("kitchen", "freezer"), lambda at: random.Random(at).random() < 0.05, -40, True),
+        (("kitchen", "freezer"), lambda at: at % 10 == 0, 0, False),
+        (("wash", "spin"), lambda at: at % 40 < 5, 40, False),
+        (("normal", "spike"), lambda at: at % 10 == 0, 40, False),
+    ],
+)
+def test_a_sensor_that_seldom_reports_is_kept_apart(texts, is_rare, step, is_key):
+    draw = random.Random(6)
+    records = [
+        {"time": iso(60 * at), "loc": texts[is_rare(at)], "c": step * is_rare(at) + draw.random()}
+        for at in range(600)
+    ]
+    assert len(set(read_everywhere(records).names)) == 1 + is_key
+
+
+def test_parts_of_a_time_are_not_scored():
+    zabbix = [
+        {"itemid": 7 + at % 2, "clock": START + at // 2, "value": 1.5, "ns": at * 7654321}
+        for at in range(60)
+    ]
+    assert set(read_everywhere(zabbix).values) == {1.5}
+    senml = [[{"bt": START + at, "n": "a", "v": 1.5}, {"n": "b", "v": 2.5}] for at in range(30)]
+    assert read_text(as_json(senml)).values == [1.5, 2.5] * 30
+    assert set(read_everywhere(with_column("bt", [36, 37] * 9)).names) == {"bt", "x"}

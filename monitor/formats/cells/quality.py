@@ -49,9 +49,15 @@ def good_code(cells: Sequence[Cell]) -> int | None:
     if None in counts or not 0 < len(counts) <= _MOST_CODES:
         return None
     commonest, count = counts.most_common(1)[0]
-    if counts[OPC_GOOD] and commonest in (0, OPC_GOOD):
+    # A count that is mostly 0 may touch 192, but is far more often 1, 2 or 3.
+    if counts[OPC_GOOD] > counts[1] + counts[2] + counts[3] and commonest in (0, OPC_GOOD):
         return OPC_GOOD
     return commonest if commonest in (0, 1) and 2 * count >= len(cells) else None
+
+
+def are_counts(cells: Sequence[Cell]) -> bool:
+    """Whether small numbers go past the 0 and 1 of a yes or no."""
+    return any(1 < (_code(cell) or 0) < 64 for cell in cells)
 
 
 def is_bad(cell: Cell, good: int | None) -> bool:

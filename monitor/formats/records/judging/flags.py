@@ -41,6 +41,8 @@ def as_flag(case: Case, index: int) -> Field | None:
     if quality.are_truths(cells) and word not in ("status", "flag"):
         return Field("flag", of=owners)
     good = quality.good_code(cells)
+    if word in ("valid", "good") and good != quality.OPC_GOOD and quality.are_counts(cells):
+        return None
     if good == quality.OPC_GOOD or (good is not None and not vague):
         return Field("flag", good=1 if word in ("valid", "good") else good, of=owners)
     is_ua = quality.are_status_codes(cells) and (is_code or not vague)

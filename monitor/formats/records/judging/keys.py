@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.batch import Floats, Integers
-from monitor.formats.cells.values import Cell, split_unit
+from monitor.formats.cells.values import Cell, split_unit, whole_number
 from monitor.formats.records.judging.sample import Cells
 from monitor.formats.records.rows import name_text
+from monitor.formats.records.vocabulary import is_numbered, is_state_text
 
 MOST_CANDIDATES = 24
 LEFT_LATE = 0.2
@@ -25,6 +26,10 @@ TURNS = 0.3
 """The share of rows at which a key changes if sensors take turns. A state changes far less."""
 SEPARATED = 0.3
 """How much of the step from one value to the next is left once distinct sensors are parted."""
+APART = 0.15
+"""The same for a sensor that seldom reports, of the step between it and the others."""
+_NO_REMARK = ("", "-", "none", "good", "nominal", "regular", "baseline", "benign", "healthy")
+"""Beside one of these, a rare text marks unusual readings of the same sensor."""
 
 
 class Candidate(NamedTuple):
@@ -163,9 +168,13 @@ class KeySearch:
             return False
         changes = _steps(groups, parted.astype(np.float64))[0] != 0
         returns = np.count_nonzero(changes) > parted.max() - groups.max()
-        if not returns or changes.mean() < (TURNS / 10 if is_thing else TURNS):
+        if not returns or changes.mean() < TURNS / 10:
             return False
+        if not is_thing and changes.mean() < TURNS:
+            return not candidate.is_number and self._report_unevenly(candidate, groups, parted)
         if candidate.is_number:
+            if not is_thing and self._is_switch(candidate) and self._keeps_pace(groups):
+                return False
             return (is_thing or self._keeps_pace(parted)) and self._separates(
                 candidate, groups, parted
             )
@@ -174,6 +183,30 @@ class KeySearch:
         return len(changes) >= LONG_SERIES and (
             self._keeps_pace(parted, least=0.9) or self._separates(candidate, groups, parted)
         )
+
+    def _is_switch(self, candidate: Candidate) -> bool:
+        numbers = {whole_number(row.get(candidate.key)) for row in self.rows}
+        return numbers <= {0, 1, None} and not is_numbered(candidate.leaf)
+
+    def _report_unevenly(self, candidate: Candidate, groups: Integers, parted: Integers) -> bool:
+        """Whether rare texts come singly, as no state does, and each with a level of its own."""
+        texts = {name_text(row.get(candidate.key)) for row in self.rows}
+        if any(is_state_text(text) or text.lower() in _NO_REMARK for text in texts):
+            return False
+        changes = _steps(groups, parted.astype(np.float64))[0] != 0
+        own = self.codes(candidate.key)
+        rare = own != np.bincount(own).argmax()
+        if changes.sum() < max(LONG_SERIES, rare.sum()):
+            return False
+        for key in self._values[:4]:
+            values = np.array([_number(row.get(key)) for row in self.rows])
+            values[~(np.abs(values) < 1e100)] = np.nan
+            across = np.abs(_steps(groups, values)[0][changes])
+            within = np.abs(_steps(parted[rare], values[rare])[0])
+            across, within = across[~np.isnan(across)], within[~np.isnan(within)]
+            if min(len(across), len(within)) >= 4 and 0 < within.mean() < APART * across.mean():
+                return True
+        return False
 
     def _come_round(self, groups: Integers) -> bool:
         """Whether the groups report as polled sensors do, rather than by chance."""

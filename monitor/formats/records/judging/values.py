@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from itertools import groupby, pairwise
 
 from monitor.formats.cells.conventions import Field, Role
+from monitor.formats.cells.times import is_recent_epoch
 from monitor.formats.cells.values import (
     UNAVAILABLE,
     is_missing,
@@ -39,6 +40,8 @@ from monitor.formats.records.vocabulary import (
 NUMBERS_IN_A_ROW = 3
 """A field that began with text is a series after all once it holds this many numbers running."""
 _MAY_BE_MEASURED = re.compile(r"n|num|number|s|sample|line|level\d+|message|frame")
+_MAY_BE_COUNTED = ("record", "rec", "scan", "row", "entry", "msg", "packet")
+"""Each heads a row's number, or how many of these there were."""
 
 
 def first_guess(case: Case, index: int) -> Field:
@@ -64,7 +67,7 @@ def first_guess(case: Case, index: int) -> Field:
         return (
             Field("value", True) if measures and name in vocabulary.QUANTITIES else Field("series")
         )
-    if name in NEVER_VALUES:
+    if name in NEVER_VALUES or _is_part_of_time(case, key, leaf):
         return Field("unused")
     if (name in ROW_NUMBERS or is_id_name(leaf)) and not (fraction or leaf == "NO"):
         numbered = name not in ("no", "id") or not is_number(first)
@@ -99,11 +102,47 @@ def _counts_rows(case: Case, key: str, leaf: str) -> bool:
         return False
     if sum(map(is_number, case.first.values())) == 1:
         return False
+    if keyword(leaf) in _MAY_BE_COUNTED:
+        return _counts_up(case, key)
     if leaf != "NO" and not _MAY_BE_MEASURED.fullmatch(keyword(leaf)):
         return True
     numbers = [whole_number(cell) for cell in case.sample.filled(key)]
     steps = Counter(b - a for a, b in pairwise(numbers) if a is not None and b is not None)
     return len(numbers) > 2 and max(steps[1], steps[-1]) >= 0.9 * (len(numbers) - 1)
+
+
+def _counts_up(case: Case, key: str) -> bool:
+    """In the input or for each device. It may skip, repeat, start again or be saved in reverse."""
+    rows = [row for row in case.sample.rows() if whole_number(row.get(key)) is not None]
+    if len(rows) < 3:
+        return True
+    columns = case.columns
+    things = [
+        other
+        for other, leaf in zip(columns.keys, columns.leaves, strict=True)
+        if vocabulary.suggests_thing(leaf) or is_id_name(leaf)
+    ]
+    for groups in (codes(rows), codes(rows, *things)):
+        numbers = defaultdict(list)
+        for group, row in zip(groups.tolist(), rows, strict=True):
+            numbers[group].append(whole_number(row[key]) or 0)
+        rises = [b > a for own in numbers.values() for a, b in pairwise(own) if a != b]
+        if rises and max(rises.count(True), rises.count(False)) >= 0.85 * len(rises):
+            return True
+    return False
+
+
+def _is_part_of_time(case: Case, key: str, leaf: str) -> bool:
+    """SenML's base time, and the nanoseconds beside Zabbix's `clock`."""
+    if leaf == "bt":
+        is_senml = not {"bn", "n", "v"}.isdisjoint(case.columns.leaves)
+        return is_senml and is_recent_epoch(case.first.get(key))
+    if leaf != "ns" or "clock" not in case.columns.leaves:
+        return False
+    if not any(map(is_value_name, case.columns.leaves)):
+        return False
+    numbers = map(whole_number, case.sample.filled(key))
+    return all(number is not None and 0 <= number < 10**9 for number in numbers)
 
 
 def find_units(case: Case) -> None:
