@@ -378,3 +378,12 @@ def test_parts_of_a_time_are_not_scored():
     senml = [[{"bt": START + at, "n": "a", "v": 1.5}, {"n": "b", "v": 2.5}] for at in range(30)]
     assert read_text(as_json(senml)).values == [1.5, 2.5] * 30
     assert set(read_everywhere(with_column("bt", [36, 37] * 9)).names) == {"bt", "x"}
+
+
+def test_a_field_may_give_each_time_its_offset():
+    records = [
+        {"time": iso(60 * at + 3600 * hours)[:19], "utc_offset": f"{hours:+03}:00", "x": 1.5}
+        for at in range(3000)
+        for hours in [(2, 1, -5)[at // 700 % 3]]
+    ]
+    assert read_everywhere(records).readings == [("x", START + 60 * at, 1.5) for at in range(3000)]

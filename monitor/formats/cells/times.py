@@ -123,6 +123,16 @@ def offset_in(heading: str) -> int | None:
     return east if sign == "+" else -east
 
 
+def offset_of(cell: Cell) -> int | None:
+    """The seconds east of UTC that a cell holds. A bare number could be of any unit or sign.
+
+    >>> offset_of("+02:00"), offset_of("UTC-03:30"), offset_of("Z"), offset_of("120")
+    (7200, -12600, 0, None)
+    """
+    found = re.fullmatch(r"Z|(?:UTC|GMT)?([-+−][01]?\d:[0-5]\d)?", str(cell).strip())
+    return offset_in(f"UTC{found[1] or ''}") if found and found[0] else None
+
+
 def is_day_count(cell: Cell) -> bool:
     """Spreadsheets save a date of our time as a number such as 46035.5."""
     return re.fullmatch(r"(3[6-9]|4\d|5[0-4])\d{3}([.,]\d+)?", str(cell).strip()) is not None

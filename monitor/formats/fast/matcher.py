@@ -288,7 +288,8 @@ class _Lesson:
 
     def _output(self, reading: Reading, item: int) -> dict[str, Any]:
         row, at = reading.row, reading.at
-        naming, cell, east = row.namings()[at], row.values[at], self._template.east
+        naming, cell = row.namings()[at], row.values[at]
+        east = self._template.east if row.east is None else row.east
         sources = tuple((field, self._source(row.identity[field])) for _, field in naming.parts())
         day, time = [DECLINED, DECLINED, *map(self._field, row.time)][-2:]
         is_own = self._index.get(id(cell)) == item

@@ -6,6 +6,7 @@ from contextlib import suppress
 from monitor.formats.cells import quality
 from monitor.formats.cells.conventions import Field
 from monitor.formats.cells.holes import Hole, Kind, decisive, pinned
+from monitor.formats.cells.times import offset_of
 from monitor.formats.cells.values import Cell, is_number, is_plain_number, is_text, whole_number
 from monitor.formats.limits import RecordError
 from monitor.formats.records.judging.values import NUMBERS_IN_A_ROW
@@ -107,6 +108,8 @@ class Inference:
             _bad_values(plan, cells) if plan.flags else (),
             strays,
         )
+        if plan.offset is not None:
+            row.east = offset_of(pinned(cells[plan.offset]))
         if marking:
             row.inherited = sum(index < record.inherited for index in roles.values)
             row.is_ordered = bool(plan.columns.values)
@@ -182,6 +185,7 @@ def _by_own_times(row: Row, plan: Plan, cells: Sequence[Cell]) -> list[Row]:
             row.head,
             row.units[at : at + 1],
             [0] * (at in row.bad),
+            east=row.east,
         )
         for at, time in enumerate(plan.own_times)
     ]

@@ -31,7 +31,7 @@ from monitor.formats.records.roles import (
     listed,
 )
 from monitor.formats.records.rows import Path, Record
-from monitor.formats.records.vocabulary import keyword
+from monitor.formats.records.vocabulary import OFFSET_NAMES, keyword
 
 MAX_KNOWN_FIELDS = 50_000
 _MAX_PLANS = 256
@@ -66,6 +66,8 @@ class Plan(NamedTuple):
     """For each value, if they differ."""
     is_named: bool
     """By fields of a usual name, so that a message's key is not needed."""
+    offset: int | None
+    """The field that gives each time's offset from UTC."""
 
 
 class Planner:
@@ -169,8 +171,10 @@ class Planner:
         flags = columns.having(known, "flag")
         owned = {key: [i] for i in columns.having(known, *TIME_ROLES) for key in fields[i].of}
         units = [known[key].units for key in keys]
+        texts = columns.having(known, "text") if roles.time else []
+        offsets = [i for i in texts if keyword(columns.leaves[i]) in OFFSET_NAMES][:1]
         if values:
-            self._describe(columns, roles, flags)
+            self._describe(columns, roles._replace(time=roles.time + offsets), flags)
         labels, head = label_names(columns, roles.series)
         head = "file" if head is not None and self.file is not None else head
         return Plan(
@@ -190,6 +194,7 @@ class Planner:
             [(index, fields[index]) for index in roles.watched],
             [owned.get(key, roles.time) for key in keys] if owned and columns.finds_time else [],
             any(not fields[index].found for index in roles.series),
+            offsets[0] if offsets else None,
         )
 
     def _own_time(self, record: Record, columns: Columns, time: list[int]) -> list[int]:
@@ -256,7 +261,7 @@ class Planner:
             "label": columns.label,
         }
         hint = "; if a text column names the series, give it as --series"
-        doubt = not series and columns.having(known, "text")
+        doubt = not series and set(columns.having(known, "text")).difference(roles.time)
         self._tell(describe(parts, columns.names) + hint * bool(doubt))
 
     def require_values(self, record: Record) -> None:

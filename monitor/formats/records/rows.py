@@ -64,6 +64,8 @@ class Row(msgspec.Struct, gc=False):
     """How many of the values, from the first on, are those of the objects around it."""
     is_ordered: bool = False
     """Whether the settings give the order of the values, rather than the record."""
+    east: int | None = None
+    """The offset from UTC in seconds that one of its fields gives."""
 
     def namings(self) -> Sequence[Naming]:
         return namings_for(tuple(self.identity), self.channels, self.alone, self.head)
@@ -76,7 +78,7 @@ def name_text(cell: Cell) -> str:
     return "" if cell is None else str(cell).lower()
 
 
-def read_moment(cells: Sequence[Cell], times: Times) -> Moment:
+def read_moment(cells: Sequence[Cell], times: Times, east: int | None = None) -> Moment:
     if not cells:
         return math.nan, False
     if len(cells) == 1:
@@ -89,7 +91,7 @@ def read_moment(cells: Sequence[Cell], times: Times) -> Moment:
         parts = [*(f"{number!s:0>2}" for number in numbers), "00", "00", "00"]
         century = "20" if len(parts[0]) == 2 else ""
         seconds, local = times.parse(century + "{}-{}-{} {}:{}:{}".format(*parts))
-    east = times.conventions.east
+    east = times.conventions.east if east is None else east
     return (seconds - east, False) if local and east is not None else (seconds, local)
 
 
@@ -136,7 +138,7 @@ class Converter:
             fields = {field: name_text(cell) for field, cell in row.identity.items()}
             if fields and not any(fields.values()):
                 raise RecordError("series", "the series' name is empty")
-            moment = read_moment(row.time, self.times)
+            moment = read_moment(row.time, self.times, row.east)
             label = self.labels.parse(row.label) if self.labels else UNKNOWN
             out.add(fields, row.namings(), kept, values, moment, number, label)
             self.conventions.has_readings = True

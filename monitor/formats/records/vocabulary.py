@@ -32,6 +32,7 @@ NEVER_VALUES = {
     *("unit", "units", "note", "notes", "comment", "comments", "remark", "remarks", "description"),
     *("offsetinnanos", "millitm"),
 }
+OFFSET_NAMES = ("utcoffset", "gmtoffset", "tzoffset", "timezoneoffset")
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 _COUNTER = re.compile(

@@ -89,6 +89,8 @@ def _candidates(case: Case, series: Sequence[int]) -> list[Candidate]:
         role, first = case.known[key].role, case.first.get(key)
         if index in columns.measured or is_value_name(leaf):
             continue
+        if keyword(leaf) in vocabulary.OFFSET_NAMES:
+            continue
         if role == "series":
             fits = index not in series
         elif role == "value":
