@@ -164,7 +164,8 @@ class Tally(Listener):
         if self.readings and not self._has_values:
             self._warn(
                 "Nothing was scored: every value is missing or flagged as bad. If a column is "
-                "wrongly taken for a quality flag, list it in --value"
+                "wrongly taken for a quality flag, rename it or, if it holds numbers, give it as "
+                "a --value"
             )
 
     def mostly_rejected(self) -> str | None:
