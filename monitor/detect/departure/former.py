@@ -9,6 +9,7 @@ from monitor.detect.departure.record import Baseline
 
 FITS_STDS = 5.0
 LEAST_SPREAD = 0.03
+YOUNG = 5 * 86400.0
 LEAST_MEMORY = 30 * 86400.0
 MEMORY_PER_AGE = 4.0
 """A level that was held only briefly, as at start-up, must not excuse an outage for ever."""
@@ -54,7 +55,7 @@ def remember(departure: Record, baseline: Baseline) -> None:
     departure.former_for = max(0.0 if is_zero else LEAST_MEMORY, MEMORY_PER_AGE * held)
     # A young model that saw one part of a cycle had no level of its own.
     is_inside = abs(move.offset) < 3 * move.spread * baseline.std
-    if is_inside and baseline.age < 2 * departure.lasted:
+    if is_inside and held < YOUNG:
         departure.former_for = 0.0
 
 

@@ -246,6 +246,13 @@ def test_a_daily_job_that_does_not_run_is_news(every):
     assert 2 * 3600 <= late - 18 * DAY <= 3 * 3600
 
 
+def test_a_leak_under_a_sawtooth_is_no_return_to_where_a_young_model_began():
+    steps, start = np.arange(26 * 288), 22 * 288
+    values = 500 + 600 * ((steps / 100 + 0.3) % 1) + 10 * unit_noise(len(steps))
+    values[start:] += 400 * np.arange(4 * 288) / 288
+    assert any(start < at <= start + 2 * 288 for at in fired(auto(values, 300)))
+
+
 def test_a_pause_in_a_smooth_series_is_no_jump():
     values = daily_cycle(8, 60)
     times = START + 60.0 * np.arange(len(values))
