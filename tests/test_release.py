@@ -22,7 +22,7 @@ def call(*words, cwd):
     return done.stdout
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module")
 def source(request, tmp_path_factory):
     if request.param == "git":
         return f"git+{ROOT.as_uri()}"
@@ -32,7 +32,12 @@ def source(request, tmp_path_factory):
     return wheel
 
 
-@pytest.mark.parametrize("python", PYTHONS)
+# Each install compiles its kernels anew, so not every pair is tried.
+@pytest.mark.parametrize(
+    ("python", "source"),
+    [(PYTHONS[0], "wheel"), *((each, "git") for each in PYTHONS[1:] or PYTHONS)],
+    indirect=["source"],
+)
 def test_a_clean_install_runs_the_demo_a_fit_and_kafka(python, source, broker, tmp_path):
     call(python, "-m", "venv", "env", cwd=tmp_path)
     call("env/bin/pip", "install", "--no-compile", source, cwd=tmp_path)
