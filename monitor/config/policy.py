@@ -33,9 +33,9 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     hold: float = 0.0
     counter: bool = False
     named_as_counter: bool = False
+    """Its readings are to show whether it is one."""
     may_be_gauge: bool = False
     """Its name is one that gauges have too, as in `replica_count`."""
-    """Its readings are to show whether it is one."""
     transform: str = "none"
     silent: bool = True
     stuck: bool = True

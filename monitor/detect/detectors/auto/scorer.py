@@ -1,14 +1,11 @@
 """`auto`'s models: how they are started from a fit, exported and explained."""
 
-import base64
 import math
-import zlib
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
-from monitor.core.errors import ConfigError
 from monitor.core.jit import Record, Records
 from monitor.core.model import SeriesFit
 from monitor.core.table import as_bytes
@@ -16,6 +13,7 @@ from monitor.detect.departure.record import NORMAL
 from monitor.detect.detectors.auto import model, network, starts
 from monitor.detect.detectors.auto.judgement import EXAMPLE
 from monitor.detect.detectors.auto.scan import scan
+from monitor.detect.detectors.packing import damaged, pack_state, unpack_state
 from monitor.detect.detectors.window import WINDOW
 from monitor.detect.scorer import Cause, Scorer, Work
 
@@ -92,21 +90,11 @@ def _when(local: float, season: int) -> str:
 
 
 def pack(record: bytes) -> dict[str, Any]:
-    return {"version": model.VERSION, "model": base64.b64encode(zlib.compress(record)).decode()}
+    return pack_state(record, model.VERSION)
 
 
 def unpack(state: dict[str, Any], dtype: np.dtype[np.void], version: int = model.VERSION) -> bytes:
-    if state.get("version") != version:
-        raise ConfigError(
-            f"the model's `auto` state has version {state.get('version')!r}, "
-            f"and this release reads {version}; run `monitor fit` again"
-        )
-    damaged = ConfigError("the model's `auto` state is damaged; run `monitor fit` again")
-    inflater = zlib.decompressobj()
-    try:
-        record = inflater.decompress(base64.b64decode(state["model"]), dtype.itemsize + 1)
-    except (KeyError, TypeError, ValueError, zlib.error) as error:
-        raise damaged from error
-    if len(record) != dtype.itemsize or not inflater.eof:
-        raise damaged
+    record = unpack_state(state, "auto", version, dtype.itemsize + 1)
+    if len(record) != dtype.itemsize:
+        raise damaged("auto")
     return record
