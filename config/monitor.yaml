@@ -41,6 +41,8 @@
 #decimal: comma                          # e.g.; decides 1,234
 #encoding: cp1252                        # e.g.
 #schema_registry: http://localhost:8081  # e.g.
+#since: 14d                              # e.g.; or a time. For fit, score, calibrate and replay
+#until: 2026-03-31                       # e.g.; included
 
 # --- Detection (docs/detectors.md). A running monitor picks up changes to this part.
 

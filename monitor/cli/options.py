@@ -19,10 +19,17 @@ def add_recorded(parser: ArgumentParser, what: str = "files, folders, globs or -
     parser.add_argument("data", nargs="+", metavar="DATA", help=f"{what}, read in order")
     add_common(parser)
     add_reading(parser)
+    add_period(parser)
     parser.add_argument("--label", metavar="COL", help="the column that holds labels")
     parser.add_argument(
         "--anomaly-label", metavar="V", help="the label that means anomalous (default 1)"
     )
+
+
+def add_period(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--since", metavar="TIME|DURATION", help="from this time, or so long before now: 14d")
+    add("--until", metavar="TIME|DURATION", help="up to and including this time")
 
 
 def add_label_ranges(parser: ArgumentParser) -> None:

@@ -16,6 +16,7 @@ from msgspec import inspect
 from monitor.config.calibration import CalibrationSettings
 from monitor.config.detection import DetectSettings
 from monitor.config.paging import PagingSettings
+from monitor.config.period import PeriodSettings
 from monitor.config.reading import ReadSettings
 from monitor.config.running import KafkaSettings, ObserveSettings, RunSettings
 from monitor.config.section import Section
@@ -44,6 +45,7 @@ class Settings:
     paging: PagingSettings = field(default_factory=PagingSettings, repr=False)
     observing: ObserveSettings = field(default_factory=ObserveSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
+    period: PeriodSettings = field(default_factory=PeriodSettings)
     overrides: frozenset[str] = frozenset()
     """The keys that came from a flag or a variable."""
 

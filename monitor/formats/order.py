@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, Integers
 from monitor.core.errors import InputError
 
 FEWEST_STEPS = 5
@@ -28,7 +28,11 @@ def runs_backwards(batch: Batch) -> bool:
 
 def oldest_first(batch: Batch) -> Batch:
     """The records in reverse, and by time within one that holds several."""
-    order = np.lexsort((np.nan_to_num(batch.time), -batch.record))
+    return taken(batch, np.lexsort((np.nan_to_num(batch.time), -batch.record)))
+
+
+def taken(batch: Batch, order: Integers) -> Batch:
+    """The readings with these indices."""
     return replace(
         batch,
         names=batch.names if batch.code is not None else batch.names.gather(order),

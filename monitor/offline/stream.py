@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.detect.engine import Engine, Outcome
+from monitor.formats.period import Period
 from monitor.pipeline.tally import Tally
 from monitor.sources import read_all
 
@@ -19,8 +20,9 @@ QUIET_SECONDS = 0.5
 
 
 def read(settings: Settings, inputs: Sequence[str], title: str) -> Iterator[Batch]:
+    period = Period.of(settings)
     with progress_bar(title) as advance:
-        yield from read_all(inputs, settings, advance)
+        yield from period.select(read_all(inputs, settings, advance))
 
 
 def detect(
