@@ -62,11 +62,15 @@
 #min_deviation: 0
 #min: -40                                # e.g.; hard limits
 #max: 120                                # e.g.
+#warn_before: 12h                        # e.g.; forecast when the trend will reach one of them
 #for: 0s                                 # how long a fault lasts before it fires
 #counter: false                          # read as a rate a second; by default, *_total is
 #transform: none                         # or log, log1p
 #silent: true
 #stuck: true
+#when: {running: 1}                      # e.g.; judge only while the device's `running` is 1
+#settle: 5m                              # e.g.; and not for so long after that begins
+#ignore: false                           # keep no model
 #labels: {team: plant}                   # e.g.; added to alerts
 #maintenance:                            # e.g.
 #  - {days: [sun], start: "02:00", end: "03:30"}

@@ -2,14 +2,16 @@
 
 import math
 from datetime import date, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from monitor.config.conditions import ranges
 from monitor.config.section import Duration, Section
 
 DEFAULT_ALPHA = 1e-6
+LONGEST_WARNING = 90 * 86400
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
@@ -62,22 +64,33 @@ class Judging(Section, frozen=True, kw_only=True):
     min_deviation: Annotated[float, Meta(ge=0)] | None = None
     min: float | None = None
     max: float | None = None
+    warn_before: Duration | None = None
     hold: Duration | None = msgspec.field(default=None, name="for")
     counter: bool | None = None
     transform: Literal["none", "log", "log1p"] | None = None
     silent: bool | None = None
     stuck: bool | None = None
     maintenance: tuple[Maintenance, ...] | None = None
+    when: dict[str, Any] | None = None
+    settle: Duration | None = None
+    ignore: bool | None = None
     labels: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.alpha is not None and self.threshold is not None:
             raise ValueError("give alpha or threshold, not both")
-        for name in ("threshold", "min", "max", "min_deviation"):
+        for name in ("threshold", "min", "max", "min_deviation", "settle"):
             if not math.isfinite(getattr(self, name) or 0):
                 raise ValueError(f"{name} must be a finite number")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError(f"min {self.min:g} is above max {self.max:g}")
+        if self.warn_before and not 1 <= self.warn_before <= LONGEST_WARNING:
+            raise ValueError("warn_before must be between 1s and 90d, or 0 for no forecast")
+        for channel, wanted in (self.when or {}).items():
+            try:
+                ranges(wanted)
+            except ValueError as error:
+                raise ValueError(f"when: {channel}: {error}") from None
 
 
 class Rule(Judging, frozen=True, kw_only=True):
@@ -93,3 +106,13 @@ class DetectSettings(Judging, frozen=True, kw_only=True):
     max_series: Annotated[int, Meta(ge=1)] = 2_000_000
     expire_after: Duration = Duration(30 * 86400)
     rules: tuple[Rule, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Several rules may fit one series, so a key's partner can be in any of them.
+        sources = {"": self} | {f"rules[{at}].": rule for at, rule in enumerate(self.rules)}
+        for key, partners in (("warn_before", ("min", "max")), ("settle", ("when",))):
+            places = [place for place, each in sources.items() if getattr(each, key)]
+            given = (getattr(each, name) for each in sources.values() for name in partners)
+            if places and all(value is None for value in given):
+                raise ValueError(f"{places[0]}{key} needs {' or '.join(partners)}")

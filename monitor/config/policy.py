@@ -30,6 +30,7 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     min_deviation: float = 0.0
     min: float = -math.inf
     max: float = math.inf
+    warn_before: float = 0.0
     hold: float = 0.0
     counter: bool = False
     named_as_counter: bool = False
@@ -41,6 +42,7 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     stuck: bool = True
     maintenance: tuple[Maintenance, ...] = ()
     every_exceedance: bool = False
+    ignore: bool = False
 
 
 class Choice(NamedTuple):
@@ -170,7 +172,7 @@ class Policy:
 
 
 _COUNTER_NAMES = ("_total", ".total", "Total", "_count", "_sum", "_bucket", "counter", "Counter")
-_SPANS = {"memory", "accept_after", "hold"}
+_SPANS = {"memory", "accept_after", "hold", "warn_before"}
 
 
 class _Level(NamedTuple):

@@ -8,7 +8,7 @@ import msgspec
 
 from monitor.core.batch import Position
 
-Kind = Literal["anomaly", "limit", "stuck", "silent"]
+Kind = Literal["anomaly", "limit", "stuck", "silent", "forecast"]
 
 
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -31,7 +31,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     position: Position
     since: str | None
     """When the incident began."""
-    reason: Literal["recovered", "new_normal", "superseded", "expired"] | None = None
+    reason: Literal["recovered", "new_normal", "superseded", "expired", "paused"] | None = None
     duration: float | None = None
     """Seconds from the incident's first reading to its last."""
     peak: float | None = None

@@ -51,6 +51,7 @@ class DryRun:
 
     def resume(self) -> None:
         if self._admitted != self._engine.admitted:
+            self._forecast = self._engine._catalog.forecasts.places(self._touched)
             columns = self._times, self._local, self._values, self._record
             self._passes = self._engine.passes(
                 self._slots, *columns, self._rows, self._events, repeated=True
@@ -100,6 +101,7 @@ class DryRun:
         changing = (
             (series, self._touched),
             (catalog.limits.records, self._limited),
+            (catalog.forecasts.records, self._forecast),
             (catalog.families.table.records, series["family"][self._touched].astype(np.intp)),
             (self._engine._stream, np.zeros(1, np.intp)),
         )

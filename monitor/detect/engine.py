@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial, wraps
 from itertools import chain, starmap
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from monitor.config.policy import Policy
+from monitor.core import pauses
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Floats, Integers, Reject
 from monitor.core.binding import bind
@@ -20,12 +20,13 @@ from monitor.core.jit import Records, kernel_input
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
 from monitor.detect import snapshot
+from monitor.detect.forecast.scan import forecast, scratch
 from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.prepare import prepare
-from monitor.detect.records import EVENT, EVENTS_PER_ROW, REPLACED, ROW, STREAM
+from monitor.detect.records import EVENT, EVENTS_PER_ROW, FORECAST, REPLACED, ROW, STREAM
 from monitor.detect.scorer import Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
@@ -150,6 +151,8 @@ class Engine(EngineView):
             rows, shown = _fold(rows)
             readings = shown if readings is None else readings[shown]
             self._touch(rows["subject"])
+        if self.stages:
+            rows, readings = _without_notices(batch, rows, readings)
         return Outcome(batch, rows, readings, alerts, batch.rejects + refused)
 
     def scan(
@@ -182,6 +185,7 @@ class Engine(EngineView):
         columns = kernel_input(times), kernel_input(local), kernel_input(values)
         shared = (series, profiles, self._stream, catalog.windows, catalog.families.table.records)
         work = Work(rows, series, profiles, events, record)
+        forecasts = catalog.forecasts.firsts, catalog.forecasts.records
         call: Callable[..., Callable[[], None]] = bind if repeated else partial
         return [
             call(prepare, slots, *columns, file, rows, *shared, events),
@@ -190,6 +194,7 @@ class Engine(EngineView):
                 for scorer in catalog.scorers.values()
             ),
             call(find_faults, rows, series, catalog.limits.records, profiles, events),
+            *([call(forecast, rows, *forecasts, events, *scratch())] if catalog.forecasts else ()),
         ]
 
     @_journaled
@@ -220,21 +225,24 @@ class Engine(EngineView):
         """Drop a series, so that it starts afresh. Return the alerts that end its incidents."""
         return self._remove(np.array([self._slot(name)]))
 
-    def adopt(self, policy: Policy) -> None:
-        """Put a policy in force, if it is not. Models and open incidents are kept."""
+    def adopt(self, policy: Policy) -> list[Alert]:
+        """Put a policy in force, if it is not. Return the ends of what it no longer watches."""
         self.end_replay()
         current = self._catalog.policy
         if policy is current and self._stored_policy is None:
-            return
+            return []
+        alerts: list[Alert] = []
         if differs := policy.fingerprint != (self._stored_policy or current.fingerprint):
             if self._snapshot:
                 self._snapshot.cancel()
             self._catalog.adopt(policy)
             self._touch(np.arange(self._catalog.table.size))
+            alerts = self._remove(self._catalog.ignored()) + self._alerts.abandon_forecasts()
         if self.stages.adopt(policy) or differs:
             self.journal.record("adopt", [])
             self.must_checkpoint = True
         self._catalog.policy, self._stored_policy = policy, None
+        return alerts
 
     def part(self, slots: Integers) -> "Engine":
         """A new engine with a copy of these series."""
@@ -361,7 +369,7 @@ class Engine(EngineView):
             return []
         logged = self._events[1 : count + 1]
         self._touch(logged["slot"])
-        return sorted(starmap(Event, logged.tolist()), key=attrgetter("row"))
+        return sorted(starmap(Event, logged.tolist()), key=_in_order)
 
     def _build_alerts(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
         alerts = []
@@ -382,6 +390,22 @@ class Engine(EngineView):
         self.must_checkpoint = True
         self._catalog.remove(slots)
         return self._alerts.abandon(set(slots.tolist()))
+
+
+def _in_order(event: Event) -> tuple[int, bool]:
+    """A forecast ends before the limit that takes over from it fires."""
+    return event.row, event.kind != FORECAST
+
+
+def _without_notices(
+    batch: Batch, rows: Records, readings: Integers | None
+) -> tuple[Records, Integers | None]:
+    is_notice = pauses.kinds(batch.value if readings is None else batch.value[readings])
+    is_notice &= pauses.NOTICE
+    if not is_notice.any():
+        return rows, readings
+    kept = np.flatnonzero(is_notice == 0)
+    return rows[kept], kept if readings is None else readings[kept]
 
 
 def _fold(rows: Records) -> tuple[Records, Integers]:

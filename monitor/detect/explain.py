@@ -34,6 +34,8 @@ def explain(catalog: Catalog, slot: int, fit: SeriesFit, incidents: list[Alert])
 
 def _why(series: Record, profile: Profile) -> str:
     incident = series["anomaly"]
+    if series["paused"]:
+        return "Not scored: its `when` does not hold, or the channel that it names has not come."
     if math.isnan(series["score"]) and profile.maintenance:
         return "Not scored: the series is in a maintenance window, or its model is warming up."
     if math.isnan(series["score"]):

@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.core import pauses
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.incidents import silence
+from monitor.detect.incidents import pausing, silence
 from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE
 from monitor.detect.series import clocks, counters, families
 from monitor.detect.series.calendar import in_maintenance
@@ -40,8 +41,16 @@ def prepare(
         row.time, row.local = times[index], local_times[index]
         stream.known = max(stream.known, slot + 1)
         if math.isnan(raw):
+            kind = pauses.kind_of(raw)
+            if kind:
+                pausing.hold_back(index, row, kind, series, stream, events)
+            if kind and not (kind & pauses.NOTICE or series.unconfirmed):
+                silence.check_next(
+                    index, row, table, profiles, stream, windows, family_table, events
+                )
             continue
 
+        series.paused = False
         if (
             profile.named_as_counter
             and series.counting != counters.GAUGE
@@ -76,7 +85,7 @@ def _blank(row: Record, slot: int, series: Record, profile: Record) -> None:
     row.detector, row.threshold = profile.detector, series.threshold
     row.value = row.x = row.expected = row.low = row.high = row.score = math.nan
     row.anomaly = row.alert = row.troubled = row.shifted = row.unchanged = False
-    row.muted = row.restart = False
+    row.muted = row.restart = row.pauses = row.beyond_limit = False
     row.elapsed, row.gap, row.repeat, row.cause, row.former_constant = 0.0, 0.0, 0, 0, math.nan
 
 

@@ -46,6 +46,7 @@ SERIES = np.dtype(
         ("rest", "f4"),  # where it was last stuck
         ("changes", "u1"),
         ("stuck", "?"),
+        ("paused", "?"),  # its `when` does not hold
         ("timed", "?"),
         ("in_use", "?"),
         ("score", "f4"),
@@ -132,6 +133,8 @@ ROW = np.dtype(
         ("restart", "?"),  # `x` has a new meaning, so the model starts again
         ("shifted", "?"),  # away from its old level, if not over the threshold
         ("troubled", "?"),  # inside an anomaly incident
+        ("pauses", "?"),  # its `when` has just ceased to hold, which ends its incidents
+        ("beyond_limit", "?"),  # inside a limit incident that has fired
     ],
     align=True,
 )
@@ -148,10 +151,12 @@ EVENT = np.dtype(
     ],
     align=True,
 )
-KINDS: tuple[Kind, ...] = ("anomaly", "limit", "stuck", "silent")
-ANOMALY, LIMIT, STUCK, SILENT = range(4)
-UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED, SUPERSEDED, RETURNED, RETIRED = range(8)
-EVENTS_PER_ROW = 8
+KINDS: tuple[Kind, ...] = ("anomaly", "limit", "stuck", "silent", "forecast")
+ANOMALY, LIMIT, STUCK, SILENT, FORECAST = range(5)
+UNCHANGED, FIRED, RECOVERED, ACCEPTED, EXCEEDED, SUPERSEDED, RETURNED, RETIRED, INTERRUPTED = range(
+    9
+)
+EVENTS_PER_ROW = 9
 
 MAX_SCORE = 1e30
 MAX_MAGNITUDE = 1e150

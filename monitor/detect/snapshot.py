@@ -50,6 +50,7 @@ class Page(msgspec.Struct):
     models: dict[str, bytes]
     incidents: list[Opened]
     extras: dict[str, bytes] = {}
+    forecasts: bytes = b""
 
 
 def page_count(slots: int) -> int:
@@ -153,6 +154,7 @@ class Snapshot:
             extras=self._extras.pop(number)
             if number in self._extras
             else self._dump_extras(number),
+            forecasts=catalog.forecasts.dump(np.arange(start, stop)) if catalog.forecasts else b"",
         )
         return number, page, {each.name: len(own) for each, own in by_scorer if _is_table(each)}
 
@@ -160,6 +162,7 @@ class Snapshot:
         catalog = self._catalog = copy(self._catalog)
         catalog.table, catalog.limits = _copied(catalog.table), _copied(catalog.limits)
         catalog.names, catalog.identities = copy(catalog.names), copy(catalog.identities)
+        catalog.forecasts = copy(catalog.forecasts)
         catalog.identities.spelt_out = dict(catalog.identities.spelt_out)
         exposed = self._exposed = np.zeros(catalog.table.size, bool)
         for number in self.pending:
@@ -222,6 +225,7 @@ def read_page(page: Page, catalog: Catalog, alerts: AlertBuilder) -> None:
     if page.limits:
         catalog.limits.extend_to(catalog.table.size)
         catalog.limits.load(slots, page.limits)
+    catalog.forecasts.load(page.forecasts)
     for scorer, own in catalog.by_scorer(slots[catalog.series["in_use"][slots]]):
         extras = page.extras.get(scorer.name, b"")
         catalog.load_models(scorer, own, page.models[scorer.name], extras)

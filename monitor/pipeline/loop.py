@@ -120,7 +120,7 @@ class Pipeline:
     def _process(self, part: Polled) -> None:
         held, started = self._held[part.shard], monotonic()
         if not part.replay:
-            held.engine.adopt(self._shards.policy)
+            held.output.alerts.extend(held.engine.adopt(self._shards.policy))
         outcome = held.engine.process(part.batch)
         self._uncommitted = self._unsaved = True
         self._active = monotonic()
@@ -139,7 +139,7 @@ class Pipeline:
         current = status.ready and status.caught_up
         for held in self._held.values():
             if current:
-                held.engine.adopt(self._shards.policy)
+                held.output.alerts.extend(held.engine.adopt(self._shards.policy))
                 if outcome := held.engine.idle(held.timers.idle):
                     self._take(held, outcome, 0.0)
             held.output.alerts.extend(held.timers.turn(current))

@@ -150,7 +150,7 @@ def scan(
         profile, model = profiles[series.profile], models[series.model]
         if row.restart:
             restart(model, departures[model.departure], row.former_constant)
-        if not is_scored(row, series):
+        if not is_scored(index, row, row.slot, series, events):
             continue
         expected, departure = model.mean, departures[model.departure]
         score, scale, freedom = observe(model, row.x, profile, is_paused(row, departure))

@@ -65,7 +65,7 @@ class River(Scorer):
         own = np.flatnonzero(rows["detector"] == self.code)
         places = work.series["model"][rows["slot"][own]]
         for index, place in zip(own.tolist(), places.tolist(), strict=True):
-            deviation = standardise(index, *work[:3], models)
+            deviation = standardise(index, *work[:4], models)
             if math.isnan(deviation):
                 continue
             live = self._live.get(place) or self._warm(place)
@@ -158,7 +158,7 @@ def _keywords(text: str) -> dict[str, Any]:
 
 @kernel
 def standardise(
-    index: int, rows: Records, table: Records, profiles: Records, models: Records
+    index: int, rows: Records, table: Records, profiles: Records, events: Records, models: Records
 ) -> float:
     """Return the row's signed deviation from its series' mean, and learn that mean."""
     row = rows[index]
@@ -166,7 +166,7 @@ def standardise(
     model, profile = models[series.model], profiles[series.profile]
     if row.restart:
         normal.restart(model["values"], model.departure, row.former_constant)
-    if not is_scored(row, series):
+    if not is_scored(index, row, row.slot, series, events):
         return math.nan
     model.expected, paused = model["values"].mean, normal.is_paused(row, model.departure)
     score, model.scale, _ = normal.observe(model["values"], row.x, profile, paused)

@@ -19,7 +19,7 @@ def scan(rows: Records, table: Records, profiles: Records, events: Records, code
     for index in range(len(rows)):
         row = rows[index]
         series = table[row.slot]
-        if row.detector != code or not is_scored(row, series):
+        if row.detector != code or not is_scored(index, row, row.slot, series, events):
             continue
         profile = profiles[series.profile]
         if profile.direction < 0:

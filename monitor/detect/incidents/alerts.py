@@ -17,6 +17,8 @@ from monitor.detect.records import (
     ANOMALY,
     EXCEEDED,
     FIRED,
+    FORECAST,
+    INTERRUPTED,
     KINDS,
     LIMIT,
     RETIRED,
@@ -29,10 +31,15 @@ from monitor.detect.series.catalog import Catalog
 
 _MEASURES = ("value", "expected", "low", "high", "score", "threshold")
 _NO_MEASURES: dict[str, Any] = dict.fromkeys(_MEASURES)
-_RECOVERIES = {SILENT: "reports again", STUCK: "varies again"}
+_RECOVERIES = {
+    SILENT: "reports again",
+    STUCK: "varies again",
+    FORECAST: "is no longer heading for its limit",
+}
 _ENDINGS = {
     ACCEPTED: ("new_normal", "has settled at a new normal"),
     SUPERSEDED: ("superseded", "has got worse, in a new incident,"),
+    INTERRUPTED: ("paused", "is paused by its condition"),
 }
 
 
@@ -59,8 +66,8 @@ class AlertBuilder:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.open: dict[tuple[int, int], Opened] = {}
-        self._superseded: str | None = None
-        """The id of an incident whose successor is the next event."""
+        self._superseded: dict[int, str] = {}
+        """The id of an incident whose successor is the next to fire, by the kind of that."""
 
     def build(self, event: Event, row: Record, position: Position) -> Alert | None:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
@@ -75,10 +82,10 @@ class AlertBuilder:
             # Nothing is open if the incident was announced exceedance by exceedance.
             opened = self.open.pop((event.slot, event.kind), None)
             if opened and event.change == SUPERSEDED:
-                self._superseded = opened.alert.id
+                self._superseded[LIMIT if event.kind == FORECAST else event.kind] = opened.alert.id
             return self._resolved(opened, event, row, position) if opened else None
         alert = self._silent(event) if event.kind == SILENT else self._firing(event, row, position)
-        alert.supersedes, self._superseded = self._superseded, None
+        alert.supersedes = self._superseded.pop(event.kind, None)
         if event.change == FIRED:
             self.open[event.slot, event.kind] = Opened(event.slot, event.kind, event.began, alert)
         return alert
@@ -87,6 +94,12 @@ class AlertBuilder:
         """Resolve what is open on series that are being forgotten."""
         keys = sorted(key for key in self.open if key[0] in slots)
         return [_expired(self.open.pop(key).alert, "is no longer watched") for key in keys]
+
+    def abandon_forecasts(self) -> list[Alert]:
+        """Resolve those that new settings no longer ask for."""
+        is_warning = self._catalog.forecasts.is_warning
+        keys = sorted(key for key in self.open if key[1] == FORECAST and not is_warning(key[0]))
+        return [_expired(self.open.pop(key).alert, "is no longer forecast") for key in keys]
 
     def _firing(self, event: Event, row: Record, position: Position) -> Alert:
         profile = self._catalog.profile(event.slot)
@@ -102,6 +115,12 @@ class AlertBuilder:
             above = row["value"] > profile.max
             side, edge = ("above", profile.max) if above else ("below", profile.min)
             finding = f"{row['value']:.10g}, {side} its limit of {edge:.10g}"
+            measures |= {"low": _finite(profile.min), "high": _finite(profile.max)}
+        elif event.kind == FORECAST:
+            limit, wait = event.peak, wording.span(max(event.peak_score, 1.0))
+            verb = "pass" if limit == profile.max else "fall below"
+            finding = f"will {verb} {limit:.10g} in about {wait}, from {row['value']:.4g} now"
+            measures = _NO_MEASURES | {"value": row["value"]}
             measures |= {"low": _finite(profile.min), "high": _finite(profile.max)}
         else:
             finding = f"is stuck at {event.peak:.10g}"
@@ -129,6 +148,7 @@ class AlertBuilder:
         labels = catalog.identity(event.slot).labels
         stamp = wording.rfc3339(time)
         since = wording.since(event.began, ZoneInfo(catalog.policy.timezone))
+        since = "" if event.kind == FORECAST else since
         return Alert(
             id=blake2b(f"{kind} {stamp} {repeat} {name}".encode(), digest_size=12).hexdigest(),
             status="firing",
@@ -147,6 +167,8 @@ class AlertBuilder:
         duration = _finite(max(row["time"] - opened.began, 0.0))
         recovery = _RECOVERIES.get(event.kind, "is back to normal")
         reason, outcome = _ENDINGS.get(event.change, ("recovered", recovery))
+        if event.kind == FORECAST and event.change == SUPERSEDED:
+            outcome = "has reached its limit"
         after = "" if duration is None else f" after {wording.span(duration)}"
         return msgspec.structs.replace(
             opened.alert,

@@ -4,10 +4,19 @@ import math
 
 import numpy as np
 
-from monitor.core.jit import Record, Records, inline, kernel
+from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents.events import log_event, log_incident
-from monitor.detect.incidents.tracking import track
-from monitor.detect.records import CLOSED, FIRED, LIMIT, RECOVERED, STUCK, UNCHANGED
+from monitor.detect.incidents.tracking import interrupt, track
+from monitor.detect.records import (
+    CLOSED,
+    FIRED,
+    FIRING,
+    INTERRUPTED,
+    LIMIT,
+    RECOVERED,
+    STUCK,
+    UNCHANGED,
+)
 
 CHANGES_TO_JUDGE = 100
 SHORTEST_STUCK_RUN = 30
@@ -23,6 +32,8 @@ def find_faults(
     for index in range(len(rows)):
         row = rows[index]
         if math.isnan(row.value):
+            if row.pauses:
+                _pause(index, row.slot, table[row.slot], limits, events)
             continue
         series = table[row.slot]
         profile = profiles[series.profile]
@@ -30,6 +41,7 @@ def find_faults(
         excess = max(profile.min - row.value, row.value - profile.max)
         if len(limits) and ((excess > 0 and not row.muted) or limits[row.slot].phase != CLOSED):
             change = track(limits[row.slot], row, excess, excess > 0, profile.hold)
+            row.beyond_limit = limits[row.slot].phase == FIRING
             if change != UNCHANGED:
                 row.alert |= change == FIRED
                 log_incident(events, index, row.slot, LIMIT, change, limits[row.slot])
@@ -41,6 +53,16 @@ def find_faults(
             row.alert |= change == FIRED
             began = row.time - series.run * series.gap
             log_event(events, index, row.slot, STUCK, change, began).peak = row.value
+
+
+@rarely
+def _pause(index: int, slot: int, series: Record, limits: Records, events: Records) -> None:
+    if len(limits):
+        interrupt(index, slot, LIMIT, limits[slot], events)
+    if series.stuck:
+        series.stuck, series.rest = False, math.nan
+        log_event(events, index, slot, STUCK, INTERRUPTED, math.nan)
+    series.run = 0
 
 
 @inline

@@ -83,7 +83,8 @@ def end(index: int, slot: int, series: Record, events: Records) -> None:
 @inline
 def _is_overdue(series: Record, away: float) -> bool:
     regular = series.steady == GAPS_TO_JUDGE and series.jitter <= REGULAR_JITTER
-    return bool(away > patience(series) and regular and series.ending != REPLACED)
+    is_due = series.ending != REPLACED and not series.paused
+    return bool(away > patience(series) and regular and is_due)
 
 
 @inline

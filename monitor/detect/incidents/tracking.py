@@ -16,6 +16,7 @@ from monitor.detect.records import (
     EXCEEDED,
     FIRED,
     FIRING,
+    INTERRUPTED,
     LOG,
     MAX_SCORE,
     PENDING,
@@ -28,11 +29,21 @@ from monitor.detect.records import (
 
 
 @inline
-def is_scored(row: Record, series: Record) -> bool:
-    """A muted reading is scored only while it might end an incident."""
+def is_scored(index: int, row: Record, slot: int, series: Record, events: Records) -> bool:
+    """A muted reading is scored only while it might end an incident. A pause ends one."""
+    if row.pauses:
+        interrupt(index, slot, ANOMALY, series.anomaly, events)
     if row.muted and series.anomaly.phase != FIRING:
         row.x = series.score = math.nan
     return not math.isnan(row.x)
+
+
+@rarely
+def interrupt(index: int, slot: int, kind: int, incident: Record, events: Records) -> None:
+    """A departure goes on, so a fault that is still there after the pause fires again."""
+    if incident.phase == FIRING:
+        log_incident(events, index, slot, kind, INTERRUPTED, incident)
+    incident.phase = CLOSED
 
 
 @inline

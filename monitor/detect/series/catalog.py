@@ -17,6 +17,7 @@ from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
 from monitor.detect.series import counters
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.families import Families
+from monitor.detect.series.forecasts import Forecasts
 from monitor.detect.series.identities import Identities
 
 JOINT = ""
@@ -35,6 +36,7 @@ class Catalog:
         self.table = Table(SERIES)
         self.limits = Table(INCIDENT)
         """Each slot's incident of crossing a limit. Empty until some series has a limit."""
+        self.forecasts = Forecasts()
         self.index = NameIndex()
         self.names = Names()
         self.added = 0
@@ -115,6 +117,7 @@ class Catalog:
         if other.limits.size:
             self.limits.extend_to(self.table.size)
             self.limits.load(slots, other.limits.dump(theirs))
+        self.forecasts.copy_from(other.forecasts, theirs, slots)
         for scorer, own in self.by_scorer(slots):
             source, places = other.scorers[scorer.name], self.series["model"][own].astype(np.int64)
             self.load_models(scorer, own, source.dump(places), source.dump_extras(places))
@@ -162,6 +165,7 @@ class Catalog:
         self._release_models(slots)
         self.table.release(slots)
         self.limits.records[self.with_limits(slots)] = 0
+        self.forecasts.remove(slots)
         self.names.put(slots, "")
         for slot in slots.tolist():
             self.identities.spelt_out.pop(slot, None)
@@ -195,6 +199,21 @@ class Catalog:
         edges = self.profile_records["min"], self.profile_records["max"]
         if self.limits.size or np.isfinite(edges).any():
             self.limits.extend_to(self.table.size)
+        if self.forecasts or any(profile.warn_before for profile in self.profiles):
+            self.forecasts.assign(slots, [choice.profile for choice in choices])
+
+    def ignored(self) -> Integers:
+        """The series that `ignore` covers, with the joint ones that it leaves no channel."""
+        slots, flags = self.slots(), np.array([each.ignore for each in self.profiles], bool)
+        is_ignored = flags[self.series["profile"][slots]]
+        if is_ignored.any() and any(scorer.multivariate for scorer in self.scorers.values()):
+            known = list(map(self.identity, slots.tolist()))
+            pairs = zip(known, is_ignored, strict=True)
+            kept = {each.entity for each, gone in pairs if each.channel != JOINT and not gone}
+            for at, each in enumerate(known):
+                if each.channel == JOINT:
+                    is_ignored[at] = self.names[slots.item(at)].rstrip("+") not in kept
+        return slots.compress(is_ignored)
 
     def with_limits(self, slots: Integers) -> Integers:
         """Those that have a place in `limits`."""

@@ -42,7 +42,7 @@ SERIES_DRAWN = 24
 POINTS_IN_ALL = 48_000
 POINTS_A_SERIES = 24_000
 MOST_BARS = 2000
-_KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY}
+_KINDS = {"anomaly": RED, "limit": AMBER, "stuck": BLUE, "silent": GREY, "forecast": AMBER}
 
 
 class BacktestLog:

@@ -63,7 +63,7 @@ def scan(
         reference, departure = model.reference, model.departure
         if row.restart:
             starts.restart(model, row.former_constant)
-        if not is_scored(row, series):
+        if not is_scored(index, row, row.slot, series, events):
             continue
         step = references.remember(reference, row)
         if reference.age <= WINDOW:

@@ -48,7 +48,7 @@ def scan(
         size = group.size
         channels = all_channels[group.first_channel : group.first_channel + size]
         work.last = _gather(rows, start, record, code, links, work, size)
-        _take_values(channels, work, rows, series, profile)
+        _take_values(channels, work, rows, slot, series, profile, events)
         row, end = rows[work.last], work.last + 1
         by_alpha = not math.isnan(profile.alpha)
         row.subject = slot
@@ -99,7 +99,13 @@ def _gather(
 
 @inline
 def _take_values(
-    channels: Records, work: Record, rows: Records, series: Record, profile: Record
+    channels: Records,
+    work: Record,
+    rows: Records,
+    slot: int,
+    series: Record,
+    profile: Record,
+    events: Records,
 ) -> None:
     work.count = 0
     for number in range(len(channels)):
@@ -109,7 +115,7 @@ def _take_values(
         row = rows[part.row]
         if row.restart:
             residuals.restart(channel, row.former_constant)
-        if is_scored(row, series):
+        if is_scored(part.row, row, slot, series, events):
             if channel.start.n:
                 residuals.start(channel, row.gap, profile.memory)
             part.state, work.first = JUDGED, work.first if work.count else part.row

@@ -1,0 +1,81 @@
+"""When a series whose days are alike will reach the limit.
+
+From where it is now, it is taken to move as it did from this hour on each of the last few days. The
+median of those paths ignores a day with a step or a burst in it.
+"""
+
+import math
+
+from monitor.core.batch import Floats
+from monitor.core.jit import Record, inline, rarely
+from monitor.detect.forecast import trend
+from monitor.detect.forecast.trend import DAY, insert
+from monitor.detect.series.peaks import peak
+
+MOST_DAYS = 5
+ANCHOR = 5
+"""Buckets that say where it is now. A clean-up that comes a little late is in only a few."""
+ALIKE = 0.6
+
+
+@rarely
+def days_alike(slow: Record) -> int:
+    """How many days to go by, or 0 if yesterday's changes say little about today's."""
+    day = round(DAY / slow.width)
+    days, lag = min((slow.count - ANCHOR) // day, MOST_DAYS), max(day // 8, 1)
+    if days < 2 or day < 4:
+        return 0
+    change = surprise = 0.0
+    for age in range(min(slow.count - day - lag, 3 * day)):
+        today = peak(slow, age) - peak(slow, age + lag)
+        change += abs(today)
+        surprise += abs(today - peak(slow, age + day) + peak(slow, age + day + lag))
+    return days if surprise < ALIKE * change else 0
+
+
+@rarely
+def wait_by_days(slow: Record, days: int, longest: float, blocks: Floats, spare: Floats) -> float:
+    """Seconds to the limit, or infinity if that is more than `longest`."""
+    day, shifts = round(DAY / slow.width), blocks
+    for back in range(1, days + 1):
+        for age in range(ANCHOR):
+            insert(spare, age, peak(slow, age) - peak(slow, age + back * day))
+        shifts[back] = _median(spare, ANCHOR)
+    for back in range(days):
+        insert(spare, back, shifts[back + 1] - (shifts[back] if back else 0.0))
+    growth = _median(spare, days)
+    if growth <= 0:
+        return math.inf
+    before = peak(slow, 0)
+    for ahead in range(1, math.ceil(longest / slow.width) + 1):
+        whole, part = (ahead - 1) // day, (ahead - 1) % day + 1
+        for back in range(1, days + 1):
+            insert(spare, back - 1, peak(slow, back * day - part) + shifts[back])
+        level = _median(spare, days) + whole * growth
+        if level > 0:
+            if trend.has_stalled(slow, 2 * day, growth / DAY):
+                return math.inf
+            if trend.will_turn(slow, day, 3, growth, blocks):
+                return math.inf
+            return float(ahead - level / (level - min(before, 0.0))) * float(slow.width)
+        before = level
+    return math.inf
+
+
+@rarely
+def is_usual_rise(slow: Record, days: int, seconds: float, slope: float) -> bool:
+    """Whether it rose about as fast at these hours on earlier days, as `wait_by_days` expects."""
+    day, length = round(DAY / slow.width), math.ceil(seconds / slow.width)
+    as_fast = 0
+    for back in range(1, days + 1):
+        fastest = 0.0
+        for age in range(back * day - 1, min(back * day + 2, slow.count - length)):
+            fastest = max(fastest, peak(slow, age) - peak(slow, age + length))
+        as_fast += 1.5 * fastest >= slope * seconds
+    return 2 * as_fast >= days
+
+
+@inline
+def _median(ordered: Floats, count: int) -> float:
+    """The lower one, of an even count."""
+    return float(ordered[(count - 1) // 2])
