@@ -4,7 +4,7 @@
 
 # --- Input and output (docs/files.md, docs/kafka.md)
 
-#input: kafka://localhost:9092/sensors   # e.g.; or a file, a glob, or -
+#input: kafka://localhost:9092/sensors   # e.g.; or prometheus://host:port, a file, a glob, or -
 #follow: false                           # tail the file
 #until_idle: 30s                         # e.g.; stop after this long without input
 #state: /var/lib/monitor                 # e.g.; where a file run keeps its position and models
@@ -26,6 +26,17 @@
 #kafka_clusters:                         # e.g.; the same, for a target on another cluster
 #  central:9093: {security.protocol: SSL}
 
+# --- Prometheus (docs/prometheus.md). A running monitor picks up changes to the queries.
+
+#queries:                                # e.g.; with input: prometheus://localhost:9090
+#  requests: sum by (job) (rate(http_requests_total[5m]))
+#step: 1m
+#delay: 30s                              # how long to wait for late samples
+#prometheus_token: ${PROMETHEUS_TOKEN}   # e.g.; a bearer token
+#prometheus_token_file: /run/secrets/token  # e.g.; instead, read for each request
+#prometheus_headers: {X-Scope-OrgID: shop}  # e.g.
+#prometheus_ca: /etc/ssl/private-ca.pem  # e.g.
+
 # --- Reading records (docs/inputs.md). The usual names and layouts need none of these.
 
 #format: csv                             # e.g.; by default from the file name, and json on Kafka
@@ -41,7 +52,7 @@
 #decimal: comma                          # e.g.; decides 1,234
 #encoding: cp1252                        # e.g.
 #schema_registry: http://localhost:8081  # e.g.
-#since: 14d                              # e.g.; or a time. For fit, score, calibrate and replay
+#since: 14d                              # e.g.; or a time. For fit, score, calibrate, replay, and run on Prometheus
 #until: 2026-03-31                       # e.g.; included
 
 # --- Detection (docs/detectors.md). A running monitor picks up changes to this part.

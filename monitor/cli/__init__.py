@@ -14,7 +14,7 @@ from monitor.core.errors import MonitorError
 COMMANDS = {
     "demo": "watch simulated sensors, with nothing else installed",
     "fit": "fit a model for each series in recorded data",
-    "run": "monitor a file, standard input or a Kafka topic",
+    "run": "monitor a file, standard input, a Kafka topic or Prometheus queries",
     "score": "backtest: what `run` would compute, row by row",
     "calibrate": "choose thresholds by F1 on labelled data",
     "check": "validate the config, reach what it names, and show how a sample is read",

@@ -20,6 +20,7 @@ def add_recorded(parser: ArgumentParser, what: str = "files, folders, globs or -
     add_common(parser)
     add_reading(parser)
     add_period(parser)
+    add_queries(parser)
     parser.add_argument("--label", metavar="COL", help="the column that holds labels")
     parser.add_argument(
         "--anomaly-label", metavar="V", help="the label that means anomalous (default 1)"
@@ -30,6 +31,13 @@ def add_period(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--since", metavar="TIME|DURATION", help="from this time, or so long before now: 14d")
     add("--until", metavar="TIME|DURATION", help="up to and including this time")
+
+
+def add_queries(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("with prometheus://host:port").add_argument
+    add("--query", dest="queries", metavar="[NAME=]PROMQL", action="append", help="may be repeated")
+    add("--step", metavar="DURATION", help="between readings (default 1m)")
+    add("--delay", metavar="DURATION", help="how long to wait for late samples (default 30s)")
 
 
 def add_label_ranges(parser: ArgumentParser) -> None:

@@ -14,7 +14,8 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", nargs="?", metavar="INPUT", help="a file, a glob, - or kafka://host:port/topic")
+    inputs = "a file, a glob, -, kafka://host:port/topic or prometheus://host:port"
+    add("input", nargs="?", metavar="INPUT", help=inputs)
     options.add_common(parser)
     add("--follow", action="store_true", help="tail the file instead of stopping at its end")
     add("--until-idle", metavar="SECONDS", help="stop cleanly after that long without input")
@@ -33,6 +34,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--webhook", metavar="URL", action="append", help="POST alerts to it; may be repeated")
     add("--listen", metavar="HOST:PORT", help="serve metrics, health checks and the live page")
+    add(
+        "--since", metavar="TIME|DURATION", help="Prometheus's history to learn first (default 14d)"
+    )
+    options.add_queries(parser)
     options.add_alerting(parser)
     options.add_reading(parser)
 

@@ -5,7 +5,8 @@ import ssl
 from collections.abc import Mapping
 from contextlib import closing
 from http.client import responses
-from typing import Any
+from time import time
+from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -29,10 +30,23 @@ _AS_IT_COMES: dict[str, Any] = dict.fromkeys(
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # Its warnings quote whole URLs.
 
 
+class Reply(NamedTuple):
+    status: int
+    content: bytes
+    date: str
+    """By the server's clock, as its header gave it."""
+    began: float
+    """When the headers arrived, by ours."""
+
+
+class TimedOutError(RetryableError):
+    """The request was sent, and no answer came."""
+
+
 class Endpoint:
     """Keeps its connection open. Follows no redirect, which would take the login elsewhere."""
 
-    def __init__(self, url: str, headers: Mapping[str, str] = {}) -> None:
+    def __init__(self, url: str, headers: Mapping[str, str] = {}, ca: str | None = None) -> None:
         self._parts = parts = urlsplit(url.strip())
         host = parts.netloc.rpartition("@")[2]
         self.name = f"{parts.scheme}://{host}"
@@ -40,7 +54,7 @@ class Endpoint:
         own = urllib3.make_headers(user_agent=f"monitor/{__version__}", basic_auth=login(url))
         self._headers = urllib3.HTTPHeaderDict({"Content-Type": "application/json", **own})
         self._headers.update({name: value.strip() for name, value in headers.items()})
-        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
+        self._tls = ssl.create_default_context(cafile=ca) if parts.scheme == "https" else None
         self._pool = urllib3.PoolManager(ssl_context=self._tls)
         if self.proxy:
             proxy = self.proxy if "://" in self.proxy else f"http://{self.proxy}"
@@ -51,19 +65,37 @@ class Endpoint:
 
     def request(self, path: str = "", body: bytes | None = None) -> bytes:
         """POST `body`, or else GET, at `path` below the address. Raises a `DeliveryError`."""
-        url = f"{self.name}{self._parts.path}{path}?{self._parts.query}".removesuffix("?")
-        method = "GET" if body is None else "POST"
+        reply = self.exchange(path, body)
+        if reply.status >= 300:
+            kind = PermanentError if reply.status in _REFUSALS else RetryableError
+            raise kind(answered(reply.status))
+        return reply.content
+
+    def exchange(
+        self,
+        path: str,
+        body: bytes | None,
+        query: str = "",
+        headers: Mapping[str, str] = {},
+        wait: float | None = None,
+        most_bytes: int = LONGEST_ANSWER,
+    ) -> Reply:
+        """As `request`, but only the lack of an answer raises. A longer one is cut short."""
+        query = "&".join(filter(None, [self._parts.query, query]))
+        url = f"{self.name}{self._parts.path}{path}?{query}".removesuffix("?")
+        method, sent = "GET" if body is None else "POST", self._headers.copy()
+        sent.update(headers)
+        timeout = urllib3.Timeout(connect=TIMEOUT, read=wait or TIMEOUT)
         try:
             with self._pool.request(
-                method, url, body, headers=self._headers, timeout=TIMEOUT, **_AS_IT_COMES
+                method, url, body, headers=sent, timeout=timeout, **_AS_IT_COMES
             ) as answer:
-                content = answer.read(LONGEST_ANSWER)
+                began, date = time(), answer.headers.get("Date", "")
+                return Reply(answer.status, answer.read(most_bytes), date, began)
+        except urllib3.exceptions.ReadTimeoutError as error:
+            raise TimedOutError(cause(error)) from None
         except urllib3.exceptions.HTTPError as error:
             raise RetryableError(cause(error)) from None
-        if answer.status >= 300:
-            kind = PermanentError if answer.status in _REFUSALS else RetryableError
-            raise kind(answered(answer.status))
-        return content
 
     def connect(self) -> None:
         """Open a connection and check any certificate, but send no request."""

@@ -17,6 +17,7 @@ from monitor.config.calibration import CalibrationSettings
 from monitor.config.detection import DetectSettings
 from monitor.config.paging import PagingSettings
 from monitor.config.period import PeriodSettings
+from monitor.config.prometheus import PrometheusSettings
 from monitor.config.reading import ReadSettings
 from monitor.config.running import KafkaSettings, ObserveSettings, RunSettings
 from monitor.config.section import Section
@@ -42,6 +43,7 @@ class Settings:
     detection: DetectSettings = field(default_factory=DetectSettings)
     running: RunSettings = field(default_factory=RunSettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings, repr=False)
+    prometheus: PrometheusSettings = field(default_factory=PrometheusSettings, repr=False)
     paging: PagingSettings = field(default_factory=PagingSettings, repr=False)
     observing: ObserveSettings = field(default_factory=ObserveSettings)
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)

@@ -35,7 +35,7 @@ class PagingSettings(Section, frozen=True, kw_only=True):
             if url and (fault := url_fault(url.strip())):
                 raise ValueError(f"{key} {fault}")
         for name, value in (pair for hook in self.webhooks for pair in hook.headers.items()):
-            if not re.fullmatch(r"[\w.-]+:[ -~]*", f"{name}:{value.strip()}", re.ASCII):
+            if not is_header(name, value):
                 raise ValueError("webhook_headers takes lines of `Name: value`, in plain ASCII")
         if math.isinf(self.shortest_page):
             raise ValueError("shortest_page cannot be never, or no page would resolve")
@@ -67,6 +67,10 @@ class PagingSettings(Section, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return "PagingSettings(...)"
+
+
+def is_header(name: str, value: str) -> bool:
+    return bool(re.fullmatch(r"[\w.-]+:[ -~]*", f"{name}:{value.strip()}", re.ASCII))
 
 
 def url_fault(url: str) -> str | None:

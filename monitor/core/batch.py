@@ -40,6 +40,24 @@ class Reject(msgspec.Struct, gc=False):
     """The record as text, cut short if it is long."""
 
 
+class Poll(msgspec.Struct, omit_defaults=True):
+    """What a source that asks for its readings knows besides them. See `detect.polls`.
+
+    Series are given by their metric: the part of the name before the labels.
+    """
+
+    time: float = 0.0
+    """The first that was asked for."""
+    is_history: bool = False
+    """Incidents that open in it are not announced yet."""
+    ends_history: bool = False
+    """After it, those still open are."""
+    paused: list[str] = []
+    """Series that were not asked for, and so are not missing."""
+    dropped: list[str] = []
+    """Series that will not be asked for again."""
+
+
 @dataclass
 class Batch:
     """Readings in input order. The readings of one record are adjacent and never split up."""
@@ -61,6 +79,7 @@ class Batch:
     """`ANOMALOUS`, `NORMAL` or `UNKNOWN`, where labels were asked for."""
     code: NDArray[np.uint32] | None = None
     """Each reading's index into `names`, which later batches may share."""
+    poll: Poll | None = None
 
     @cached_property
     def series(self) -> pl.Series:

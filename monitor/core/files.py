@@ -17,6 +17,20 @@ def url_scheme(address: str) -> str | None:
     return found[0].lower() if found else None
 
 
+def without_login(address: str) -> str:
+    """An input as it may be shown or stored. A URL's query may hold a token.
+
+    >>> without_login("prometheus://ann:p@ss@host:9090/prefix?key=1")
+    'prometheus://host:9090/prefix'
+    """
+    return re.sub(r"(?<=://).*@|\?.*", "", address) if url_scheme(address) else address
+
+
+def short_name(address: str) -> str:
+    """An input as a report names it: a file without its folder, or a URL without its login."""
+    return without_login(address) if url_scheme(address) else Path(address).name or address
+
+
 def absolute(name: str) -> str:
     # Links stay unresolved: one that points to the current file is a way to rotate.
     return os.path.abspath(Path(name).expanduser())  # noqa: PTH100

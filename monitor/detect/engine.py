@@ -12,14 +12,14 @@ import numpy as np
 from monitor.config.policy import Policy
 from monitor.core import pauses
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Floats, Integers, Reject
+from monitor.core.batch import Batch, Floats, Integers, Poll, Reject
 from monitor.core.binding import bind
 from monitor.core.errors import StateError
 from monitor.core.former_names import may_have_changed, present_identity, present_name
 from monitor.core.jit import Records, kernel_input
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
-from monitor.detect import snapshot
+from monitor.detect import polls, snapshot
 from monitor.detect.forecast.scan import forecast, scratch
 from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
@@ -100,6 +100,8 @@ class Engine(EngineView):
 
     def process(self, batch: Batch, with_alerts: bool = True) -> Outcome:
         """Put input through the stages, and score and learn what they give."""
+        if batch.poll:
+            return self._process_poll(batch, batch.poll)
         while (count := self.journal.until_next()) is not None and count <= len(batch):
             self.journal.readings += count
             self.detect(self.stages.process(part_of(batch, 0, count)), with_alerts)
@@ -331,6 +333,31 @@ class Engine(EngineView):
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
         self._changed = snapshot.Changes(header.slots, rewrite)
         self.usual_pause, self._stored_policy = header.usual_pause, header.policy
+
+    def _process_poll(self, batch: Batch, poll: Poll) -> Outcome:
+        """A replay gives the same batches, so the journal's entries fall between them."""
+        self._preserve()
+        catalog, builder, stream = self._catalog, self._alerts, self._stream[0]
+        is_quiet = poll.is_history or poll.dropped
+        announced = polls.announced(builder) if is_quiet else set()
+        ended = self._remove(polls.slots_of(catalog, poll.dropped))
+        paused = polls.slots_of(catalog, poll.paused)
+        with polls.pausing(catalog, stream, paused, poll.time):
+            outcome = self.detect(self.stages.process(batch))
+        self._touch(paused)
+        alerts = ended + outcome.alerts
+        if is_quiet:
+            polls.hold(builder, alerts)
+            alerts = [alert for alert in alerts if alert.id in announced]
+        if poll.ends_history:
+            released, changed, gone = polls.release(catalog, builder, paused, stream["now"])
+            self._touch(changed)
+            self._remove(gone)
+            alerts += released
+        self.journal.readings += len(batch) + 1  # One more, to tell apart those that are empty.
+        while self.journal.until_next() == 0:
+            self._repeat()
+        return outcome._replace(alerts=alerts)
 
     def _rename(self) -> None:
         """Open incidents keep their names and labels, so that they resolve as they fired."""

@@ -72,11 +72,11 @@ class EngineView:
 
     def open_alerts(self) -> list[Alert]:
         """The firing alert of each incident that is open."""
-        return [opened.alert for opened in self._alerts.open.values()]
+        return [opened.alert for opened in self._alerts.open.values() if not opened.is_held]
 
     def open_slots(self) -> list[int]:
         """The slot of each incident that is open."""
-        return [slot for slot, _ in self._alerts.open]
+        return [opened.slot for opened in self._alerts.open.values() if not opened.is_held]
 
     def explain(self, name: str) -> dict[str, Any]:
         """A series' model and settings, and why its last reading did or did not alert."""

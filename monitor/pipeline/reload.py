@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 
+from msgspec import structs
+
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.errors import ConfigError
@@ -52,7 +54,8 @@ class Reloader:
     def _load(self) -> Policy:
         running, wanted = self._policy.settings, self._read()
         self._model = wanted.detection.model
-        settings = replace(running, detection=wanted.detection)
+        asked = structs.replace(running.prometheus, queries=wanted.prometheus.queries)
+        settings = replace(running, detection=wanted.detection, prometheus=asked)
         policy = load_policy(settings)
         if policy.detector != self._policy.detector:
             raise ConfigError(

@@ -13,6 +13,8 @@ from monitor.sources.base import Advance, Source
 SOURCES = {
     "file": "monitor.sources.local:Local",
     "kafka://": "monitor.sources.kafka:KafkaSource",
+    "prometheus://": "monitor.sources.prometheus.source:Prometheus",
+    "prometheus+https://": "monitor.sources.prometheus.source:Prometheus",
 }
 """Imported on first use. The keys are stored."""
 

@@ -93,10 +93,17 @@ class Source:
         """Read from the start to the end, keeping no state."""
         for address in addresses:
             with closing(cls.open(address, settings, Progress(), follow=False)) as source:
-                while not source.finished:
-                    if (batch := source.read(1.0)) is not None:
-                        yield batch
-                    source.progress.clear()
+                yield from source.batches()
+
+    def batches(self) -> Iterator[Batch]:
+        """All that is left of an input that is not followed."""
+        while not self.finished:
+            if (batch := self.read(1.0)) is not None:
+                yield batch
+            self.progress.clear()
+
+    def adopt(self, settings: Settings) -> None:
+        """The settings were reloaded."""
 
     def rewind(self) -> bool:
         """A commit failed. Return True to give its batches again, rather than be opened anew."""

@@ -109,7 +109,9 @@ def test_secrets_come_from_the_environment_and_are_never_shown(load, monkeypatch
 def test_the_example_config_shows_every_key_and_is_valid_uncommented(load):
     text = (ROOT / "config" / "monitor.yaml").read_text()
     assert set(re.findall(r"^#?(\w+):", text, re.MULTILINE)) == set(KEYS)
-    uncommented = re.sub(r"^#(?=\w|  )(?!threshold)", "", text, flags=re.MULTILINE)
+    uncommented = re.sub(
+        r"^#(?=\w|  )(?!threshold|prometheus_token_file)", "", text, flags=re.MULTILINE
+    )
     assert load(re.sub(r"\$\{\w+\}", "secret", uncommented)).detection.rules
 
 

@@ -77,5 +77,5 @@ def test_the_offline_commands_read_it_to_its_end(tmp_path):
 @pytest.mark.parametrize("address", ["kafak://localhost/topic", "HTTP://ann:secret@localhost"])
 def test_an_unknown_scheme_is_a_usage_error(command, address):
     result = monitor(*command.split(), address, status=2)
-    assert "begins with kafka:// or counter://" in result.out + result.err
+    assert "prometheus+https:// or counter://" in result.out + result.err
     assert "secret" not in result.out + result.err

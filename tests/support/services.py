@@ -76,8 +76,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def receiver():
-    with Receiver() as started:
-        yield started
+    with Receiver() as listening:
+        yield listening
 
 
 def hastened(text, keys, speed):
@@ -91,16 +91,23 @@ def hastened(text, keys, speed):
 
 
 @contextmanager
-def _serving(command, folder, port):
-    url = f"http://127.0.0.1:{port}"
-    command = [*command, f"--web.listen-address=127.0.0.1:{port}"]
+def started(command, folder, is_ready):
+    """Yield a program's process once it is ready, and kill it when the block ends."""
     with (folder / "log").open("w") as log, subprocess.Popen(command, stderr=log) as process:
         try:
-            wait_for(lambda: fetch(f"{url}/-/ready") or process.poll() is not None)
+            wait_for(lambda: is_ready() or process.poll() is not None)
             assert process.poll() is None, (folder / "log").read_text()
-            yield url
+            yield process
         finally:
             process.kill()
+
+
+@contextmanager
+def _serving(command, folder, port, ready="/-/ready"):
+    url = f"http://127.0.0.1:{port}"
+    command = [*command, f"--web.listen-address=127.0.0.1:{port}"]
+    with started(command, folder, lambda: fetch(url + ready)):
+        yield url
 
 
 def alertmanager(folder, receiver, speed, port=None):

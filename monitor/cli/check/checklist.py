@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from monitor.cli.check import files, kafka, services
+from monitor.cli.check import files, kafka, prometheus, services
 from monitor.cli.check.findings import Finding, attempt
 from monitor.cli.check.sample import Sample
 from monitor.clients.kafka.address import SCHEME
@@ -81,6 +81,8 @@ class Checklist:
         if self._on_kafka:
             self._targets = kafka.routes(self._settings).targets
             return kafka.check_input(self._settings, self.sample if decodable else None)
+        if kind.startswith("prometheus"):
+            return prometheus.check_input(self._settings, self.sample)
         self.sample.take(read_all([address], self._settings))
         return f"{kind} was read"
 

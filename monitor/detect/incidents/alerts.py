@@ -60,6 +60,8 @@ class Opened(msgspec.Struct, array_like=True, gc=False):
     kind: int
     began: float
     alert: Alert
+    is_held: bool = False
+    """It opened in a source's history, and has not been announced."""
 
 
 class AlertBuilder:

@@ -13,6 +13,7 @@ import numpy as np
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.batch import Floats
+from monitor.core.files import short_name
 from monitor.core.model import Model
 from monitor.core.wording import rfc3339
 from monitor.offline.calibrate.curve import Curve
@@ -150,4 +151,4 @@ def _outline(curve: Curve, chosen: float) -> tuple[Floats, Floats]:
 
 
 def _file_names(inputs: Sequence[str]) -> list[str]:
-    return [Path(name).name for name in inputs]
+    return list(map(short_name, inputs))

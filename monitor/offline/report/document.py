@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from monitor import __version__
-from monitor.core.files import write_atomically
+from monitor.core.files import short_name, write_atomically
 from monitor.core.text import Table, columns_of_figures, shortened
 from monitor.offline.report.charts import Chart
 
@@ -21,7 +21,7 @@ _OFFLINE = (
 class Document:
     def __init__(self, title: str, sources: Sequence[str], detector: str) -> None:
         self._title = title
-        named = ["standard input" if name == "-" else Path(name).name or name for name in sources]
+        named = ["standard input" if name == "-" else short_name(name) for name in sources]
         more = f" and {len(named) - 3:,} more" if len(named) > 3 else ""
         about = f"{', '.join(named[:3])}{more} · detector {detector} · monitor {__version__}"
         self._parts = [f"<h1>{_text(title)}</h1>", _note(about)]

@@ -77,6 +77,9 @@ class SqliteBackend:
             if (batch := next(self._replay, None)) is not None:
                 return [Polled(SHARD, batch, replay=True)]
             self._replay = None
+        if self._settings is not self.shards.policy.settings:
+            self._settings = self.shards.policy.settings
+            self._source.adopt(self._settings)
         batch, progress = self._source.read(timeout), self._progress
         self._uncommitted |= batch is not None
         self.endless = self._source.endless

@@ -24,7 +24,8 @@ def state_folder(settings: RunSettings) -> Path | None:
 
 def default_folder(input_name: str) -> Path:
     scheme = url_scheme(input_name)
-    path = input_name if scheme else absolute(input_name)
+    # Without the login, so that a new password keeps the state.
+    path = re.sub(r"://[^/]*@", "://", input_name).rstrip("/") if scheme else absolute(input_name)
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
     readable = re.sub(r"[^A-Za-z0-9]+", "-", scheme or Path(path).name).strip("-")[:40] or "files"
     return home / "monitor" / f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"

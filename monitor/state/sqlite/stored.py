@@ -6,6 +6,7 @@ from pathlib import Path
 from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.errors import MonitorError, StateError
+from monitor.core.files import without_login
 from monitor.delivery.staleness import InputClock
 from monitor.detect.engine import Engine
 from monitor.sources.base import Losses, Progress
@@ -24,7 +25,8 @@ class StoredFolder(StoredState):
                 self._folder = folder
                 return
         raise MonitorError(
-            f"{named} has no state; name the folder that `monitor run` logs when it starts"
+            f"{without_login(named)} has no state; "
+            "name the folder that `monitor run` logs when it starts"
         )
 
     def read(self) -> list[Engine]:

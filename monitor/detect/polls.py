@@ -1,0 +1,79 @@
+"""What a batch's `Poll` asks of the engine: history that announces nothing, and paused series."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from monitor.core.alert import Alert
+from monitor.core.batch import Integers
+from monitor.core.jit import Record
+from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.records import SILENT
+from monitor.detect.series.calendar import DAY
+from monitor.detect.series.catalog import Catalog
+
+LONG_GONE = DAY
+"""A series that had ended so long before the end of history is history itself."""
+
+
+def slots_of(catalog: Catalog, metrics: Sequence[str]) -> Integers:
+    """The series of these metrics, with those of their windows."""
+    whole, starts = set(metrics), tuple(metric + mark for metric in metrics for mark in "{.")
+    names = catalog.names[:] if metrics else []
+    slots = [slot for slot, name in enumerate(names) if name.startswith(starts) or name in whole]
+    return np.array(slots, np.int64)
+
+
+@contextmanager
+def pausing(catalog: Catalog, stream: Record, slots: Integers, time: float) -> Iterator[None]:
+    """No time passes for these series while the others are read, from `time` on."""
+    if not len(slots):
+        yield
+        return
+    clock, seen = float(stream["clock"]), catalog.series["seen"][slots]
+    catalog.series["seen"][slots], stream["now"] = math.inf, time
+    families = np.unique(catalog.series["family"][slots])
+    before = catalog.families.table.records[families]
+    yield
+    passed = stream["clock"] - clock
+    catalog.series["seen"][slots] = np.fmin(catalog.series["seen"][slots], seen + passed)
+    for field in ("seen", "born"):
+        column = catalog.families.table.records[field]
+        column[families[column[families] == before[field]]] += passed
+
+
+def announced(builder: AlertBuilder) -> set[str]:
+    """The ids of the open incidents whose firing alerts were given out."""
+    return {opened.alert.id for opened in builder.open.values() if not opened.is_held}
+
+
+def hold(builder: AlertBuilder, alerts: list[Alert]) -> None:
+    """Mark the incidents that these alerts opened as not yet announced."""
+    ids = {alert.id for alert in alerts}
+    for opened in builder.open.values() if ids else ():
+        opened.is_held |= opened.alert.id in ids
+
+
+def release(
+    catalog: Catalog, builder: AlertBuilder, paused: Integers, now: float
+) -> tuple[list[Alert], Integers, Integers]:
+    """At the end of history, let go of the held incidents of all series but the paused.
+
+    Return the alerts to announce, the slots that changed, and those to forget: series that are
+    long gone and were in trouble, whose incidents nothing would end.
+    """
+    waiting = set(paused.tolist())
+    held = [each for each in builder.open.values() if each.is_held and each.slot not in waiting]
+    alerts, troubled = [], set()
+    for opened in sorted(held, key=lambda each: (each.began, each.slot, each.kind)):
+        if now - catalog.series["latest"][opened.slot] <= LONG_GONE:
+            opened.is_held, opened.alert.supersedes = False, None
+            alerts.append(opened.alert)
+        elif opened.kind == SILENT:
+            del builder.open[opened.slot, opened.kind]
+        else:
+            troubled.add(opened.slot)
+    changed = np.array([each.slot for each in held], np.int64)
+    return alerts, changed, np.array(sorted(troubled), np.int64)

@@ -1,0 +1,1 @@
+"""A Prometheus server, or one with its HTTP API, as an input."""

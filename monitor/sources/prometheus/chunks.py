@@ -1,0 +1,107 @@
+"""The readings of some queries over some steps. The journal stores them as they were answered."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.core.batch import Batch, Identity, Poll, Position, Reject
+from monitor.core.wording import rfc3339
+from monitor.sources.prometheus.api import Answer
+from monitor.sources.prometheus.queries import Query
+from monitor.sources.prometheus.samples import read_samples
+
+_BYTES_PER_SERIES = 200
+
+
+class Series(msgspec.Struct, array_like=True, gc=False):
+    name: str
+    metric: str
+    labels: dict[str, str]
+    query: str
+
+
+class Chunk(msgspec.Struct):
+    """Step by step, and within a step by query and then by name."""
+
+    series: list[Series] = []
+    times: list[float] = []
+    counts: list[int] = []
+    """The readings at each of the times."""
+    codes: bytes = b""
+    """Each reading's index into `series`, as little-endian 32-bit numbers."""
+    values: bytes = b""
+    rejects: list[Reject] = []
+    poll: Poll | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.codes) + len(self.values) + _BYTES_PER_SERIES * len(self.series)
+
+    def batch(self) -> Batch:
+        series, code = self.series, np.frombuffer(self.codes, "<u4")
+
+        def identify(reading: int) -> Identity:
+            own = series[code[reading]]
+            return Identity(own.labels, own.name, "value")
+
+        return Batch(
+            names=pl.Series([each.name for each in series], dtype=pl.String),
+            time=np.repeat(np.array(self.times, np.float64), self.counts),
+            value=np.frombuffer(self.values, "<f8").copy(),
+            record=np.arange(len(code)),
+            locate=lambda record: {"query": series[code[record]].query},
+            identify=identify,
+            rejects=self.rejects,
+            code=code,
+            poll=self.poll,
+        )
+
+
+def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
+    """Raises `ValueError` if the answers do not hold samples."""
+    series, lists = [], []
+    for query, answer in answers.items():
+        named = [(query.identify(each.metric), each.values) for each in answer.results]
+        for (metric, name, labels), samples in sorted(named, key=lambda pair: pair[0][1]):
+            if len(samples):
+                series.append(Series(name, metric, labels, query.name))
+                lists.append(samples)
+    counts, times, values = read_samples(lists)
+    firsts: dict[str, int] = {}
+    codes = [firsts.setdefault(each.name, at) for at, each in enumerate(series)]
+    code = np.repeat(np.array(codes, np.uint32), counts)
+    place = np.rint((times * 1000 - steps[0]) / steps.step)
+    # A cache may widen the range, into steps that are another chunk's.
+    is_kept = (place >= 0) & (place < len(steps))
+    faults = [("value", "the value is infinite", np.isinf(values))]
+    if len(firsts) < len(series):
+        is_repeat = np.ones(len(code), bool)
+        is_repeat[np.unique(place * len(series) + code, return_index=True)[1]] = False
+        faults.append(("series", "two results have this name; name each query", is_repeat))
+    rejects = []
+    for reason, detail, is_faulty in faults:
+        for at in np.flatnonzero(is_faulty & is_kept).tolist():
+            own = series[code[at]]
+            where = position(own.query, times[at])
+            rejects.append(
+                Reject(reason, f"{own.name}: {detail}", where, f"{own.name} {values[at]}")
+            )
+        is_kept &= ~is_faulty
+    if not is_kept.all():
+        place, code, values = place[is_kept], code[is_kept], values[is_kept]
+    step = place.astype(np.uint16)
+    order = np.argsort(step, kind="stable")
+    return Chunk(
+        series=series,
+        times=[each / 1000 for each in steps],
+        counts=np.bincount(step, minlength=len(steps)).tolist(),
+        codes=code[order].astype("<u4", copy=False).tobytes(),
+        values=values[order].astype("<f8", copy=False).tobytes(),
+        rejects=rejects,
+    )
+
+
+def position(query: str, time: float) -> Position:
+    return {"query": query, "time": str(rfc3339(float(time)))}

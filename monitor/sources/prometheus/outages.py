@@ -1,0 +1,56 @@
+"""When the server was out of reach. It may have taken no samples then, through no series' fault."""
+
+import logging
+import math
+from time import monotonic
+
+from monitor.clients.backoff import backoff
+from monitor.sources.prometheus.cursors import Cursor
+
+log = logging.getLogger(__name__)
+
+STEPS_IN_OUTAGE = 5
+"""Asked for at once, which is too few for a series to fall silent in them."""
+UNANSWERED = 20.0
+"""Seconds without an answer that count as an outage."""
+RECOVERY = 300.0
+"""Seconds that a server which is back may need until all its queries give results again."""
+
+
+class Outages:
+    def __init__(self, server: str) -> None:
+        self.tries, self.retry_at = 0, 0.0
+        self._server, self._pauses = server, backoff()
+        self._problem: str | None = None
+        self._answered_at = math.inf
+        self._start, self._end = math.inf, -math.inf
+        """Of the last outage, in milliseconds of the server's time."""
+
+    def failed(self, problem: str) -> None:
+        if problem != self._problem:
+            log.warning("%s; will keep trying", problem)
+        self._problem, self.tries = problem, self.tries + 1
+        self.retry_at = monotonic() + next(self._pauses)
+
+    def answered(self, now: float, waited: float) -> None:
+        if self.tries:
+            log.info("Reading from %s again", self._server)
+        if (self.tries or waited > UNANSWERED) and self._answered_at < now:
+            if 1000 * self._answered_at > self._end + 1000 * RECOVERY:
+                self._start = 1000 * self._answered_at
+            self._end = 1000 * (now + RECOVERY)
+        self._problem, self.tries, self._pauses, self._answered_at = None, 0, backoff(), now
+
+    def problem(self, waited: float) -> str | None:
+        """Given how long the request under way has `waited`."""
+        late = f"{self._server} has not answered for over {UNANSWERED:g} s"
+        return self._problem or (late if waited > UNANSWERED else None)
+
+    def overlaps(self, steps: range) -> bool:
+        return self._start <= steps[-1] and steps[0] <= self._end
+
+    def is_unread(self, cursors: list[Cursor]) -> bool:
+        """History is left out: a silence in it that is over pages nobody."""
+        return bool(self.tries) or any(
+            cursor.place.done < self._end and not cursor.place.is_learning for cursor in cursors
+        )

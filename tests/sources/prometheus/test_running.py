@@ -1,0 +1,255 @@
+"""`monitor run` against a real Prometheus, whose present is set by the test or by the clock."""
+
+import json
+import subprocess
+import time
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from monitor.config.policy import Policy
+from monitor.config.prometheus import PrometheusSettings
+from monitor.detect.engine import Engine
+from monitor.sources import read_all
+from monitor.sources.prometheus.api import QueryError, Server, ServerError
+from monitor.state.sqlite.stored import StoredFolder
+from tests.contract.driver import Run, models
+from tests.sources.prometheus.scene import ENDS_AT, ODD, OPEN_AT, START, shift, time_of
+from tests.support.command import free_port, running, wait_for
+from tests.support.prometheus_history import History, Stored, backfill
+from tests.support.services import alertmanager, fetch, firing_in
+
+TEMP = 'temp{host=a "b"\\, \\{c\\}\\=\\\\é,rack=7}'
+
+
+class Watch:
+    """Runs on one state folder, at the step of the test's choosing."""
+
+    def __init__(self, server, folder, monkeypatch):
+        self.step, self.address, self._folder = 0, server.address, folder
+        monkeypatch.setattr(Server, "now", lambda _: time_of(self.step) + 30)
+
+    def start(self, *queries, detector="normal"):
+        flags = {"input": self.address, "queries": list(queries), "since": str(START)}
+        return Run(flags | {"state": str(self._folder)}, detector)
+
+    def reach(self, run, step):
+        """Return what was announced on the way."""
+        self.step, before = step, len(run.output.alerts)
+        run.poll(0)
+        run.until(lambda: (now := run.backend.status()).caught_up and not any(now.lag.values()))
+        return [(alert.series, alert.kind, alert.status) for alert in run.output.alerts[before:]]
+
+
+@pytest.fixture
+def watch(server, tmp_path, monkeypatch):
+    return Watch(server, tmp_path / "state", monkeypatch)
+
+
+def reload(run, *queries):
+    settings = replace(run.shards.policy.settings, prometheus=PrometheusSettings(queries=queries))
+    run.shards.policy = Policy(settings)
+
+
+def from_file(engine, path):
+    """An engine with the same settings that has read the file."""
+    other = Engine(engine.policy)
+    for batch in read_all([str(path)], engine.policy.settings):
+        other.process(batch)
+    return other
+
+
+def test_of_history_only_what_is_still_open_is_announced(watch):
+    with watch.start("load", "temp") as run:
+        watch.step = 11_000
+        while not run.output.alerts:
+            assert not run.engine.open_alerts()
+            run.poll()
+        fired = {alert.series: alert for alert in run.output.alerts}
+        assert list(fired) == ["load{host=b}", TEMP]
+        assert datetime.fromisoformat(fired["load{host=b}"].since).timestamp() == time_of(OPEN_AT)
+        assert fired[TEMP].labels == {"host": ODD, "rack": "7"}
+        assert run.engine.open_alerts() == run.output.alerts
+        assert watch.reach(run, 11_600) == [
+            ("load{host=b}", "anomaly", "resolved"),
+            (TEMP, "anomaly", "resolved"),
+            ("load{host=c}", "silent", "firing"),
+            ("load{host=a}", "anomaly", "firing"),
+            ("load{host=a}", "anomaly", "resolved"),
+        ]
+
+
+def test_a_series_that_ended_lately_is_news_and_one_that_ended_long_ago_is_not(watch):
+    with watch.start("load") as run:
+        assert watch.reach(run, 11_400) == [("load{host=c}", "silent", "firing")]
+        assert run.engine.sweep(0.0) == []
+
+
+def test_a_crash_is_replayed_from_the_journal_whatever_the_server_says_now(
+    watch, history, tmp_path
+):
+    watch.step, address = 11_000, watch.address
+    with watch.start("load", "temp", detector="auto") as run:
+        for count, checkpoint in ((5_000, True), (16_000, False)):
+            run.until(lambda count=count: run.read >= count)
+            run.commit(checkpoint)
+        committed = models(run.engine)
+        run.until(lambda: run.read >= 20_000)
+    watch.address = f"prometheus://127.0.0.1:{free_port()}"
+    with watch.start("load", "temp", detector="auto") as run:
+        run.until(lambda: run.backend.status().problems)
+        assert (models(run.engine), run.replayed > 0) == (committed, True)
+    watch.address = address
+    with watch.start("load", "temp", detector="auto") as run:
+        assert [status for *_, status in watch.reach(run, 11_000)] == ["firing"] * 2
+        run.commit()
+    with watch.start("load", "temp", detector="auto") as run:
+        assert [status for *_, status in watch.reach(run, 11_180)] == ["resolved"] * 2
+        file = history.write_file(tmp_path / "same.prom", time_of(11_180), ["load", "temp"])
+        assert models(run.engine) == models(from_file(run.engine, file))
+
+
+def test_an_added_query_learns_its_history_beside_the_others(watch, history, tmp_path):
+    with watch.start("load") as run:
+        watch.reach(run, 11_000)
+        run.commit(checkpoint=True)
+        reload(run, "load", "temp")
+        while not run.output.alerts:
+            watch.step += bool(run.poll())
+        assert 11_005 < watch.step < 11_100, "the others were to be read in between"
+        assert [(alert.series, alert.status) for alert in run.output.alerts] == [(TEMP, "firing")]
+        assert run.engine.sweep(0.0) == []
+        assert not run.engine.series["slack"].any()
+        run.commit()
+        before = run.engine.series.tobytes()
+    with watch.start("load", "temp") as run:
+        run.until(lambda: run.backend.status().ready)
+        assert run.engine.series.tobytes() == before
+        assert watch.reach(run, ENDS_AT + 15)[2:] == [("load{host=c}", "silent", "firing")]
+        file = history.write_file(tmp_path / "same.prom", time_of(watch.step), ["load", "temp"])
+        assert models(run.engine) == models(from_file(run.engine, file))
+
+
+def test_a_query_that_goes_or_changes_takes_its_series_with_it(watch):
+    with watch.start("x=load", "temp") as run:
+        watch.reach(run, 11_000)
+        run.commit()
+    with watch.start('x=load{host="a"} * 2') as run:
+        assert watch.reach(run, 11_100) == [
+            ("x{host=b}", "anomaly", "resolved"),
+            (TEMP, "anomaly", "resolved"),
+        ]
+        assert {alert.reason for alert in run.output.alerts} == {"expired"}
+        (fit,) = run.engine.export().series.values()
+        assert fit.mean == pytest.approx(100, abs=1)
+
+
+@pytest.mark.parametrize(("queries", "cause"), [(["rate("], "parse error"), ([], "--query")])
+def test_a_bad_reload_leaves_the_old_queries_in_force(watch, queries, cause):
+    with watch.start("temp") as run:
+        watch.reach(run, 100)
+        reload(run, *queries)
+        run.until(lambda: run.backend.status().problems)
+        watch.reach(run, 200)
+        assert (run.read, cause in run.backend.status().problems[0]) == (201, True)
+        reload(run, "temp")
+        run.until(lambda: not run.backend.status().problems)
+
+
+def test_a_failing_query_holds_up_no_other_and_loses_no_step(watch, monkeypatch):
+    ask = Server._query_range
+
+    def failing(server, query, *rest):
+        if query == "temp":
+            raise QueryError("the store is down")
+        return ask(server, query, *rest)
+
+    with watch.start("load", "temp") as run:
+        watch.reach(run, 1000)
+        monkeypatch.setattr(Server, "_query_range", failing)
+        watch.step = 1500
+        run.until(lambda: run.read == 5 * 1001 + 4 * 500)
+        status = run.backend.status()
+        assert status.problems == ["query temp fails, and is tried again: the store is down"]
+        assert (status.lag, status.caught_up) == ({"load": 0, "temp": 500 * 60}, False)
+        monkeypatch.setattr(Server, "_query_range", ask)
+        watch.reach(run, 1600)
+        assert (run.read, run.output.alerts, run.backend.status().problems) == (5 * 1601, [], [])
+
+
+def test_steps_that_are_left_out_make_no_series_silent(watch):
+    with watch.start('load{host="a"}', "ratio=load / on (host) twin") as run:
+        watch.reach(run, 11_000)
+        assert watch.reach(run, 11_040) == []
+        assert "its steps are left out" in run.backend.status().problems[0]
+        assert watch.reach(run, 11_100) == []
+        assert [reject.reason for reject in run.output.rejects].count("query") == 30
+        assert not run.backend.status().problems
+
+
+def test_the_gap_that_an_outage_leaves_in_some_queries_is_no_silence(watch, monkeypatch):
+    def refused(*_):
+        raise ServerError("refused")
+
+    with watch.start('load{host="c"}', "vector(1)") as run:
+        watch.reach(run, ENDS_AT - 5)
+        with monkeypatch.context() as patch:
+            patch.setattr(Server, "_query_range", refused)
+            watch.step = ENDS_AT + 60
+            run.until(lambda: run.backend.status().problems == ["refused"])
+            assert not run.backend.status().caught_up
+        assert watch.reach(run, ENDS_AT + 60) == []
+        assert watch.reach(run, ENDS_AT + 100) == [("load{host=c}", "silent", "firing")]
+
+
+def test_a_real_monitor_through_a_kill_a_server_restart_and_a_reload(tmp_path, receiver):
+    """The blocks reach into the future, so that each second has its sample when it comes."""
+    now = int(time.time())
+    made = History(now - 3000, 1, 3600)
+    over, lasting, other = made.add("load", host="a"), made.add("load", host="b"), made.add("temp")
+    for values in (over, other):
+        shift(values, 1000, 1500)
+    shift(lasting, 2900, 3600)
+    backfill(tmp_path, made.exposition())
+    stored, listen = Stored(tmp_path), f"127.0.0.1:{free_port()}"
+    state, stream, config = tmp_path / "state", tmp_path / "alerts.jsonl", tmp_path / "monitor.yaml"
+    config.write_text("queries: [load]")
+
+    def health():
+        return json.loads(fetch(f"http://{listen}/healthz") or "{}")
+
+    def has_read(count):
+        lines = (fetch(f"http://{listen}/metrics") or "").splitlines()
+        totals = [float(line.split()[1]) for line in lines if line.startswith("monitor_readings_t")]
+        return "monitor_caught_up 1.0" in lines and totals[0] >= count
+
+    with alertmanager(tmp_path / "router", receiver, speed=1) as router:
+        words = ["run", stored.address, "-c", config, "--step", "1s", "--delay", "0", "--since"]
+        words += [made.times[0], "--state", state, "--listen", listen, "--detector", "normal"]
+        words += ["--alerts", stream, "--webhook", receiver.url, "--alertmanager", router]
+        with stored.running(), running(*words):
+            wait_for(lambda: has_read(6004) and firing_in(router) and receiver.bodies)
+        with running(*words, stderr=subprocess.DEVNULL) as process:
+            wait_for(lambda: health().get("status") == "degraded")
+            assert health()["problems"] == [
+                f"cannot reach http://{stored.host}: Connection refused"
+            ]
+            with stored.running():
+                wait_for(lambda: has_read(1))
+                config.write_text("queries: [load, temp]")
+                wait_for(lambda: has_read(3000) and health()["status"] == "ok")
+                process.terminate()
+                assert process.wait() == 0
+        pages = [page["labels"]["host"] for page in firing_in(router)]
+
+    hooked = {(body["series"], body["status"]) for body in receiver.bodies if "series" in body}
+    written = {(each["series"], each["status"]) for each in map(json.loads, stream.open())}
+    assert (pages, hooked, written) == (["b"], *[{("load{host=b}", "firing")}] * 2)
+    (engine,) = StoredFolder(str(state)).read()
+    for metric in ("load", "temp"):
+        name = next(name for name in engine.names if name.startswith(metric))
+        until = engine.series["latest"][engine.find(name)]
+        file = made.write_file(tmp_path / "same.prom", until, [metric])
+        for name, fit in from_file(engine, file).export().series.items():
+            assert engine.export().series[name] == fit
