@@ -20,6 +20,11 @@ COMMANDS = {
     "check": "validate the config, reach what it names, and show how a sample is read",
     "replay": "send a recorded file to a topic or file, at a chosen speed",
     "state": "show, export or reset what a monitor has learned",
+    "incidents": "the history of incidents, with the evidence for each",
+    "feedback": "say whether an incident was real, or report a fault that raised nothing",
+    "mute": "send no alerts for some series, for a while",
+    "accept": "take an open incident's level as the new normal",
+    "publish": "put a model in force for every worker",
 }
 
 

@@ -9,6 +9,9 @@ import msgspec
 from monitor.core.batch import Position
 
 Kind = Literal["anomaly", "limit", "stuck", "silent", "forecast"]
+Reason = Literal[
+    "recovered", "new_normal", "superseded", "expired", "paused", "muted", "false_alarm"
+]
 
 
 class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -31,7 +34,7 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     position: Position
     since: str | None
     """When the incident began."""
-    reason: Literal["recovered", "new_normal", "superseded", "expired", "paused"] | None = None
+    reason: Reason | None = None
     duration: float | None = None
     """Seconds from the incident's first reading to its last."""
     peak: float | None = None
@@ -41,6 +44,13 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """The id of the incident that this one took over from."""
     channels: list[str] | None = None
     """For a multivariate detector, the channels that contributed most."""
+
+
+def side_of(alert: Alert) -> int:
+    """+1 above what was expected, -1 below, and 0 where there is no telling."""
+    if alert.value is None or alert.expected is None:
+        return 0
+    return (alert.value > alert.expected) - (alert.value < alert.expected)
 
 
 def event_time(alert: Alert) -> float:

@@ -1,7 +1,7 @@
 """The engine: batches in; scores, alerts and state out. Every command runs this one."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial, wraps
 from itertools import chain, starmap
@@ -12,21 +12,25 @@ import numpy as np
 from monitor.config.policy import Policy
 from monitor.core import pauses
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Floats, Integers, Poll, Reject
+from monitor.core.batch import Batch, Floats, Integers, Poll, Position, Reject
 from monitor.core.binding import bind
+from monitor.core.commands import Accept, Command, Reset
 from monitor.core.errors import StateError
 from monitor.core.former_names import may_have_changed, present_identity, present_name
-from monitor.core.jit import Records, kernel_input
+from monitor.core.jit import Record, Records, kernel_input
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
 from monitor.detect import polls, snapshot
+from monitor.detect.controls import RECHECK
+from monitor.detect.evidence import RING_BYTES, Mark
 from monitor.detect.forecast.scan import forecast, scratch
 from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.prepare import prepare
-from monitor.detect.records import EVENT, EVENTS_PER_ROW, FORECAST, REPLACED, ROW, STREAM
+from monitor.detect.recorder import Recorder
+from monitor.detect.records import EVENT, EVENTS_PER_ROW, EXCEEDED, FORECAST, REPLACED, ROW
 from monitor.detect.scorer import Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
@@ -66,16 +70,17 @@ class Outcome(NamedTuple):
 
 
 def _journaled(method: Method) -> Method:
-    """For a method that takes numbers, and that sets `must_checkpoint` if it changes anything."""
+    """For a method of numbers or commands that sets `must_checkpoint` if it changes anything."""
 
     @wraps(method)
-    def run(engine: "Engine", *arguments: float) -> Any:
+    def run(engine: "Engine", *arguments: float | Command) -> Any:
         engine.end_replay()
         engine._preserve()
         was_set, engine.must_checkpoint = engine.must_checkpoint, False
         result = method(engine, *arguments)
         if engine.must_checkpoint:
-            engine.journal.record(method.__name__, list(map(float, arguments)))
+            plain = [each if isinstance(each, Command) else float(each) for each in arguments]
+            engine.journal.record(method.__name__, plain)
         engine.must_checkpoint = was_set or (engine.must_checkpoint and len(engine) <= FEW_SERIES)
         return result
 
@@ -92,11 +97,16 @@ class Engine(EngineView):
         """Those changes, since the last checkpoint that was stored. Store it with each commit."""
         self.usual_pause = 0.0
         """How long the feed tends to stay away between deliveries, in wall-clock seconds."""
-        self._stream = np.zeros(1, STREAM)
+        self.recorder: Recorder | None = None
+        """Set by `keep_history`."""
+        self._is_migrated = False
         self._events = np.empty(1, EVENT)
         self._changed = snapshot.Changes()
         self._stored_policy: str | None = None
         self._snapshot: snapshot.Snapshot | None = None
+
+    def keep_history(self, ring_bytes: int = RING_BYTES) -> None:
+        self.recorder = Recorder(self._catalog, self._announced(), ring_bytes, self._is_migrated)
 
     def process(self, batch: Batch, with_alerts: bool = True) -> Outcome:
         """Put input through the stages, and score and learn what they give."""
@@ -148,11 +158,13 @@ class Engine(EngineView):
         file = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
         rows = self.scan(slots, times, values, record, file)
         self._touch(slots)
-        alerts = self._build_alerts(rows, batch, record) if with_alerts else []
+        marks = self._build_alerts(rows, batch, record) if with_alerts else []
         if any(scorer.multivariate for scorer in self._catalog.scorers.values()):
             rows, shown = _fold(rows)
             readings = shown if readings is None else readings[shown]
             self._touch(rows["subject"])
+            marks = [mark._replace(row=int(shown.searchsorted(mark.row))) for mark in marks]
+        alerts = self._issue(marks, rows)
         if self.stages:
             rows, readings = _without_notices(batch, rows, readings)
         return Outcome(batch, rows, readings, alerts, batch.rejects + refused)
@@ -209,8 +221,9 @@ class Engine(EngineView):
         self.must_checkpoint |= silence.sweep(
             *shared, catalog.families.table.records, events, idle, local
         )
-        alerts = [self._alerts.build(event, None, {}) for event in self._logged_events()]
-        return [alert for alert in alerts if alert]
+        return self._issue(
+            mark for event in self._logged_events() for mark in self._build(event, None, {})
+        )
 
     @_journaled
     def expire(self, elapsed: float) -> list[Alert]:
@@ -222,6 +235,30 @@ class Engine(EngineView):
         longest = self._catalog.policy.detection.expire_after
         limit = np.where(series["ending"] == REPLACED, min(KEEP_REPLACED, longest), longest)
         return self._remove(np.flatnonzero(series["in_use"] & (idle > limit)))
+
+    def obey(self, commands: Sequence[Command], now: float) -> list[Alert]:
+        """Apply those of a whole log that are new, and end the mutes that are over by `now`."""
+        pending = self._controls.pending(commands, now)
+        return [alert for command in pending for alert in self.apply(command)]
+
+    @_journaled
+    def apply(self, command: Command) -> list[Alert]:
+        self.must_checkpoint = True
+        if isinstance(command, Accept):
+            slots = np.array([each.slot for each in self._controls.incidents(command.id)], int)
+            self._preserve(slots)
+            self._touch(slots)
+        alerts = self._issue(self._controls.apply(command))
+        if isinstance(command, Reset) and self.find(command.series) is not None:
+            alerts += self.forget(command.series)
+        return alerts
+
+    @_journaled
+    def release(self, idle: float) -> list[Alert]:
+        """Fire the incidents that have outlasted their excuse. `idle` is as for `sweep`."""
+        alerts = self._issue(self._controls.release(idle))
+        self.must_checkpoint |= bool(alerts)
+        return alerts
 
     def forget(self, name: str) -> list[Alert]:
         """Drop a series, so that it starts afresh. Return the alerts that end its incidents."""
@@ -239,7 +276,8 @@ class Engine(EngineView):
                 self._snapshot.cancel()
             self._catalog.adopt(policy)
             self._touch(np.arange(self._catalog.table.size))
-            alerts = self._remove(self._catalog.ignored()) + self._alerts.abandon_forecasts()
+            alerts = self._remove(self._catalog.ignored())
+            alerts += self._issue(self._controls.screen(self._alerts.abandon_forecasts()))
         if self.stages.adopt(policy) or differs:
             self.journal.record("adopt", [])
             self.must_checkpoint = True
@@ -256,6 +294,7 @@ class Engine(EngineView):
 
     def absorb(self, other: "Engine", only: Integers | None = None) -> None:
         """Take over the series of another engine, none of whose names this one has."""
+        was_empty = not len(self)
         theirs = other._catalog.slots() if only is None else only
         stream, their_stream = self._stream[0], other._stream[0]
         slots = self._catalog.absorb(
@@ -269,6 +308,7 @@ class Engine(EngineView):
                 opened.slot = moved[slot]
         self._touch(slots)
         self.stages.absorb(other.stages)
+        self._controls.load(other._controls.dump(), was_empty)
         self.journal.absorb(other.journal)
         self._stored_policy = self._stored_policy or other._stored_policy
         self.must_checkpoint = True
@@ -294,6 +334,7 @@ class Engine(EngineView):
             usual_pause=self.usual_pause,
             stages=self.stages.page_numbers(),
             families=catalog.families.dump(),
+            standing=self._controls.dump(),
         )
         others = chain([(snapshot.HEADER, header)], self.stages.take_pages())
         taken = snapshot.Snapshot(self._changed.take(), others, catalog, self._alerts, self.journal)
@@ -303,6 +344,7 @@ class Engine(EngineView):
     def close(self) -> None:
         """Free the models now, rather than at the next collection of garbage."""
         self._catalog.scorers.clear()
+        self.recorder = None
 
     def load(
         self, header: snapshot.Header, read: Callable[[int, type[Any]], Any], rewrite: bool
@@ -331,29 +373,25 @@ class Engine(EngineView):
         catalog.reindex()
         self.stages.load(header.stages, read, rewrite)
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
-        self._changed = snapshot.Changes(header.slots, rewrite)
+        self._controls.load(header.standing)
+        self._changed, self._is_migrated = snapshot.Changes(header.slots, rewrite), rewrite
         self.usual_pause, self._stored_policy = header.usual_pause, header.policy
 
     def _process_poll(self, batch: Batch, poll: Poll) -> Outcome:
         """A replay gives the same batches, so the journal's entries fall between them."""
         self._preserve()
-        catalog, builder, stream = self._catalog, self._alerts, self._stream[0]
-        is_quiet = poll.is_history or poll.dropped
-        announced = polls.announced(builder) if is_quiet else set()
+        catalog, controls, stream = self._catalog, self._controls, self._stream[0]
+        controls.is_quiet = bool(poll.is_history or poll.dropped)
         ended = self._remove(polls.slots_of(catalog, poll.dropped))
         paused = polls.slots_of(catalog, poll.paused)
         with polls.pausing(catalog, stream, paused, poll.time):
             outcome = self.detect(self.stages.process(batch))
         self._touch(paused)
-        alerts = ended + outcome.alerts
-        if is_quiet:
-            polls.hold(builder, alerts)
-            alerts = [alert for alert in alerts if alert.id in announced]
+        alerts, controls.is_quiet = ended + outcome.alerts, False
         if poll.ends_history:
-            released, changed, gone = polls.release(catalog, builder, paused, stream["now"])
+            marks, changed, gone = polls.release(catalog, controls, paused, stream["now"])
             self._touch(changed)
-            self._remove(gone)
-            alerts += released
+            alerts += self._issue(marks) + self._remove(gone)
         self.journal.readings += len(batch) + 1  # One more, to tell apart those that are empty.
         while self.journal.until_next() == 0:
             self._repeat()
@@ -398,13 +436,25 @@ class Engine(EngineView):
         self._touch(logged["slot"])
         return sorted(starmap(Event, logged.tolist()), key=_in_order)
 
-    def _build_alerts(self, rows: Records, batch: Batch, record: Integers) -> list[Alert]:
-        alerts = []
-        for event in self._logged_events():
+    def _build_alerts(self, rows: Records, batch: Batch, record: Integers) -> list[Mark]:
+        marks: list[Mark] = []
+        for event in self._controls.with_rechecks(self._logged_events(), rows):
             row = dict(zip(ROW.names or (), rows.item(event.row), strict=True))
-            if alert := self._alerts.build(event, row, batch.locate(record.item(event.row))):
-                alerts.append(alert)
-        return alerts
+            marks += self._build(event, row, batch.locate(record.item(event.row)))
+        return marks
+
+    def _build(self, event: Event, row: Record, position: Position) -> Iterable[Mark]:
+        if event.change == RECHECK:
+            return self._controls.recheck(event, row, position)
+        built = filter(None, [self._alerts.build(event, row, position)])
+        return self._controls.screen(built, event.slot, event.row, event.change == EXCEEDED)
+
+    def _issue(self, marks: Iterable[Mark], *rows: Records) -> list[Alert]:
+        """Every alert leaves the engine through here, from `Controls`."""
+        marks = list(marks)
+        if self.recorder and (marks or rows):
+            self.recorder.record(marks, *rows)
+        return [mark.alert for mark in marks]
 
     def _touch(self, slots: Slots | Integers) -> None:
         self._changed.note(slots, self._catalog.table.size)
@@ -415,8 +465,12 @@ class Engine(EngineView):
         self._preserve(slots)
         self._touch(slots)
         self.must_checkpoint = True
+        alerts = self._issue(self._controls.screen(self._alerts.abandon(set(slots.tolist()))))
+        self._controls.forget(slots.tolist())
+        if self.recorder:
+            self.recorder.evidence.forget(slots)
         self._catalog.remove(slots)
-        return self._alerts.abandon(set(slots.tolist()))
+        return alerts
 
 
 def _in_order(event: Event) -> tuple[int, bool]:

@@ -26,13 +26,13 @@ def explain(catalog: Catalog, slot: int, fit: SeriesFit, incidents: list[Alert])
         "value": float(series["raw"]),
         "score": float(series["score"]),
         "threshold": float(series["threshold"]),
-        "why": _why(series, profile),
+        "why": _why(series, profile, any(each.kind == "anomaly" for each in incidents)),
         "incidents": msgspec.to_builtins(incidents),
         "settings": msgspec.to_builtins(profile),
     }
 
 
-def _why(series: Record, profile: Profile) -> str:
+def _why(series: Record, profile: Profile, has_paged: bool) -> str:
     incident = series["anomaly"]
     if series["paused"]:
         return "Not scored: its `when` does not hold, or the channel that it names has not come."
@@ -51,6 +51,8 @@ def _why(series: Record, profile: Profile) -> str:
     if incident["phase"] == PENDING:
         waited = f"{span(incident['lasted'])} of the {span(profile.hold)}"
         return f"{verdict}, but it has lasted only {waited} that `for` asks."
+    if not (has_paged or profile.every_exceedance):
+        return f"{verdict}. Its incident is muted, accepted or like a false alarm, so it is quiet."
     if incident["length"] == 1 or (exceeds and profile.every_exceedance):
         return f"{verdict}, so it alerted."
     return f"{verdict}. An incident is open already, until the value is back to normal."

@@ -1,7 +1,7 @@
 """What was done to an engine between its readings, so that a replay can do it again.
 
-A checkpoint of a large state takes many commits, and alerts do not wait for it. A sweep or a reload
-is therefore stored as an entry here, placed by the number of readings that came before it.
+A checkpoint of a large state takes many commits, and alerts do not wait for it. A sweep, a reload
+or a command is therefore stored as an entry here, placed by the number of readings before it.
 """
 
 from dataclasses import replace
@@ -9,6 +9,7 @@ from dataclasses import replace
 import msgspec
 
 from monitor.core.batch import Batch
+from monitor.core.commands import Command
 
 AT_THE_END = 1 << 62
 
@@ -18,7 +19,7 @@ class Entry(msgspec.Struct, array_like=True):
     """How many lie between the stored checkpoint and it."""
     action: str
     """The name of the engine's method."""
-    arguments: list[float]
+    arguments: list[float | Command]
 
 
 class Journal:
@@ -29,7 +30,7 @@ class Journal:
         self.done = 0
         """How many of the entries it has had. The others await their place in a replay."""
 
-    def record(self, action: str, arguments: list[float]) -> None:
+    def record(self, action: str, arguments: list[float | Command]) -> None:
         self.entries.append(Entry(self.readings, action, arguments))
         self.done += 1
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from monitor.core.alert import Alert
 from monitor.core.batch import Integers
 from monitor.core.jit import Record
-from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.controls import Controls
+from monitor.detect.evidence import Mark
 from monitor.detect.records import SILENT
 from monitor.detect.series.calendar import DAY
 from monitor.detect.series.catalog import Catalog
@@ -44,36 +44,23 @@ def pausing(catalog: Catalog, stream: Record, slots: Integers, time: float) -> I
         column[families[column[families] == before[field]]] += passed
 
 
-def announced(builder: AlertBuilder) -> set[str]:
-    """The ids of the open incidents whose firing alerts were given out."""
-    return {opened.alert.id for opened in builder.open.values() if not opened.is_held}
-
-
-def hold(builder: AlertBuilder, alerts: list[Alert]) -> None:
-    """Mark the incidents that these alerts opened as not yet announced."""
-    ids = {alert.id for alert in alerts}
-    for opened in builder.open.values() if ids else ():
-        opened.is_held |= opened.alert.id in ids
-
-
 def release(
-    catalog: Catalog, builder: AlertBuilder, paused: Integers, now: float
-) -> tuple[list[Alert], Integers, Integers]:
+    catalog: Catalog, controls: Controls, paused: Integers, now: float
+) -> tuple[list[Mark], Integers, Integers]:
     """At the end of history, let go of the held incidents of all series but the paused.
 
     Return the alerts to announce, the slots that changed, and those to forget: series that are
     long gone and were in trouble, whose incidents nothing would end.
     """
     waiting = set(paused.tolist())
-    held = [each for each in builder.open.values() if each.is_held and each.slot not in waiting]
-    alerts, troubled = [], set()
+    held = [each for each in controls.unannounced() if each.slot not in waiting]
+    marks, troubled = list[Mark](), set()
     for opened in sorted(held, key=lambda each: (each.began, each.slot, each.kind)):
         if now - catalog.series["latest"][opened.slot] <= LONG_GONE:
-            opened.is_held, opened.alert.supersedes = False, None
-            alerts.append(opened.alert)
+            marks += controls.announce(opened)
         elif opened.kind == SILENT:
-            del builder.open[opened.slot, opened.kind]
+            controls.discard(opened)
         else:
             troubled.add(opened.slot)
     changed = np.array([each.slot for each in held], np.int64)
-    return alerts, changed, np.array(sorted(troubled), np.int64)
+    return marks, changed, np.array(sorted(troubled), np.int64)

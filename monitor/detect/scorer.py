@@ -93,6 +93,10 @@ class Scorer:
         """Why row `index` of the last batch raised an alert."""
         return Cause("low" if row["value"] < row["low"] else "high")
 
+    def accept(self, place: int) -> bool:
+        """Have the model take its departure as the new normal. Return False if it has no level."""
+        return False
+
     def release(self, places: Integers) -> None:
         self.table.release(places)
 

@@ -18,6 +18,7 @@ from monitor.core.batch import Identity, Integers
 from monitor.core.jit import Records
 from monitor.core.names import Slots
 from monitor.core.table import Table, as_bytes
+from monitor.detect.controls import Standing
 from monitor.detect.incidents.alerts import AlertBuilder, Opened
 from monitor.detect.journal import Journal
 from monitor.detect.scorer import Scorer
@@ -40,6 +41,7 @@ class Header(msgspec.Struct):
     stages: dict[str, list[int]] = {}
     """The numbers that each stage gave its pages."""
     families: bytes = b""
+    standing: Standing = msgspec.field(default_factory=Standing)
 
 
 class Page(msgspec.Struct):

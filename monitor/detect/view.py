@@ -1,5 +1,6 @@
 """What code outside `detect` may know of an engine."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Identity, Integers
 from monitor.core.jit import Records, kernel_input
 from monitor.core.model import Model
+from monitor.detect.controls import Controls
 from monitor.detect.explain import explain
-from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.incidents.alerts import AlertBuilder, Opened
+from monitor.detect.records import KINDS, STREAM
 from monitor.detect.scorer import is_multivariate
 from monitor.detect.series.catalog import JOINT, Catalog
 
@@ -21,6 +24,8 @@ class EngineView:
     def __init__(self, policy: Policy) -> None:
         self._catalog = Catalog(policy)
         self._alerts = AlertBuilder(self._catalog)
+        self._stream = np.zeros(1, STREAM)
+        self._controls = Controls(self._catalog, self._alerts, self._stream)
         self.names = self._catalog.names
 
     def __len__(self) -> int:
@@ -44,6 +49,11 @@ class EngineView:
     def profiles(self) -> Records:
         """The `PROFILE` records that `series["profile"]` indexes."""
         return kernel_input(self._catalog.profile_records)
+
+    @property
+    def holds_incidents(self) -> bool:
+        """Whether some are open that have not paged, and that no mute excuses."""
+        return self._controls.may_release
 
     def slots(self) -> Integers:
         return self._catalog.slots()
@@ -72,16 +82,17 @@ class EngineView:
 
     def open_alerts(self) -> list[Alert]:
         """The firing alert of each incident that is open."""
-        return [opened.alert for opened in self._alerts.open.values() if not opened.is_held]
+        return [opened.alert for opened in self._announced()]
 
     def open_slots(self) -> list[int]:
         """The slot of each incident that is open."""
-        return [opened.slot for opened in self._alerts.open.values() if not opened.is_held]
+        return [opened.slot for opened in self._announced()]
 
     def explain(self, name: str) -> dict[str, Any]:
         """A series' model and settings, and why its last reading did or did not alert."""
         slot = self._slot(name)
-        incidents = [each.alert for key, each in self._alerts.open.items() if key[0] == slot]
+        own = filter(None, (self._alerts.open.get((slot, kind)) for kind in range(len(KINDS))))
+        incidents = [each.alert for each in self._controls.announced(own)]
         return explain(self._catalog, slot, self._catalog.export(slot), incidents)
 
     def export(self) -> Model:
@@ -93,6 +104,10 @@ class EngineView:
             threshold=policy.model.threshold if policy.model else None,
             series={self.names[slot]: self._catalog.export(slot) for slot in slots},
         )
+
+    def _announced(self) -> Iterable[Opened]:
+        """The open incidents, but for those that are muted or tolerated."""
+        return self._controls.announced(self._alerts.open.values())
 
     def _slot(self, name: str) -> int:
         if (slot := self.find(name)) is None:

@@ -78,6 +78,8 @@ class Metrics(Collector):
         verdict = self._published.verdict()
         build = {"version": __version__, "detector": snapshot.detector}
         yield InfoMetricFamily("monitor_build", "The version and the detector.", value=build)
+        model = dict(zip(("digest", "source"), snapshot.status.model, strict=True))
+        yield InfoMetricFamily("monitor_model", "The model in force.", value=model)
         yield _gauge("healthy", "1 while /healthz answers 200.", verdict.healthy)
         yield _gauge("ready", "1 while /readyz answers 200.", verdict.ready)
         yield _gauge("problems", "How many problems /healthz lists.", len(verdict.problems))

@@ -4,11 +4,15 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Reject
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
+from monitor.history import History
 from monitor.state.backend import Shards, Status
 
 
 class Listener:
     """Called on the loop's thread, which alone may touch engines. No call may block."""
+
+    def opened(self, history: History) -> None:
+        """The loop is about to begin. Any thread may use `history` until `close`."""
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         """A batch was scored for the first time; replays are left out."""

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from time import monotonic, sleep
+from time import monotonic, sleep, time
 
 from monitor.detect.engine import Engine, Outcome
+from monitor.detect.evidence import RING_BYTES
+from monitor.detect.recorder import Readings
 from monitor.pipeline.garbage import GarbageCollection
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.reload import Reloader
@@ -39,6 +41,7 @@ class Pipeline:
     ) -> None:
         self._backend = backend
         self._shards, self._dispatcher = backend.shards, backend.dispatcher
+        self._commands = backend.history.log if backend.history else None
         self._listeners = listeners
         self._reloader = reloader
         self._until_idle = math.inf if until_idle is None else until_idle
@@ -57,6 +60,9 @@ class Pipeline:
                 cleanup.callback(listener.close)
             cleanup.callback(self._backend.close)
             cleanup.enter_context(self._garbage.in_charge())
+            if history := self._backend.history:
+                for listener in self._listeners:
+                    listener.opened(history)
             while not (self._stopping or self._is_done):
                 self._turn()
             self._save()
@@ -64,7 +70,7 @@ class Pipeline:
 
     def _save(self) -> None:
         deadline = monotonic() + LAST_CHECKPOINT_TIME
-        if self._is_unsaved() or self._must_checkpoint():
+        if self._is_unsaved() or self._must_checkpoint() or self._has_evidence():
             self._commit(checkpoint=True)
         while self._backend.is_saving and not (self._stopping and monotonic() > deadline):
             self._commit(checkpoint=False) if self._can_step() else sleep(POLL_TIMEOUT)
@@ -78,6 +84,9 @@ class Pipeline:
         for part in polled:
             self._process(part)
         status = self._backend.status()
+        for held in self._held.values() if status.ready else ():
+            self._obey(held)
+            held.output.alerts.extend(held.timers.release(status.caught_up))
         if self._backend.endless:
             self._keep_up(status)
         self._note_pace(status)
@@ -85,7 +94,7 @@ class Pipeline:
             self._commit(checkpoint=False)
         elif not self._backend.is_saving and self._is_checkpoint_due():
             self._commit(checkpoint=True)
-        elif (self._uncommitted or self._has_alerts()) and self._schedule.commit_is_due(
+        elif self._has_news() and self._schedule.commit_is_due(
             self._has_alerts(), status.caught_up
         ):
             self._commit(checkpoint=False)
@@ -102,6 +111,8 @@ class Pipeline:
             else _Held(shard, engine)
             for shard, engine in self._shards.engines.items()
         }
+        for _, held in self._held.items() - known.items() if self._commands else ():
+            held.engine.keep_history(RING_BYTES // len(self._held))
         lost = known.items() - self._held.items()
         if known != self._held:
             self._dispatcher.shards_changed(bool(lost))
@@ -113,14 +124,23 @@ class Pipeline:
     def _reload(self) -> None:
         if self._reloader and self._reloader.is_due():
             policy = self._reloader.reload()
-            self._shards.policy = policy or self._shards.policy
+            self._shards.model.own = policy or self._shards.model.own
             for listener in self._listeners:
                 listener.reloaded(policy is not None)
+        self._shards.model.follow(self._commands)
+
+    def _obey(self, held: _Held) -> None:
+        """A command takes its place among the readings here, and the journal keeps that place."""
+        if self._commands:
+            entries = len(held.engine.journal.entries)
+            held.output.alerts.extend(held.engine.obey(self._commands.read(), time()))
+            self._uncommitted |= len(held.engine.journal.entries) > entries
 
     def _process(self, part: Polled) -> None:
         held, started = self._held[part.shard], monotonic()
         if not part.replay:
             held.output.alerts.extend(held.engine.adopt(self._shards.policy))
+            self._obey(held)
         outcome = held.engine.process(part.batch)
         self._uncommitted = self._unsaved = True
         self._active = monotonic()
@@ -145,7 +165,7 @@ class Pipeline:
             held.output.alerts.extend(held.timers.turn(current))
 
     def _commit(self, checkpoint: bool) -> None:
-        output, started = [held.output for held in self._held.values()], monotonic()
+        started, output = monotonic(), self._output(checkpoint)
         was_saving = self._backend.is_saving
         stored = self._backend.commit(output, checkpoint)
         seconds = monotonic() - started
@@ -160,13 +180,30 @@ class Pipeline:
             for listener in self._listeners:
                 listener.committed(alerts, rejects, seconds)
 
+    def _output(self, checkpoint: bool) -> list[Output]:
+        """A checkpoint takes all evidence with it, since no replay will capture that again."""
+        is_due = self._has_evidence() and (checkpoint or self._schedule.evidence_is_due())
+        is_due = is_due and self._backend.status().ready
+        output = [
+            held.output._replace(notes=recorder.take(held.output.alerts, is_due))
+            if (recorder := held.engine.recorder)
+            else held.output
+            for held in self._held.values()
+        ]
+        if is_due:
+            notes = (note for part in output for note in part.notes)
+            self._schedule.note_evidence(sum(isinstance(note, Readings) for note in notes))
+        return output
+
     def _note_pace(self, status: Status) -> None:
         """Pagers wait for the commit that follows a backlog's last batch."""
         self._dispatcher.clock.note(status.caught_up and not self._has_alerts())
 
     def _tell(self, status: Status) -> None:
         self._note_pace(status)
-        settled = not self._has_alerts()
+        model, settled = self._shards.model, not self._has_alerts()
+        status.model = model.described if self._commands else status.model
+        status.problems += filter(None, [model.problem])
         if settled and status.ready:
             self._dispatcher.remind(list(self._shards.engines.values()))
         for listener in self._listeners:
@@ -174,6 +211,14 @@ class Pipeline:
 
     def _has_alerts(self) -> bool:
         return any(held.output.alerts for held in self._held.values())
+
+    def _has_evidence(self) -> bool:
+        recorders = (held.engine.recorder for held in self._held.values())
+        return any(each and each.evidence.has_points for each in recorders)
+
+    def _has_news(self) -> bool:
+        has_evidence = self._has_evidence() and self._schedule.evidence_is_due()
+        return self._uncommitted or self._has_alerts() or has_evidence
 
     def _can_step(self) -> bool:
         return self._backend.is_saving and not self._backend.is_throttled

@@ -7,6 +7,9 @@ BACKLOG_SPACING = 0.05
 COMMIT_EVERY = 1.0
 CHECKPOINT_EVERY = 5.0
 LONGEST_CHECKPOINT_WAIT = 120.0
+EVIDENCE_EVERY = 0.5
+INCIDENTS_PER_SECOND = 2000
+"""In a storm, evidence is stored less often, and so in fewer pieces."""
 WORK_PER_COMMIT = 20
 """Under a backlog, work this many times as long as the last commit or checkpoint took."""
 
@@ -16,7 +19,7 @@ class Schedule:
         self._committed = monotonic()
         self._backlog_spacing = BACKLOG_SPACING
         self._next_checkpoint = self._committed + CHECKPOINT_EVERY
-        self._checkpoint_seconds = 0.0
+        self._checkpoint_seconds = self._next_evidence = 0.0
 
     def commit_is_due(self, has_alerts: bool, caught_up: bool) -> bool:
         spacing = LIVE_SPACING if caught_up else self._backlog_spacing
@@ -24,6 +27,13 @@ class Schedule:
 
     def checkpoint_is_due(self) -> bool:
         return monotonic() >= self._next_checkpoint
+
+    def evidence_is_due(self) -> bool:
+        return monotonic() >= self._next_evidence
+
+    def note_evidence(self, incidents: int) -> None:
+        """The readings of so many incidents were stored."""
+        self._next_evidence = monotonic() + max(EVIDENCE_EVERY, incidents / INCIDENTS_PER_SECOND)
 
     def note(self, seconds: float, checkpoint: bool, goes_on: bool) -> None:
         """A commit took so long. It may have been a step of a checkpoint, which may go on."""

@@ -10,6 +10,7 @@ from monitor.detect.engine import Engine
 
 SWEEP_EVERY = 5.0
 EXPIRE_EVERY = 60.0
+RELEASE_EVERY, RELEASE_WHEN_BEHIND = 0.5, 30.0
 LONGEST_TURN = 1.0
 """A longer turn of the loop means that we were stalled, not that the feed was."""
 PAUSE_MARGIN = 2
@@ -21,7 +22,7 @@ class Timers:
         self.engine = engine
         self.idle = 0.0
         """Seconds without a reading, counted only while all input is known to be read."""
-        self._turned = self._swept = self._expired = monotonic()
+        self._turned = self._swept = self._expired = self._released = monotonic()
 
     def heard(self, batch: Batch) -> None:
         if self.idle and not np.isnan(batch.value).all():
@@ -29,8 +30,18 @@ class Timers:
             self.engine.usual_pause = max(self.idle, self.engine.usual_pause * PAUSE_DECAY)
             self.idle = 0.0
 
+    def release(self, caught_up: bool) -> list[Alert]:
+        """A backlog gets some time to show that a held incident is over."""
+        now = monotonic()
+        if not self.engine.holds_incidents:
+            self._released = now
+        if now - self._released < (RELEASE_EVERY if caught_up else RELEASE_WHEN_BEHIND):
+            return []
+        self._released = now
+        return self.engine.release(self.idle)
+
     def turn(self, caught_up: bool) -> list[Alert]:
-        now, alerts = monotonic(), []
+        now, alerts = monotonic(), list[Alert]()
         waited, self._turned = now - self._turned, now
         if not caught_up:
             return []

@@ -11,8 +11,11 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Reject
 from monitor.delivery.dispatcher import Dispatcher, TargetStatus
 from monitor.detect.engine import Engine
+from monitor.detect.recorder import Note
+from monitor.history import History
 from monitor.sources import source_class, source_kind
 from monitor.state.pages import restore_engine
+from monitor.state.publishing import ModelInForce
 
 BACKENDS = {
     "sqlite": "monitor.state.sqlite.backend:SqliteBackend",
@@ -25,8 +28,12 @@ CLOSING_TIME = 10.0
 
 class Shards:
     def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+        self.model = ModelInForce(policy)
         self.engines: dict[int, Engine] = {}
+
+    @property
+    def policy(self) -> Policy:
+        return self.model.policy
 
     def open(self, shard: int, pages: Mapping[int, bytes]) -> Engine:
         """Start a shard from its stored pages, if any. Raises `StateError` if they are unfit."""
@@ -67,6 +74,8 @@ class Status:
     """One of them keeps committed alerts from their readers, and needs someone to mend it."""
     losses: dict[str, int] = field(default_factory=dict)
     """How often input or state was lost beyond our control, by cause."""
+    model: tuple[str, str] = ("", "none")
+    """The digest of the model in force, and its source: `published`, `file` or `none`."""
 
     def __post_init__(self) -> None:
         self.problems = [*self.problems, *(each.problem for each in self.targets if each.problem)]
@@ -89,6 +98,8 @@ class Backend(Protocol):
 
     shards: Shards
     dispatcher: Dispatcher
+    history: History | None
+    """None for a run that nobody can ask or command."""
     endless: bool
 
     @property
@@ -124,6 +135,8 @@ class Output(NamedTuple):
     shard: int
     alerts: list[Alert]
     rejects: list[Reject]
+    notes: Sequence[Note] = ()
+    """For the history."""
 
 
 def backend_of(address: str) -> str:

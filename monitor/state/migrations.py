@@ -58,6 +58,9 @@ FILE_STATE = Format("the state", 2, _file_state_2)
 KAFKA_RECORDS = Format("the state", 2, _kafka_records_2)
 """A step gets each `Layout`, `Progress`, `Cuts`, `Waiting` and `Block`."""
 
+COMMANDS = Format("the commands", 1)
+"""A folder's database of commands. On Kafka, commands and the history are `KAFKA_RECORDS`."""
+
 PAGES = Format("the state", 2, version1.upgrade_page)
 """A step gets a page, and the `Header` as this release has it: None if the page is the header."""
 

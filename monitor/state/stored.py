@@ -1,6 +1,7 @@
 """A monitor's state, seen from outside it: a folder, or a Kafka group."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -11,10 +12,12 @@ import msgspec
 
 from monitor.config import Settings
 from monitor.config.policy import Policy
-from monitor.core.alert import Alert
 from monitor.core.errors import MonitorError
+from monitor.core.model import Model
 from monitor.detect.engine import Engine
 from monitor.detect.snapshot import HEADER, Header
+from monitor.history import History
+from monitor.state import publishing
 from monitor.state.model_file import load_model
 from monitor.state.pages import restore_engine, unseal
 
@@ -24,14 +27,34 @@ log = logging.getLogger(__name__)
 
 
 class StoredState(Protocol):
+    """All but `split` is safe beside a running monitor."""
+
+    history: History
+
+    def engines(self) -> list[Engine]:
+        """A copy of each shard's, as it is stored."""
+
+    def detector(self) -> str | None:
+        """The one that the state was learned by, if it has learned anything."""
+
+    def settings(self) -> Settings:
+        """Those by which the monitor reads and judges its input, as far as they are known."""
+
+    def is_running(self) -> bool: ...
+
     def read(self) -> list[Engine]:
-        """Return a copy of each shard's engine. Safe beside a running monitor."""
+        """The engines as the monitor will have them once it has taken every command."""
+        for engine in (engines := self.engines()):
+            engine.obey(self.history.log.read(), time.time())
+        return engines
 
-    def reset(self, series: str) -> list[Alert]:
-        """Forget a series, and return the alerts that end its incidents.
+    def publish(self, model: Model | None) -> str:
+        """Put a model in force for every worker, and return its digest. None withdraws it."""
+        return publishing.publish(self.history.log, model, self.detector())
 
-        Refuses while a monitor is using the state, since that would store the series again.
-        """
+    def published(self) -> Model | None:
+        found = publishing.publications(self.history.log.read())
+        return publishing.fetch(self.history.log, found[-1]) if found else None
 
     def split(self) -> str:
         """Give each Kafka partition a shard of its own again, and say what came of it."""
@@ -41,11 +64,18 @@ class StoredState(Protocol):
         return
 
 
-def restore(settings: Settings, pages: Mapping[int, bytes]) -> Engine:
-    return restore_engine(stored_policy(settings, pages), pages)
+def restore(settings: Settings, pages: Mapping[int, bytes], published: Model | None) -> Engine:
+    return restore_engine(stored_policy(settings, pages, published), pages)
 
 
-def stored_policy(settings: Settings, pages: Mapping[int, bytes]) -> Policy:
+def stored_detector(pages: Mapping[int, bytes]) -> str | None:
+    header = unseal(pages, HEADER, Header) if pages else None
+    return header.detector if header and header.slots else None
+
+
+def stored_policy(
+    settings: Settings, pages: Mapping[int, bytes], published: Model | None
+) -> Policy:
     """The settings' policy, with whichever detector the pages were stored by."""
     detector = unseal(pages, HEADER, Header).detector if pages else settings.detection.detector
     settings = replace(
@@ -53,7 +83,7 @@ def stored_policy(settings: Settings, pages: Mapping[int, bytes]) -> Policy:
         detection=msgspec.structs.replace(settings.detection, detector=detector),
         overrides=settings.overrides | {"detector"},
     )
-    path, model = settings.detection.model, None
+    path, model = None if published else settings.detection.model, published
     if path and Path(path).exists():
         model = load_model(Path(path))
     elif path:

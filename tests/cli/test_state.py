@@ -1,6 +1,7 @@
 import pytest
 
 from tests.contract.driver import SERIES, Run, feed, minutes
+from tests.contract.live import Live
 from tests.contract.local_harness import LocalHarness
 from tests.support.command import monitor
 
@@ -53,16 +54,11 @@ def test_an_export_alerts_without_warming_up(harness, crashed, tmp_path):
     assert [alert["value"] for alert in monitor("run", data, "--model", model).lines] == [70]
 
 
-def test_reset_is_refused_while_the_monitor_runs(harness, live):
-    with live:
-        assert "stop it" in monitor("state", "reset", harness.state, "fan", status=1).err
-
-
 def test_reset_ends_the_incident_and_leaves_the_rest_alone(harness, crashed):
     monitor("state", "reset", harness.state, "pump-é")
-    harness.append(minutes(RECORDS, 851, 860))
-    with Run(harness.flags) as run:
-        run.finish()
+    assert len(monitor("state", "list", harness.state, "--json").lines) == 2
+    with Live(harness) as run:
+        run.feed(minutes(RECORDS, 851, 860))
         assert [run.engine.explain(name)["readings"] for name in SERIES] == [9, 860, 860]
     firing, resolved = harness.alerts()
     assert (resolved["id"], resolved["status"]) == (firing["id"], "resolved")

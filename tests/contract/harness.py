@@ -21,6 +21,9 @@ class Harness(Protocol):
     flags: dict[str, object]
     """Settings, keyed as in the config, for an endless run on one shard of JSON records."""
 
+    where: tuple[str, ...]
+    """How a command names that run's state."""
+
     commit_method: str
     """The backend's `commit`, as `module:Class.method`."""
     inside_commit: str

@@ -1,6 +1,7 @@
 from contextlib import closing, contextmanager
 
 from monitor.config import load_settings
+from monitor.state.kafka.commands import send
 from monitor.state.kafka.stored import StoredGroup
 from monitor.state.kafka.transactions import Transactions
 from tests.contract.harness import overwriting
@@ -20,6 +21,7 @@ class KafkaHarness:
             "rejects": broker.url(f"{self.topic}.rejects"),
             "kafka": broker.short_sessions(),
         }
+        self.where = (self.flags["input"], "--group", self.topic)
 
     def append(self, records):
         self.broker.produce(self.topic, records)
@@ -36,7 +38,10 @@ class KafkaHarness:
 
     def overwrite_pages(self, pages):
         with closing(StoredGroup(load_settings(self.flags))) as group:
-            group.rewrite(0, overwriting(group.pages()[0], pages))
+            checkpoints, stored = overwriting(group.pages()[0], pages), group._stored[0]
+            records = stored.maker.step(checkpoints.whole())
+            records += stored.maker.progress(stored.places, checkpoints.pages, stored.journal)
+            send(group._cluster, records)
 
     def stored(self):
         state = self.broker.messages(f"{self.topic}.{self.topic}.state", "read_uncommitted")

@@ -22,6 +22,7 @@ class LocalHarness:
             "alerts": str(self.out / "alerts.jsonl"),
             "rejects": str(self.out / "rejects.jsonl"),
         }
+        self.where = (str(self.state),)
 
     def append(self, records):
         with self.input.open("ab") as file:

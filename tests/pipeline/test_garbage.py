@@ -11,7 +11,7 @@ from tests.support.detection import batch, noise, policy
 class Scripted:
     """A backend whose polls are the steps of a generator, a second apart."""
 
-    endless, is_saving = True, False
+    endless, is_saving, history = True, False, None
 
     def __init__(self, script, monkeypatch):
         self.shards, self.now = Shards(policy()), 0

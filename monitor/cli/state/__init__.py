@@ -3,16 +3,16 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from monitor.cli import options
+from monitor.cli.where import WHERE, add_place
 from monitor.core.errors import ConfigError
 
 ACTIONS = {
     "list": "one line for each series",
     "show": "a series' model, and why its last reading did or did not alert",
     "export": "save what has been learned as a model file, for --model",
-    "reset": "forget a series, so that it warms up afresh; stop the monitor first",
+    "reset": "forget a series, so that it warms up afresh",
     "split": "share a merged Kafka group's models among its partitions; stop its workers first",
 }
-WHERE = "a state folder, a followed input or kafka://host:port/topic; by default, the config's"
 _ABOUT_A_SERIES = ("show", "reset")
 
 
@@ -34,9 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
             add("--json", action="store_true", default=False, help="print JSON Lines")
         if name == "export":
             add("-o", "--output", default="-", metavar="FILE", help="default: standard output")
-        add("--state", metavar="DIR", help="the state folder, in place of WHERE")
-        add("--group", metavar="NAME", help="the Kafka consumer group")
-        options.add_common(action)
+        add_place(action)
 
 
 def main(args: Namespace) -> int:

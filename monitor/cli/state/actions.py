@@ -11,15 +11,16 @@ from typing import Any
 
 import msgspec
 
+from monitor.cli.where import announce
 from monitor.config import Settings
 from monitor.config.policy import glob
-from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.errors import MonitorError
 from monitor.core.model import Model
 from monitor.core.text import Table, quoted_if_escaped, text_table
 from monitor.detect.view import EngineView
-from monitor.state.backend import backend_of
 from monitor.state.model_file import save_model
 from monitor.state.stored import StoredState, holders, names
+from monitor.state.where import open_state
 
 log = logging.getLogger(__name__)
 
@@ -28,22 +29,8 @@ Explanation = dict[str, Any]
 
 def act(settings: Settings, args: Namespace) -> None:
     actions = {"list": _list, "show": _show, "export": _export, "reset": _reset, "split": _split}
-    with closing(_open(args.where, settings)) as state:
+    with closing(open_state(args.where, settings)) as state:
         actions[args.action](state, args)
-
-
-def _open(where: str | None, settings: Settings) -> StoredState:
-    running = settings.running
-    named = where or running.state or running.input
-    if not named:
-        raise ConfigError("name a state folder, an input or a config (-c), and then any series")
-    if backend_of(named) == "kafka":
-        from monitor.state.kafka.stored import StoredGroup
-
-        return StoredGroup(settings, named)
-    from monitor.state.sqlite.stored import StoredFolder
-
-    return StoredFolder(named)
 
 
 def _list(state: StoredState, args: Namespace) -> None:
@@ -79,9 +66,11 @@ def _export(state: StoredState, args: Namespace) -> None:
 
 
 def _reset(state: StoredState, args: Namespace) -> None:
-    resolved = state.reset(args.name)
-    ending = "; its open incident is resolved" if resolved else ""
-    log.info("Reset %r: it starts afresh at its next reading%s", args.name, ending)
+    found = holders(state.read(), args.name)
+    state.history.reset(args.name)
+    is_open = any(engine.explain(args.name)["incidents"] for engine in found)
+    ending = ", and its open incident is resolved" if is_open else ""
+    announce(state, f"Reset {args.name!r}: it starts afresh at its next reading{ending}")
 
 
 def _split(state: StoredState, _: Namespace) -> None:

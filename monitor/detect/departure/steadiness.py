@@ -7,10 +7,13 @@ record for four blocks, or for a third of its life.
 
 import math
 
-from monitor.core.jit import Record, inline, rarely
+import numpy as np
+
+from monitor.core.jit import Record, Records, inline, rarely
 from monitor.detect.departure.record import (
     DISPLACED,
     MOST_QUIET_READINGS,
+    NORMAL,
     Baseline,
     own_step_std,
     std_of_mean,
@@ -26,6 +29,17 @@ NEAR_ZERO = 0.02
 """As a share of the expected value."""
 FALSE_ALARMS_AT_MOST = 1000
 """Readings. A shorter chain of exceedances that changes nothing is chance, at a large α."""
+TO_ACCEPT = 16
+"""The readings from which a level is known that someone has accepted."""
+
+
+def accept(departures: Records) -> None:
+    """Spare them the wait, and the test of steadiness. One that has moved is measured afresh."""
+    is_open, var_e = departures["phase"] != NORMAL, departures["var_e"]
+    with np.errstate(all="ignore"):
+        unexplained = departures["var_d"] - np.where(var_e > 0, departures["cov"] ** 2 / var_e, 0)
+    departures["fitted"][is_open & (unexplained > (2 * departures["mean_std"]) ** 2)] = 0.0
+    departures["block_time"][is_open] = math.inf
 
 
 @inline
@@ -53,6 +67,8 @@ def is_new_normal(departure: Record, row: Record, profile: Record, baseline: Bas
     if math.isnan(row.time) and wait < math.inf:
         wait = UNTIMED_READINGS
     may_recover = 0 < departure.run <= MOST_QUIET_READINGS and not departure.gradual
+    if departure.block_time == math.inf:
+        return bool(departure.fitted >= TO_ACCEPT and not may_recover)
     is_due = departure.block_time >= wait / 2 and departure.block_n >= LEAST_BLOCK
     if not is_due or may_recover or profile.frozen or row.muted:
         return False

@@ -18,7 +18,7 @@ from monitor.core.batch import Integers
 from monitor.core.binding import bind
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
-from monitor.detect.departure import former, machine, pool
+from monitor.detect.departure import former, machine, pool, steadiness
 from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
 from monitor.detect.incidents.tracking import is_scored, judge
@@ -90,6 +90,10 @@ class Normal(Scorer):
 
     def export(self, place: int) -> dict[str, Any]:
         return export(self.table.records[place])
+
+    def accept(self, place: int) -> bool:
+        steadiness.accept(self._pool.table.records[self.table.records["departure"][place] :][:1])
+        return True
 
     def release(self, places: Integers) -> None:
         if len(departures := self._departures(places)):

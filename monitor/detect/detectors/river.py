@@ -17,6 +17,7 @@ from monitor.core.batch import Integers
 from monitor.core.errors import ConfigError
 from monitor.core.jit import Record, Records, kernel
 from monitor.core.model import SeriesFit
+from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import DEPARTURE, NORMAL
 from monitor.detect.detectors import normal
 from monitor.detect.incidents.tracking import is_scored
@@ -72,6 +73,10 @@ class River(Scorer):
             score = live.score(deviation)
             if judge_score(index, *work[:4], models, deviation, score, live.saturates):
                 live.learn(deviation)
+
+    def accept(self, place: int) -> bool:
+        steadiness.accept(self.table.records["departure"][place : place + 1])
+        return True
 
     def describe(self, row: Record, index: int) -> Cause:
         return Cause(f"unusual to {self.name}")

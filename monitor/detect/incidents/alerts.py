@@ -60,8 +60,6 @@ class Opened(msgspec.Struct, array_like=True, gc=False):
     kind: int
     began: float
     alert: Alert
-    is_held: bool = False
-    """It opened in a source's history, and has not been announced."""
 
 
 class AlertBuilder:
@@ -86,7 +84,7 @@ class AlertBuilder:
             if opened and event.change == SUPERSEDED:
                 self._superseded[LIMIT if event.kind == FORECAST else event.kind] = opened.alert.id
             return self._resolved(opened, event, row, position) if opened else None
-        alert = self._silent(event) if event.kind == SILENT else self._firing(event, row, position)
+        alert = self._silent(event) if event.kind == SILENT else self.firing(event, row, position)
         alert.supersedes = self._superseded.pop(event.kind, None)
         if event.change == FIRED:
             self.open[event.slot, event.kind] = Opened(event.slot, event.kind, event.began, alert)
@@ -103,7 +101,7 @@ class AlertBuilder:
         keys = sorted(key for key in self.open if key[1] == FORECAST and not is_warning(key[0]))
         return [_expired(self.open.pop(key).alert, "is no longer forecast") for key in keys]
 
-    def _firing(self, event: Event, row: Record, position: Position) -> Alert:
+    def firing(self, event: Event, row: Record, position: Position) -> Alert:
         profile = self._catalog.profile(event.slot)
         measures, channels = _measures(row), None
         if event.kind == ANOMALY:

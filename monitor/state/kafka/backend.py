@@ -17,7 +17,10 @@ from monitor.clients.kafka.cluster import Cluster
 from monitor.config import Settings
 from monitor.delivery.dispatcher import Dispatcher
 from monitor.delivery.sinks import open_sinks
+from monitor.history import History
 from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
+from monitor.state.kafka.archive import GroupArchive
+from monitor.state.kafka.commands import GroupCommands
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
@@ -33,6 +36,7 @@ MAX_OUTBOX = 100_000
 """With so many messages waiting for a target, the input waits in Kafka."""
 RETRY_AFTER = 0.3
 BRIEFLY = 0.01
+HISTORY_PATIENCE = 2.0
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +68,10 @@ class KafkaBackend:
         self._written = Written(cluster, self._state_topic, self._routes.topics.values())
         with with_remedy(self._state_topic):
             self._session: Session | None = self._connect()
+        self._commands = GroupCommands(self._session.topology)
+        self._archive = GroupArchive(self._session.topology, HISTORY_PATIENCE)
+        self.history = History(self._archive, self._commands)
+        shards.model.start(self._commands)
         self._watchdog = Watchdog(self._written, self._worker)
         clock, stale_after = self._routes.clock, settings.paging.stale_after
         self.dispatcher = Dispatcher(self._outbox, sinks, clock, stale_after)
@@ -106,6 +114,8 @@ class KafkaBackend:
             saved = (checkpoint or was_saving) and not self.is_saving
             if stored and (saved or not self._failure.was_saving):
                 self._failure = _Failure()
+            if stored and 0 in self.shards.engines:
+                self._archive.prune_if_due([note for part in output for note in part.notes])
             return stored
         return False
 
@@ -118,6 +128,8 @@ class KafkaBackend:
         if session:
             status.ready = self._group.joined and session.ready and not self._missing(session)
             status.caught_up = status.ready and session.caught_up
+            if status.ready:
+                session.poller.agreement.own = self.shards.policy.detector, self.shards.model.digest
             status.lag, status.saving = session.lag(), session.is_saving
             if self._failure.times and status.caught_up and session.is_committed:
                 self._failure = _Failure()
@@ -131,6 +143,7 @@ class KafkaBackend:
             self._watchdog.stop()
             self._disconnect()
             self._group.close()
+            self._archive.close()
 
     def _problems(self) -> list[str]:
         session, failure, blocked = self._session, self._failure, self._watchdog.problems
@@ -138,7 +151,14 @@ class KafkaBackend:
             return [failure.cause, *blocked]
         # One failure is routine, as in a rebalance.
         lasting = failure.cause if failure.times > 1 else ""
-        return [session.poller.problem, lasting, *blocked, session.topology.problem]
+        poller = session.poller
+        return [
+            poller.problem,
+            lasting,
+            *blocked,
+            session.topology.problem,
+            poller.agreement.problem,
+        ]
 
     def _reconnect(self) -> Session:
         """First end whatever this worker's last session left hanging."""
@@ -250,6 +270,7 @@ class KafkaBackend:
 
     def _connected(self, session: Session) -> None:
         self._session = session
+        self._commands.topology = self._archive.topology = session.topology
 
     def _hold(self, grants: dict[ShardSpec, int], shards: list[Restored]) -> None:
         assert self._session

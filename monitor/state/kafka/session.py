@@ -11,6 +11,7 @@ from monitor.clients.kafka.cluster import Partition
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.state.backend import Output, Polled, Shards
 from monitor.state.checkpoints import StepSize
+from monitor.state.kafka.archive import history_records
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import MOVED, Topology
@@ -49,7 +50,7 @@ class Session:
             topology.cluster.ensure(topic)
         self.writer = Writer(written, topology.plan, worker)
         self.fetcher = Fetcher(topology.cluster, losses)
-        self.poller = Poller(topology)
+        self.poller = Poller(topology, worker)
         self._forwarder = topology.rekeyed and Forwarder(
             topology.rekeyed.name, topology.layout.rekey_partitions
         )
@@ -149,13 +150,14 @@ class Session:
         for name, shard in self.held.items():
             if output is None and shard.engine is not None:
                 continue
-            _, alerts, rejects = outputs.get(shard.spec.number) or Output(0, [], [])
+            _, alerts, rejects, notes = outputs.get(shard.spec.number) or Output(0, [], [])
             direct, waiting[name] = self._routes.records(shard.maker, alerts, rejects)
-            own, size = shard.records(checkpoint, bool(alerts or rejects), budget)
+            own, size = shard.records(checkpoint, bool(alerts or rejects or notes), budget)
             # One shard's checkpoint at a time, so that few models are copied at once.
             carried, budget = carried + size, 0 if shard.checkpoints.is_busy else budget - size
             if own:
                 records += [*direct, *(record for _, record in waiting[name]), *own]
+                records += history_records(self.topology.state.name, self.topology.layout, notes)
                 marks |= shard.marks
         if records:
             started = monotonic()

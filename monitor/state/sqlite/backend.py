@@ -16,10 +16,14 @@ from monitor.delivery.sinks.lines import FileSink, StdoutSink, bundled
 from monitor.delivery.staleness import InputClock
 from monitor.detect.engine import Engine
 from monitor.detect.journal import Journal
+from monitor.detect.recorder import Note
+from monitor.history import History
 from monitor.sources import source_class, source_kind
 from monitor.sources.base import Progress, Source
 from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
 from monitor.state.checkpoints import Checkpoints, StepSize
+from monitor.state.sqlite.archive import FolderArchive
+from monitor.state.sqlite.commands import FolderCommands
 from monitor.state.sqlite.database import Database, Saving
 from monitor.state.sqlite.folder import FolderLock, database_files, state_folder
 from monitor.state.sqlite.last_commit import Saved, Setup, StorageError, open_saved
@@ -52,6 +56,9 @@ class SqliteBackend:
         with ExitStack() as cleanup:
             if self._folder:
                 cleanup.callback(FolderLock(self._folder).close)
+            self._commands = FolderCommands(self._folder)
+            cleanup.callback(self._commands.close)
+            shards.model.start(self._commands)
             saved = self._restore()
             self._source = self._open_source()
             cleanup.callback(lambda: self._source.close())
@@ -62,6 +69,9 @@ class SqliteBackend:
             self.dispatcher = Dispatcher(self._database, self._sinks, InputClock(), stale_after)
             self._cleanup = cleanup.pop_all()
         self.endless = self._awaits_input = self._source.endless
+        archive = FolderArchive(self._folder) if self._folder else self._database
+        is_asked = self._folder or settings.observing.listen or self._follow
+        self.history = History(archive, self._commands) if is_asked else None
         if self._folder:
             log.info("%s state in %s", "Resuming from" if saved.setup else "Keeping", self._folder)
 
@@ -95,11 +105,12 @@ class SqliteBackend:
         engine, started = self.shards.engines.get(SHARD), time.monotonic()
         if engine is None or self._replay is not None:
             return engine is not None  # A replay has nothing new, and its journal must stay whole.
+        notes = [note for part in output for note in part.notes]
         if not self._folder:
             engine.must_checkpoint, engine.journal = False, Journal()
-            return self._store(self._messages(output), None)
+            return self._store(self._messages(output), None, notes)
         saving = self._next_step(engine, checkpoint)
-        stored = self._store(self._messages(output), saving)
+        stored = self._store(self._messages(output), saving, notes)
         self._step_size.note(saving.step.size, time.monotonic() - started)
         return stored
 
@@ -119,9 +130,11 @@ class SqliteBackend:
         self._stored_kind = self._kind
         return Saving(step, engine.journal.entries, setup, begins)
 
-    def _store(self, messages: dict[str, list[Message]], saving: Saving | None) -> bool:
+    def _store(
+        self, messages: dict[str, list[Message]], saving: Saving | None, notes: Sequence[Note] = ()
+    ) -> bool:
         try:
-            self._database.commit(messages, self._progress, saving)
+            self._database.commit(messages, self._progress, saving, notes)
         except StorageError as error:
             self._fail(error)
             return False
@@ -144,7 +157,7 @@ class SqliteBackend:
             lag=source.lag(),
             lag_unit=source.lag_unit,
             targets=self.dispatcher.status(),
-            problems=[*filter(None, [self._failure]), *source.problems()],
+            problems=[*filter(None, [self._failure, self._commands.problem]), *source.problems()],
             losses=dict(self._progress.losses),
         )
 

@@ -2,10 +2,12 @@
 
 import sqlite3
 import threading
+import time
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +16,9 @@ from msgspec.msgpack import encode
 from monitor.core.errors import MonitorError
 from monitor.delivery.outbox import Message, successor
 from monitor.detect.journal import Entry
+from monitor.detect.recorder import Note
+from monitor.history import tables
+from monitor.history.stores import Archive, Pruning
 from monitor.sources.base import Progress
 from monitor.state.checkpoints import Step
 from monitor.state.migrations import FILE_STATE
@@ -35,6 +40,7 @@ CREATE TABLE outbox (
     queue TEXT, id INTEGER, key TEXT, checksum INTEGER, body BLOB,
     age REAL, queued REAL, final INTEGER, PRIMARY KEY (queue, id)
 ) WITHOUT ROWID;
+{tables.SCHEMA}
 COMMIT;
 """
 _OPTIONS = """
@@ -44,6 +50,7 @@ PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 67108864;
 """
+PRUNED_AT_ONCE = 10_000
 
 
 class Saving(NamedTuple):
@@ -56,7 +63,7 @@ class Saving(NamedTuple):
     """A checkpoint begins here, and will stand for all reads so far."""
 
 
-class Database:
+class Database(Archive):
     """Also the `Outbox`. With no folder it is a temporary file, so memory stays bounded."""
 
     def __init__(self, folder: Path | None, queues: Sequence[str] = ()) -> None:
@@ -72,17 +79,24 @@ class Database:
             if (version := run("PRAGMA user_version").fetchone()[0]) != FILE_STATE.version:
                 FILE_STATE.upgrade(version, self._connection)
                 run(f"PRAGMA user_version = {FILE_STATE.version}")
+            for statement in tables.SCHEMA.split(";"):
+                run(statement)
             for (stored,) in run("SELECT DISTINCT queue FROM outbox").fetchall():
                 if (heir := successor(stored, queues) or stored) != stored:
                     run("UPDATE outbox SET queue = ? WHERE queue = ?", (heir, stored))
         self._waiting = Counter[str](dict(run("SELECT queue, count(*) FROM outbox GROUP BY queue")))
         self._last_id: int = run("SELECT max(id) FROM outbox").fetchone()[0] or 0
         self._last_in_doubt = self._last_id
+        self._pruning = Pruning()
         self._last_covered = 0
         """The last read in the journal that the checkpoint under way stands for."""
 
     def commit(
-        self, messages: Mapping[str, Sequence[Message]], progress: Progress, saving: Saving | None
+        self,
+        messages: Mapping[str, Sequence[Message]],
+        progress: Progress,
+        saving: Saving | None,
+        notes: Sequence[Note] = (),
     ) -> None:
         """Store it all or nothing."""
         positions = progress.positions.items()
@@ -97,7 +111,13 @@ class Database:
                     self._put("journal", ((None, encode(entry)) for entry in progress.journal))
                 if saving:
                     self._save(saving)
+                self._record(notes)
             self._waiting.update({queue: len(batch) for queue, batch in messages.items()})
+
+    @contextmanager
+    def tables(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            yield self._connection
 
     def waiting(self, queue: str) -> int:
         return self._waiting[queue]
@@ -148,6 +168,13 @@ class Database:
             ),
         )
         self._last_id += len(messages)
+
+    def _record(self, notes: Sequence[Note]) -> None:
+        tables.add(self._connection, notes, time.time())
+        if self._pruning.is_due(notes):
+            expired = list(islice(tables.expired(self._connection, time.time()), PRUNED_AT_ONCE))
+            tables.remove(self._connection, expired)
+            self._pruning.note(is_done=len(expired) < PRUNED_AT_ONCE)
 
     def _save(self, saving: Saving) -> None:
         run, step = self._connection.execute, saving.step

@@ -11,6 +11,7 @@ from monitor.core.errors import MonitorError, StateError
 from monitor.core.files import absolute, url_scheme
 
 DATABASE = "state.db"
+COMMANDS_DATABASE = "commands.db"
 
 
 def state_folder(settings: RunSettings) -> Path | None:
@@ -31,16 +32,22 @@ def default_folder(input_name: str) -> Path:
     return home / "monitor" / f"{readable}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
 
 
+def find_folder(named: str) -> Path | None:
+    """`named` is a state folder, or the input of a followed run that was given none."""
+    folders = (Path(named).expanduser(), default_folder(named))
+    return next((folder for folder in folders if (folder / DATABASE).is_file()), None)
+
+
 def database_files(folder: Path | None) -> list[str]:
-    return [absolute(f"{folder / DATABASE}{end}") for end in ("", "-wal", "-shm")] if folder else []
+    names = [f"{DATABASE}{end}" for end in ("", "-wal", "-shm")]
+    names += [COMMANDS_DATABASE, f"{COMMANDS_DATABASE}-journal"]
+    return [absolute(str(folder / name)) for name in names] if folder else []
 
 
 class FolderLock:
     """Keeps other writers out. The system lets go of it when the process dies."""
 
-    def __init__(
-        self, folder: Path, remedy: str = "stop that one first, or name another folder with --state"
-    ) -> None:
+    def __init__(self, folder: Path) -> None:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._descriptor = os.open(folder, os.O_RDONLY)
@@ -53,7 +60,8 @@ class FolderLock:
         except BlockingIOError:
             self.close()
             raise StateError(
-                f"state folder {folder} is in use by another monitor; {remedy}"
+                f"state folder {folder} is in use by another monitor; "
+                "stop that one first, or name another folder with --state"
             ) from None
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ from monitor.config.detection import DetectSettings
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 from monitor.core.errors import RetryableError, StateError
+from monitor.core.files import absolute, url_scheme, without_login
 from monitor.delivery.outbox import targets
 from monitor.detect.journal import Entry
 from monitor.sources import source_class
@@ -48,12 +49,18 @@ class Setup(msgspec.Struct):
     overrides: frozenset[str]
     source: str
     queues: list[str]
+    input: str | None = None
 
     @classmethod
     def of(cls, settings: Settings, source: str) -> "Setup":
         reading, model = replace(settings.reading, schema_registry=None), settings.detection.model
         detection = replace(settings.detection, model=model and str(Path(model).absolute()))
-        return cls(reading, detection, settings.overrides, source, list(targets(settings)))
+        address = str(settings.running.input)
+        named = without_login(address) if url_scheme(address) else absolute(address)
+        queues, is_pipe = list(targets(settings)), address == "-"
+        return cls(
+            reading, detection, settings.overrides, source, queues, None if is_pipe else named
+        )
 
 
 @dataclass

@@ -1,61 +1,56 @@
-"""A state folder, for `monitor state`."""
-
-from contextlib import closing
-from pathlib import Path
+"""A state folder, for the commands that look at it from outside."""
 
 from monitor.config import Settings
-from monitor.core.alert import Alert
-from monitor.core.errors import MonitorError, StateError
+from monitor.config.running import RunSettings
+from monitor.core.errors import MonitorError
 from monitor.core.files import without_login
-from monitor.delivery.staleness import InputClock
 from monitor.detect.engine import Engine
-from monitor.sources.base import Losses, Progress
-from monitor.state.checkpoints import Checkpoints
-from monitor.state.sqlite.database import Database, Saving
-from monitor.state.sqlite.folder import DATABASE, FolderLock, default_folder
-from monitor.state.sqlite.last_commit import Saved, open_saved
-from monitor.state.stored import StoredState, holders, restore
+from monitor.history import History
+from monitor.sources.base import Losses
+from monitor.state.sqlite.archive import FolderArchive
+from monitor.state.sqlite.commands import FolderCommands
+from monitor.state.sqlite.folder import find_folder, is_in_use
+from monitor.state.sqlite.last_commit import Setup, open_saved
+from monitor.state.stored import StoredState, restore, stored_detector
 
 
 class StoredFolder(StoredState):
     def __init__(self, named: str) -> None:
-        """`named` is a state folder, or the input of a followed run that was given none."""
-        for folder in (Path(named).expanduser(), default_folder(named)):
-            if (folder / DATABASE).is_file():
-                self._folder = folder
-                return
-        raise MonitorError(
-            f"{without_login(named)} has no state; "
-            "name the folder that `monitor run` logs when it starts"
-        )
+        if not (folder := find_folder(named)):
+            shown = without_login(named)
+            raise MonitorError(
+                f"{shown} has no state; name the folder that `monitor run` logs when it starts"
+            )
+        self._folder, self._commands = folder, FolderCommands(folder)
+        self.history = History(FolderArchive(folder), self._commands)
 
-    def read(self) -> list[Engine]:
+    def engines(self) -> list[Engine]:
+        """Bring the last checkpoint up to the last commit, as a restart would."""
         with open_saved(self._folder) as saved:
-            return _caught_up(saved, Losses())
+            if not saved.setup:
+                return []
+            engine = restore(_settings(saved.setup), saved.pages, self.published())
+            engine.begin_replay(saved.entries)
+            for batch in saved.replay(saved.setup.reading, Losses()):
+                engine.process(batch)
+            engine.end_replay()
+        return [engine]
 
-    def reset(self, series: str) -> list[Alert]:
-        with closing(FolderLock(self._folder, remedy="stop it, reset, and start it again")):
-            with open_saved(self._folder, locked=True) as saved:
-                (engine,) = holders(_caught_up(saved, losses := Losses()), series)
-                checkpoints = Checkpoints(saved.pages)
-            if losses or not saved.setup:
-                raise StateError("the monitor crashed and its input has moved; run it once first")
-            alerts = engine.forget(series)
-            messages = {to: InputClock().messages(to, alerts, []) for to in saved.setup.queues}
-            checkpoints.begin(engine)
-            with closing(Database(self._folder)) as database:
-                database.commit(messages, Progress(), Saving(checkpoints.whole(), begins=True))
-        return alerts
+    def detector(self) -> str | None:
+        with open_saved(self._folder) as saved:
+            return stored_detector(saved.pages)
+
+    def settings(self) -> Settings:
+        with open_saved(self._folder) as saved:
+            return _settings(saved.setup) if saved.setup else Settings()
+
+    def is_running(self) -> bool:
+        return is_in_use(self._folder)
+
+    def close(self) -> None:
+        self._commands.close()
 
 
-def _caught_up(saved: Saved, losses: Losses) -> list[Engine]:
-    """Bring the last checkpoint up to the last commit, as a restart would."""
-    if not (setup := saved.setup):
-        return []
-    settings = Settings(setup.reading, setup.detection, overrides=setup.overrides)
-    engine = restore(settings, saved.pages)
-    engine.begin_replay(saved.entries)
-    for batch in saved.replay(setup.reading, losses):
-        engine.process(batch)
-    engine.end_replay()
-    return [engine]
+def _settings(setup: Setup) -> Settings:
+    running = RunSettings(input=setup.input)
+    return Settings(setup.reading, setup.detection, running, overrides=setup.overrides)

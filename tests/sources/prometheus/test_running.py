@@ -49,7 +49,7 @@ def watch(server, tmp_path, monkeypatch):
 
 def reload(run, *queries):
     settings = replace(run.shards.policy.settings, prometheus=PrometheusSettings(queries=queries))
-    run.shards.policy = Policy(settings)
+    run.shards.model.policy = Policy(settings)
 
 
 def from_file(engine, path):

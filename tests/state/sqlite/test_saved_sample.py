@@ -76,4 +76,4 @@ def test_alerts_that_waited_for_a_webhook_in_version_1_go_on(
     assert end["reason"] == ("expired" if reset else "recovered")
     told = [(body["status"], body["id"]) for body in receiver.bodies]
     assert told == [("firing", end["id"]), ("resolved", end["id"])]
-    assert added.bodies == ([] if reset else [end])
+    assert added.bodies == [end]

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.core.jit import Record, Records
 from monitor.core.model import SeriesFit
 from monitor.core.table import as_bytes
+from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import NORMAL
 from monitor.detect.detectors.auto import model, network, starts
 from monitor.detect.detectors.auto.judgement import EXAMPLE
@@ -69,6 +70,10 @@ class Auto(Scorer):
             "std": math.sqrt(own["views"]["variance"][model.VALUE]),
             "state": pack(self.table.dump(np.array([place]))),
         }
+
+    def accept(self, place: int) -> bool:
+        steadiness.accept(self.table.records["departure"][place : place + 1])
+        return True
 
     def describe(self, row: Record, index: int) -> Cause:
         is_high = row["value"] > row["expected"]

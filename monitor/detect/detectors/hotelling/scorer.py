@@ -10,6 +10,7 @@ from monitor.core.batch import Identity, Integers
 from monitor.core.jit import Record, Records, kernel_input
 from monitor.core.model import SeriesFit
 from monitor.core.table import Table
+from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import NORMAL
 from monitor.detect.detectors.hotelling import fits
 from monitor.detect.detectors.hotelling.layout import GROUP, LINK, MAX_CHANNELS, MISSED_START, WORK
@@ -84,6 +85,10 @@ class Hotelling(Scorer):
             self._work,
             self._contributions,
         )
+
+    def accept(self, place: int) -> bool:
+        steadiness.accept(self._store.get(place).channels["departure"])
+        return True
 
     def describe(self, row: Record, index: int) -> Cause:
         if row["cause"] == MISSED_START:

@@ -6,6 +6,8 @@ Partition 0 holds the plan, which all workers share:
     merged                       why all partitions are one shard, if they are
     worker ID                    a worker that may have a transaction open
     claims SHARD N               hashes of the names of a shard's series
+    command NAME                 a `Commanded`; its offset gives its place in their order
+    uses ID                      a worker's detector, and the digest of its model
 
 The others hold the shards. `EPOCH` sets aside what was meant for a topic since deleted:
 
@@ -15,6 +17,12 @@ The others hold the shards. `EPOCH` sets aside what was meant for a topic since 
     EPOCH SHARD cuts N           the `Cuts` that come before those in the progress
     EPOCH SHARD outbox QUEUE N   a `Waiting` message, which its target has not acknowledged
     EPOCH SHARD progress         a `Progress`; the last of the shard's records in each transaction
+
+Published models and the history have the last partition, which in a small topic holds shards too:
+
+    model ID N                   a part of a published model
+    history ID fired|resolved    a `Noted` of an incident, written in the transaction of its alert
+    history ID N                 and one with some of its readings
 """
 
 import zlib
@@ -22,9 +30,11 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from monitor.core.commands import Command
 from monitor.core.errors import StateError
 from monitor.delivery.outbox import Message
 from monitor.detect.journal import Entry
+from monitor.detect.recorder import Note
 from monitor.sources.kafka.feed import Place
 from monitor.state.migrations import KAFKA_RECORDS
 
@@ -52,6 +62,8 @@ class Layout(Versioned):
     """Zero unless the feed is keyed again through an internal topic."""
     starts: dict[str, int]
     """Where the group began, by partition, if not at the beginning."""
+    history_partition: int = 1
+    """A partition of its own spares its readers the shards' checkpoints."""
 
     def partition_of(self, shard: str) -> int:
         topic, _, number = shard.partition("/")
@@ -72,6 +84,14 @@ class Cuts(Versioned):
 
 class Waiting(Versioned):
     message: Message
+
+
+class Commanded(Versioned):
+    command: Command
+
+
+class Noted(Versioned):
+    note: Note
 
 
 Content = TypeVar("Content", bound=Versioned)

@@ -1,0 +1,351 @@
+"""What commands do to an engine's alerts: mutes, false alarms and levels that were accepted.
+
+Detection goes on as ever, so that a model does not learn a muted fault. An incident that must not
+page is held: it is open, but nobody is told. If it outlasts its excuse, it fires with a new id.
+"""
+
+import math
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from monitor.config.policy import glob
+from monitor.core import wording
+from monitor.core.alert import Alert, Reason
+from monitor.core.batch import Position
+from monitor.core.commands import Accept, Command, Mute, Undo, Verdict
+from monitor.core.jit import Record, Records
+from monitor.core.text import quoted_if_escaped
+from monitor.detect.evidence import NO_ROW, Mark
+from monitor.detect.incidents.alerts import AlertBuilder, Event, Opened
+from monitor.detect.records import ANOMALY, FIRED, LIMIT, SILENT
+from monitor.detect.series.catalog import Catalog
+from monitor.detect.tolerance import (
+    TOLERATED_KINDS,
+    Tolerance,
+    highest_like,
+    longest_like,
+    tolerance_of,
+)
+
+RECHECK = -1
+"""The change of an event that asks whether a held incident is still excused."""
+_NO_MEASURES = dict.fromkeys(("value", "expected", "low", "high", "score"))
+
+
+class Standing(msgspec.Struct):
+    """What is stored of them."""
+
+    sequence: int = 0
+    """That of the last command."""
+    mutes: list[Mute] = []
+    tolerances: list[Tolerance] = []
+    held: list[str] = []
+    renamed: dict[str, str] = {}
+    unannounced: list[str] = []
+
+
+class Controls:
+    """Every alert of an engine passes through `screen`."""
+
+    def __init__(self, catalog: Catalog, alerts: AlertBuilder, stream: Records) -> None:
+        self._catalog, self._alerts, self._stream = catalog, alerts, stream
+        self.is_quiet = False
+        """While history is learned, an incident that opens waits for `announce`."""
+        self._unannounced: set[str] = set()
+        self._sequence = 0
+        self._mutes: dict[str, Mute] = {}
+        self._patterns: list[re.Pattern[str]] = []
+        self._tolerances: dict[str, dict[str, Tolerance]] = {}
+        """By series and id."""
+        self._renamed: dict[str, str] = {}
+        """The id that others know an open incident by, where that is not the builder's."""
+        self._held: set[str] = set()
+        self._unmuted: set[str] = set()
+        """Those of the held that no mute excuses."""
+        self._watched = np.zeros(0, np.int64)
+        """The slots that may have one of those, now or within the next batch."""
+        self._last_ended: dict[str | None, str | None] = {}
+        """What to call an incident that was held or renamed, if its successor comes next."""
+
+    @property
+    def may_release(self) -> bool:
+        return bool(self._unmuted)
+
+    def announced(self, incidents: Iterable[Opened]) -> Iterable[Opened]:
+        """Those that are not held, as others know them."""
+        if self._unannounced:
+            incidents = (each for each in incidents if each.alert.id not in self._unannounced)
+        if not (self._held or self._renamed):
+            return incidents
+        known = (replace(each, alert=self._known(each.alert)) for each in incidents)
+        return (each for each in known if each.alert.id not in self._held)
+
+    def unannounced(self) -> list[Opened]:
+        return [each for each in self._alerts.open.values() if each.alert.id in self._unannounced]
+
+    def announce(self, opened: Opened) -> Iterable[Mark]:
+        if opened.alert.id not in self._unannounced:
+            return ()
+        self._unannounced.remove(opened.alert.id)
+        opened.alert.supersedes = None
+        return self.screen([opened.alert], opened.slot)
+
+    def discard(self, opened: Opened) -> None:
+        """Drop an incident that was never announced. Its id goes at the next restore or command."""
+        del self._alerts.open[opened.slot, opened.kind]
+
+    def dump(self) -> Standing:
+        tolerances = [each for own in self._tolerances.values() for each in own.values()]
+        mutes, renamed = list(self._mutes.values()), dict(self._renamed)
+        held, unannounced = sorted(self._held), sorted(self._unannounced)
+        return Standing(self._sequence, mutes, tolerances, held, renamed, unannounced)
+
+    def load(self, standing: Standing, is_first: bool = True) -> None:
+        """Of two shards that are merged, the one behind says which commands are still to come."""
+        self._sequence = standing.sequence if is_first else min(self._sequence, standing.sequence)
+        self._mutes |= {mute.id: mute for mute in standing.mutes}
+        for tolerance in standing.tolerances:
+            self._tolerate(tolerance)
+        self._held.update(standing.held)
+        self._renamed |= standing.renamed
+        self._unannounced.update(standing.unannounced)
+        self._refresh()
+
+    def pending(self, commands: Sequence[Command], now: float) -> list[Command]:
+        """Those of a whole log that are new here, and an `Undo` for each mute that is over."""
+        new = commands[bisect_right(commands, self._sequence, key=attrgetter("sequence")) :]
+        return [
+            *(each for each in new if not (isinstance(each, Mute) and each.until <= now)),
+            *(Undo(id=mute.id, at=now) for mute in self._mutes.values() if mute.until <= now),
+        ]
+
+    def apply(self, command: Command) -> list[Mark]:
+        self._sequence, marks = max(self._sequence, command.sequence), []
+        if isinstance(command, Undo | Verdict):
+            self._mutes.pop(command.id, None)
+            for own in self._tolerances.values():
+                if command.id in own and own[command.id].is_lasting:
+                    del own[command.id]
+        match command:
+            case Mute():
+                self._mutes[command.id], pattern = command, glob(command.glob)
+                opened = self._alerts.open.values()
+                muted = [each for each in opened if pattern.match(each.alert.series)]
+                marks = list(self._end(muted, "muted", "is muted"))
+            case Verdict(is_real=False) if command.kind in TOLERATED_KINDS:
+                marks = self._dismiss(command)
+            case Accept():
+                marks = self._accept(command)
+        self._refresh()
+        return marks
+
+    def incidents(self, id: str) -> list[Opened]:
+        """The open incidents that others know by this id. A window's statistics share one."""
+        return [each for each in self._alerts.open.values() if self._id(each.alert) == id]
+
+    def screen(
+        self, alerts: Iterable[Alert], slot: int = -1, row: int = NO_ROW, is_lone: bool = False
+    ) -> Iterator[Mark]:
+        """Those of the builder's alerts that are to be sent. A firing one needs its `slot`."""
+        for alert in alerts:
+            sent = self._fired(alert, is_lone) if alert.status == "firing" else self._ended(alert)
+            if sent:
+                yield Mark(row, slot, sent, is_lone)
+
+    def with_rechecks(self, events: list[Event], rows: Records) -> list[Event]:
+        """Add an event for each row that could make a held incident fire."""
+        if not len(self._watched):
+            return events
+        loud = np.flatnonzero(rows["anomaly"] | rows["shifted"])
+        loud = loud[np.isin(rows["subject"][loud], self._watched)]
+        rechecks = [
+            Event(row, slot, ANOMALY, RECHECK, math.nan, math.nan, math.nan)
+            for row, slot in zip(loud.tolist(), rows["subject"][loud].tolist(), strict=True)
+        ]
+        return sorted(events + rechecks, key=attrgetter("row"))
+
+    def recheck(self, event: Event, row: Record, position: Position) -> list[Mark]:
+        opened = self._alerts.open.get((event.slot, ANOMALY))
+        if not opened or self._id(opened.alert) not in self._unmuted or row["muted"]:
+            return []
+        deviation = row["value"] - row["expected"] if row["anomaly"] else 0.0
+        now = row["time"] - opened.began, row["score"], (deviation > 0) - (deviation < 0)
+        if not self._is_named(opened) or self._is_tolerated(opened.alert, *now):
+            return []
+        if event.slot != row["slot"]:
+            row["value"] = math.nan
+        fresh = self._alerts.firing(replace(event, change=FIRED, began=opened.began), row, position)
+        opened.alert = replace(fresh, id=opened.alert.id)
+        return [Mark(event.row, event.slot, self._fire_again(opened))]
+
+    def release(self, idle: float) -> list[Mark]:
+        """Fire the held incidents that have lost their excuse, and whose fault still shows."""
+        marks = []
+        for opened in _in_order(self._held_unmuted()):
+            if self._id(opened.alert) in self._unmuted and self._is_due(opened, idle):
+                marks.append(Mark(NO_ROW, opened.slot, self._fire_again(opened)))
+        return marks
+
+    def forget(self, slots: Iterable[int]) -> None:
+        """Call it before these series are removed."""
+        for slot in slots if self._tolerances else ():
+            self._tolerances.pop(self._catalog.names[slot], None)
+
+    def _fired(self, alert: Alert, is_lone: bool) -> Alert | None:
+        if alert.supersedes:
+            alert.supersedes = self._last_ended.get(alert.supersedes, alert.supersedes)
+        if self.is_quiet:
+            self._unannounced.update([] if is_lone else [alert.id])
+            return None
+        is_muted = bool(self._patterns) and self._is_muted(alert.series)
+        tolerances = self._tolerances.get(alert.series)
+        if not (is_muted or (tolerances and any(own.covers(alert) for own in tolerances.values()))):
+            return alert
+        if not is_lone:
+            self._held.add(alert.id)
+            if not is_muted:
+                self._unmuted.add(alert.id)
+        return None
+
+    def _ended(self, alert: Alert) -> Alert | None:
+        if alert.id in self._unannounced:
+            self._unannounced.remove(alert.id)
+            self._last_ended = {alert.id: None}
+            return None
+        known = self._known(alert)
+        self._renamed.pop(alert.id, None)
+        if known.id not in self._held:
+            self._last_ended = {alert.id: known.id}
+            return known
+        self._last_ended = {alert.id: None}
+        self._held.remove(known.id)
+        self._unmuted.discard(known.id)
+        own = self._tolerances.get(alert.series, {})
+        if (tolerance := own.pop(known.id, None)) and tolerance.is_lasting:
+            # It was judged while it was open, so its length is known only now.
+            longest = max(longest_like(alert.duration or 0.0, 0.0), tolerance.longest)
+            own[known.id] = replace(tolerance, longest=longest)
+        return None
+
+    def _fire_again(self, opened: Opened) -> Alert:
+        id = self._id(opened.alert)
+        self._held.remove(id)
+        self._unmuted.remove(id)
+        self._renamed[opened.alert.id] = blake2b(f"{id} again".encode(), digest_size=12).hexdigest()
+        return self._known(opened.alert)
+
+    def _is_due(self, opened: Opened, idle: float) -> bool:
+        series = self._catalog.series[opened.slot]
+        if opened.kind == LIMIT:
+            return not self._catalog.limits.records["quiet"][opened.slot]
+        if opened.kind == ANOMALY:  # How large and how long it is are judged at its readings.
+            is_loud = not series["anomaly"]["quiet"]
+            return is_loud and not self._is_tolerated(opened.alert, math.nan, math.nan, 0)
+        now = self._stream["now"][0] + idle if opened.kind == SILENT else series["latest"]
+        return not self._is_tolerated(opened.alert, float(now - opened.began), math.nan, 0)
+
+    def _dismiss(self, verdict: Verdict) -> list[Mark]:
+        if (slot := self._catalog.find(verdict.series)) is None:
+            return []
+        series, opened = self._catalog.series[slot], self.incidents(verdict.id)
+        if any(each.slot == slot and each.kind == ANOMALY for each in opened):
+            verdict = replace(verdict, peak_score=float(series["anomaly"]["peak_score"]))
+        threshold, detector = float(series["threshold"]), self._catalog.profile(slot).detector
+        self._tolerate(tolerance_of(verdict, threshold, detector, float(series["gap"])))
+        return list(self._end(opened, "false_alarm", "was a false alarm"))
+
+    def _accept(self, command: Accept) -> list[Mark]:
+        incidents = self.incidents(command.id)
+        for opened in (each for each in incidents if each.kind == ANOMALY):
+            series = self._catalog.series[opened.slot]
+            detector, highest = self._catalog.profile(opened.slot).detector, math.inf
+            # A model supersedes the incident if it gets worse. Without one, its score must tell.
+            if not self._catalog.scorers[detector].accept(int(series["model"])):
+                peak = float(series["anomaly"]["peak_score"])
+                highest = highest_like(peak, float(series["threshold"]), detector)
+            id, name = command.id, command.series
+            self._tolerate(
+                Tolerance(id=id, series=name, kind="anomaly", highest=highest, is_lasting=False)
+            )
+        return list(self._end(incidents, "new_normal", "was accepted as a new normal"))
+
+    def _end(self, incidents: list[Opened], reason: Reason, outcome: str) -> Iterator[Mark]:
+        """Resolve them for all but the engine."""
+        for opened in _in_order(incidents):
+            alert = self._known(opened.alert)
+            if alert.id in self._held or alert.id in self._unannounced:
+                continue
+            self._held.add(alert.id)
+            series = self._catalog.series[opened.slot]
+            time = float(series["latest"])
+            if opened.kind == SILENT or math.isnan(time):
+                time = self._stream["now"].item(0) if alert.time else math.nan
+            alert = replace(
+                alert,
+                status="resolved",
+                reason=reason,
+                time=wording.rfc3339(time),
+                summary=f"{quoted_if_escaped(alert.series)} {outcome}",
+                position={},
+                duration=None if math.isnan(time) else max(time - opened.began, 0.0),
+                **_NO_MEASURES,
+            )
+            if opened.kind == ANOMALY and self._is_named(opened):
+                peak, alert.peak_score = series["anomaly"][["peak", "peak_score"]].item()
+                alert.peak = None if math.isnan(peak) else peak
+            yield Mark(NO_ROW, opened.slot, alert)
+
+    def _id(self, alert: Alert) -> str:
+        return self._renamed.get(alert.id, alert.id)
+
+    def _known(self, alert: Alert) -> Alert:
+        if alert.id not in self._renamed:
+            return alert
+        return replace(alert, id=self._renamed[alert.id], supersedes=None)
+
+    def _is_named(self, opened: Opened) -> bool:
+        return self._catalog.names[opened.slot] == opened.alert.series
+
+    def _held_unmuted(self) -> list[Opened]:
+        incidents = self._alerts.open.values() if self._unmuted else ()
+        return [each for each in incidents if self._id(each.alert) in self._unmuted]
+
+    def _tolerate(self, tolerance: Tolerance) -> None:
+        self._tolerances.setdefault(tolerance.series, {})[tolerance.id] = tolerance
+
+    def _is_tolerated(self, alert: Alert, lasted: float, score: float, side: int) -> bool:
+        own, known = self._tolerances.get(alert.series, {}).values(), self._known(alert)
+        return any(each.still_covers(known, lasted, score, side) for each in own)
+
+    def _is_muted(self, series: str) -> bool:
+        return any(pattern.match(series) for pattern in self._patterns)
+
+    def _refresh(self) -> None:
+        """Work out what is not stored, and let go of what belongs to no series or incident here."""
+        if self._unannounced:
+            self._unannounced = {each.alert.id for each in self.unannounced()}
+        self._patterns = [glob(mute.glob) for mute in self._mutes.values()]
+        incidents = self._alerts.open.values() if self._held or self._renamed else ()
+        alerts, renamed = [each.alert for each in incidents], self._renamed
+        self._renamed = {each.id: renamed[each.id] for each in alerts if each.id in renamed}
+        held = {self._id(each): each.series for each in alerts if self._id(each) in self._held}
+        self._held, self._unmuted = set(held), {id for id in held if not self._is_muted(held[id])}
+        names = [name for name, own in self._tolerances.items() if own]
+        found = self._catalog.index.find(pl.Series(names)).tolist() if names else []
+        slots = {name: slot for name, slot in zip(names, found, strict=True) if slot >= 0}
+        self._tolerances = {name: self._tolerances[name] for name in slots}
+        watched = {*slots.values(), *(each.slot for each in self._held_unmuted())}
+        self._watched = np.array(sorted(watched), np.int64)
+
+
+def _in_order(incidents: list[Opened]) -> list[Opened]:
+    """The builder's own order changes with a restart."""
+    return sorted(incidents, key=attrgetter("slot", "kind"))

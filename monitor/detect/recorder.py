@@ -1,0 +1,66 @@
+"""What an engine adds to the history with each commit."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from monitor.core.alert import Alert
+from monitor.core.jit import Records
+from monitor.detect.evidence import NO_ROW, Evidence, Mark
+from monitor.detect.incidents.alerts import Opened
+from monitor.detect.series.catalog import JOINT, Catalog
+
+
+class Fired(msgspec.Struct, tag=True, gc=False):
+    alert: Alert
+    detector: str = ""
+    device: str = ""
+    labels: dict[str, str] = {}
+    """The series' own, without those that rules add."""
+    is_lone: bool = False
+
+
+class Resolved(msgspec.Struct, tag=True, gc=False):
+    alert: Alert
+
+
+class Readings(msgspec.Struct, tag=True, gc=False):
+    id: str
+    points: bytes
+    """`evidence.POINT` records."""
+
+
+Note = Fired | Resolved | Readings
+
+
+class Recorder:
+    def __init__(
+        self, catalog: Catalog, opened: Iterable[Opened], ring_bytes: int, are_new: bool
+    ) -> None:
+        """`are_new` says that the history does not have the incidents that are open already."""
+        self.evidence = Evidence(ring_bytes)
+        self._catalog = catalog
+        self._fired: dict[str, Fired] = {}
+        self.record([Mark(NO_ROW, each.slot, each.alert) for each in opened])
+        self._unrecorded = list(self._fired.values()) if are_new else []
+
+    def record(self, marks: Sequence[Mark], *rows: Records) -> None:
+        catalog = self._catalog
+        for _, slot, alert, is_lone in marks:
+            if alert.status == "firing":
+                labels, entity, channel = catalog.identity(slot)
+                device = alert.series if channel == JOINT else entity
+                detector = catalog.profile(slot).detector
+                self._fired[alert.id] = Fired(alert, detector, device, labels, is_lone)
+        self.evidence.record(catalog.table.size, marks, *rows)
+
+    def take(self, alerts: Sequence[Alert], with_readings: bool) -> list[Note]:
+        """`alerts` are those to commit, which leaves out what a replay has raised again."""
+        fired, notes = self._fired, list[Note](self._unrecorded)
+        self._fired, self._unrecorded = {}, []
+        for alert in alerts:
+            is_firing = alert.status == "firing"
+            notes.append(fired.get(alert.id) or Fired(alert) if is_firing else Resolved(alert))
+        if with_readings and self.evidence.has_points:
+            notes += (Readings(*each) for each in self.evidence.take())
+        return notes

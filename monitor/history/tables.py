@@ -1,0 +1,134 @@
+"""The history in SQLite: a part of a folder's state, and on Kafka an index of the topic."""
+
+import math
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import msgspec
+
+from monitor.config.policy import glob
+from monitor.core.alert import Alert
+from monitor.detect.recorder import Fired, Note, Readings, Resolved
+from monitor.history.records import Query
+
+KEEP_FOR = 90 * 86400.0
+MOST_INCIDENTS = 100_000
+MOST_EVIDENCE_BYTES = 512 << 20
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS incidents (
+    id TEXT UNIQUE, began REAL, ended REAL, stored REAL, series TEXT, shared TEXT, words TEXT,
+    fired BLOB, resolved BLOB
+);
+CREATE INDEX IF NOT EXISTS incidents_by_start ON incidents (began);
+CREATE TABLE IF NOT EXISTS evidence (id TEXT, part INTEGER, size INTEGER, place INTEGER, body BLOB);
+CREATE INDEX IF NOT EXISTS evidence_by_incident ON evidence (id, part, size);
+"""
+"""`ended` is null while an incident is open. `place` stands for a body that is kept elsewhere."""
+SEPARATOR = "\x1f"
+"""Between the things that a series may share with others: its device, and then its labels."""
+
+_INSERT = "INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+_encode = msgspec.msgpack.Encoder().encode
+decode_fired = msgspec.msgpack.Decoder(Fired).decode
+decode_alert = msgspec.msgpack.Decoder(Alert).decode
+
+
+def add(database: sqlite3.Connection, notes: Iterable[Note], now: float) -> None:
+    run = database.executemany
+    for kind, group in groupby(notes, lambda note: isinstance(note, Readings)):
+        own: list[Any] = list(group)
+        if kind:
+            rows = ((each.id, len(each.points), each.points) for each in own)
+            run("INSERT INTO evidence VALUES (?, 0, ?, NULL, ?)", rows)
+            continue
+        # An id comes again if its input does, and only its last word counts.
+        ended = {each.alert.id: each for each in own}.values()
+        resolved = [each.alert for each in ended if isinstance(each, Resolved)]
+        fired = (_row(each, now) for each in own if isinstance(each, Fired))
+        run(f"INSERT OR REPLACE {_INSERT}", fired)
+        for alert in resolved:
+            _resolve(database, alert, now)
+
+
+def _resolve(database: sqlite3.Connection, alert: Alert, now: float) -> None:
+    update = "UPDATE incidents SET ended = max(?, began), stored = ?, resolved = ? WHERE id = ?"
+    values = _seconds(alert.time, now), now, _encode(alert), alert.id
+    if not database.execute(update, values).rowcount:
+        database.execute(f"INSERT {_INSERT}", _row(Fired(alert), now))
+        database.execute(update, values)
+
+
+def _row(fired: Fired, now: float) -> tuple[object, ...]:
+    alert = fired.alert
+    began = _seconds(alert.since, now)
+    shared = SEPARATOR.join([fired.device or alert.series, *map("=".join, fired.labels.items())])
+    words = " ".join([alert.series, *map("=".join, alert.labels.items()), alert.kind, alert.id])
+    ended = began if fired.is_lone else None
+    return alert.id, began, ended, now, alert.series, shared, _folded(words), _encode(fired)
+
+
+def _seconds(stamp: str | None, otherwise: float) -> float:
+    return _parsed(stamp) if stamp else otherwise
+
+
+@lru_cache(256)
+def _parsed(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()
+
+
+def _folded(text: str) -> str:
+    """
+    >>> _folded("Café-7")
+    'cafe-7'
+    """
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each))
+
+
+def selection(database: sqlite3.Connection, query: Query) -> tuple[str, list[object]]:
+    """The end of a `SELECT` that gives the query's incidents, with its parameters."""
+    terms: list[tuple[str, object]] = [
+        ("instr(words, ?)", word.encode(errors="replace").decode())
+        for word in _folded(query.search).split()[:20]
+    ]
+    if query.since > -math.inf:
+        terms.append(("(ended IS NULL OR ended >= ?)", query.since))
+    if query.until < math.inf:
+        terms.append(("began <= ?", query.until))
+    if query.open_only:
+        terms.append(("ended IS ?", None))
+    if query.match != "*":
+        pattern = glob(query.match)
+        database.create_function("matches", 1, lambda name: bool(pattern.match(name)))
+        terms.append(("matches(series) = ?", True))
+    where = f" WHERE {' AND '.join(term for term, _ in terms)}" if terms else ""
+    return f"FROM incidents{where}", [value for _, value in terms]
+
+
+def expired(database: sqlite3.Connection, now: float) -> Iterator[str]:
+    """The ids of what is past the limits, the oldest first. An open incident never is."""
+    run = database.execute
+    sizes = dict(run("SELECT id, sum(size) FROM evidence GROUP BY id"))
+    incidents = run("SELECT stored, rowid, id, ended FROM incidents").fetchall()
+    yield from sizes.keys() - {id for _, _, id, _ in incidents}
+    count, size = len(incidents), sum(sizes.values())
+    for stored, _, id, ended in sorted(incidents):
+        if stored >= now - KEEP_FOR and count <= MOST_INCIDENTS and size <= MOST_EVIDENCE_BYTES:
+            return
+        if ended is not None:
+            count, size = count - 1, size - sizes.get(id, 0)
+            yield id
+
+
+def remove(database: sqlite3.Connection, ids: Iterable[str]) -> None:
+    rows = [(id,) for id in ids]
+    for table in ("incidents", "evidence"):
+        database.executemany(f"DELETE FROM {table} WHERE id = ?", rows)

@@ -1,0 +1,154 @@
+"""A group's history: its records in the state topic, and an index that is made of them.
+
+Only a process that is asked for the history reads it. The index is a temporary file. It holds where
+an incident's readings are, and those are fetched when they are wanted.
+"""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager
+from itertools import islice
+
+from confluent_kafka import Message
+
+from monitor.clients.background import in_background
+from monitor.clients.kafka.cluster import Partition
+from monitor.clients.kafka.scan import Scan
+from monitor.core.errors import MonitorError
+from monitor.detect.recorder import Fired, Note, Readings
+from monitor.history import tables
+from monitor.history.stores import Archive, Pruning
+from monitor.state.kafka.commands import send
+from monitor.state.kafka.group.topology import Topology
+from monitor.state.kafka.topic import records
+from monitor.state.kafka.topic.records import Layout, Noted, Record
+
+AT_ONCE = 2000
+_READING = {"queued.max.messages.kbytes": 8192}
+
+log = logging.getLogger(__name__)
+
+
+def history_records(topic: str, layout: Layout, notes: Iterable[Note]) -> Iterator[Record]:
+    for part, note in enumerate(notes, time.time_ns()):
+        if isinstance(note, Readings):
+            key = f"history {note.id} {part}"
+        else:
+            key = f"history {note.alert.id} {'fired' if isinstance(note, Fired) else 'resolved'}"
+        yield Record(topic, key, records.encode(Noted(note)), layout.history_partition)
+
+
+class GroupArchive(Archive):
+    def __init__(self, topology: Topology, patience: float | None = None) -> None:
+        """A reader waits for the newest records for `patience` seconds, or else to the end."""
+        self.topology = topology
+        """A worker replaces it when it connects again."""
+        self._patience = patience
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(tables.SCHEMA)
+        self._lock, self._starting = threading.Lock(), threading.Lock()
+        self._reading: Future[None] | None = None
+        self._topic_id, self._position = topology.state.id, 0
+        self._has_read = False
+        self._last_evidence: tuple[object, list[bytes]] = (None, [])
+        self._pruning = Pruning()
+
+    @contextmanager
+    def tables(self) -> Iterator[sqlite3.Connection]:
+        """While the brokers are out of reach, a worker shows what it has read before."""
+        wait([reading := self._read_on()], self._patience)
+        if reading.done() and not (self._has_read and self._patience):
+            reading.result()
+        if not self._has_read:
+            raise MonitorError("the history is still being read from Kafka; try again in a moment")
+        with self._lock:
+            yield self._database
+
+    def evidence(self, id: str) -> list[bytes]:
+        with self._lock:
+            query = "SELECT min(place), max(place) + 1 FROM evidence WHERE id = ?"
+            start, end = self._database.execute(query, (id,)).fetchone()
+        (known, parts), at = self._last_evidence, self._partition()
+        if start is None or at is None:
+            return []
+        if known != (id, end):
+            prefix = f"history {id} ".encode()
+            own = (m for m in self._messages(at, start, end) if (m.key() or b"").startswith(prefix))
+            notes = (records.decode(value, Noted).note for m in own if (value := m.value()))
+            parts = [note.points for note in notes if isinstance(note, Readings)]
+            self._last_evidence = (id, end), parts
+        return parts
+
+    def prune_if_due(self, stored: Sequence[Note]) -> None:
+        """One worker calls it for the group. It works on another thread."""
+        if self._pruning.is_due(stored):
+            self._pruning.note()
+            in_background(self._prune)
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def _prune(self) -> None:
+        try:
+            self._read_on().result()
+            with self._lock:
+                run, keys = self._database.execute, list[str]()
+                for id in tables.expired(self._database, time.time()):
+                    parts = [n for (n,) in run("SELECT part FROM evidence WHERE id = ?", (id,))]
+                    keys += (f"history {id} {part}" for part in (*parts, "fired", "resolved"))
+            if keys and (at := self._partition()):
+                send(
+                    self.topology.cluster, (Record(at.topic, key, None, at.number) for key in keys)
+                )
+        except (MonitorError, sqlite3.Error) as error:
+            log.warning("Could not drop old incidents from the history: %s", error)
+
+    def _partition(self) -> Partition | None:
+        layout = self.topology.plan.layout
+        return Partition(self.topology.state.name, layout.history_partition) if layout else None
+
+    def _read_on(self) -> Future[None]:
+        with self._starting:
+            if self._reading is None or self._reading.done():
+                self._reading = in_background(self._read)
+            return self._reading
+
+    def _read(self) -> None:
+        if (topic_id := self.topology.state.id) != self._topic_id:
+            with self._lock, self._database:
+                self._database.executescript("DELETE FROM incidents; DELETE FROM evidence")
+            self._topic_id, self._position = topic_id, 0
+        at = self._partition()
+        if at and (end := self.topology.cluster.offsets([at], stable=True)[at]) > self._position:
+            messages = self._messages(at, self._position, end)
+            while some := list(islice(messages, AT_ONCE)):
+                with self._lock, self._database:
+                    self._index(some)
+                self._position = (some[-1].offset() or 0) + 1
+            self._position = max(self._position, end)
+        self._has_read = True
+
+    def _messages(self, at: Partition, start: int, end: int) -> Iterator[Message]:
+        with closing(Scan(self.topology.cluster, {at: start}, _READING)) as scan:
+            yield from scan.until({at: end})
+
+    def _index(self, messages: list[Message]) -> None:
+        database = self._database
+        for message in messages:
+            key, value = message.key() or b"", message.value()
+            if not key.startswith(b"history "):
+                continue
+            _, id, part = key.decode().split()
+            if value is None:
+                tables.remove(database, [id])
+            elif part.isdigit():
+                row = (id, int(part), len(value), message.offset())
+                database.execute("INSERT INTO evidence VALUES (?, ?, ?, ?, NULL)", row)
+            else:
+                stored = message.timestamp()[1] / 1000
+                tables.add(database, [records.decode(value, Noted).note], stored)
