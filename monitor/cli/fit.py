@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", default=None, metavar="FILE", help="where to save the model")
     add("--json", action="store_true", default=False, help="print the summary as JSON")
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
+    options.add_drawn(parser)
     options.add_detector(parser)
 
 
@@ -47,7 +48,7 @@ def main(args: Namespace) -> int:
         if args.report:
             from monitor.offline.report.fit import write_fit_report
 
-            write_fit_report(fitted, readings, args.data, args.report)
+            write_fit_report(fitted, readings, args.data, args.report, args.draw)
 
     if args.json:
         sys.stdout.buffer.write(msgspec.json.encode(summary.as_json(fitted)) + b"\n")

@@ -40,6 +40,16 @@ def add_queries(parser: ArgumentParser) -> None:
     add("--delay", metavar="DURATION", help="how long to wait for late samples (default 30s)")
 
 
+def add_drawn(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--draw",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="series that the report must draw; may be repeated",
+    )
+
+
 def add_label_ranges(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels",

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_recorded(parser)
     add("-o", "--output", default="-", metavar="FILE", help="the scores, as CSV (default: stdout)")
     add("--report", type=Path, default=None, metavar="FILE", help="write an HTML report")
+    options.add_drawn(parser)
     options.add_label_ranges(parser)
     options.add_alerting(parser)
 
@@ -33,14 +34,15 @@ def main(args: Namespace) -> int:
     check_outputs([args.output, args.report], [*args.data, *others])
     if args.report:
         from monitor.offline.label_ranges import LabelRanges
-        from monitor.offline.report.backtest import POINT, BacktestLog, write_score_report
+        from monitor.offline.report.backtest import write_score_report
+        from monitor.offline.report.backtest.recording import POINT, Recording
         from monitor.offline.spool import Spool
 
         ranges = LabelRanges.read(labels, settings.reading) if labels else None
         with Spool(POINT) as points:
-            kept = BacktestLog(points, settings.reading.timezone)
+            kept = Recording(points, engine)
             fired = write_scores(engine, args.data, args.output, tally, kept.add)
-            write_score_report(kept, fired, engine, tally, ranges, args.data, args.report)
+            write_score_report(kept, fired, tally, ranges, args.data, args.report, args.draw)
     else:
         fired = write_scores(engine, args.data, args.output, tally)
     log.info("Scored %s", tally.summary())

@@ -103,8 +103,12 @@ class LabelRanges:
                 self._unused.discard(each.line)
         return labels
 
+    def unused(self) -> list[int]:
+        """The lines of the ranges that have covered no reading so far."""
+        return sorted(self._unused)
+
     def warn_of_unused(self) -> None:
-        if lines := sorted(self._unused):
+        if lines := self.unused():
             log.warning(
                 "%s: %s range(s) cover no reading (line %s%s); check the series and timezone",
                 self._source,

@@ -7,8 +7,8 @@ from sklearn.metrics import f1_score
 
 from monitor.core.text import Table
 from monitor.offline.report.calibration import CalibrationFindings, Rates, write_calibration_report
-from monitor.offline.report.timeline import thin
 from tests.support.command import monitor, wait_for
+from tests.support.reports import show
 
 MARKUP = '</script><img src="missing.png"><b>&amp;'
 START = 1767225600
@@ -31,21 +31,6 @@ def data(tmp_path):
     ]
     pl.concat(parts).sort("time", maintain_order=True).write_csv(tmp_path / "data.csv")
     return tmp_path / "data.csv"
-
-
-def show(page, path):
-    """Open a report, check that it drew cleanly, and return each chart's traces by name."""
-    page.requested.clear()
-    page.goto(path.as_uri())
-    page.wait_for_selector("body[data-drawn]", timeout=120_000)
-    assert page.problems == []
-    assert page.requested == [path.as_uri()]
-    assert page.locator("img").count() == 0
-    return page.evaluate(
-        """() => [...document.querySelectorAll(".chart")].map((chart) => Object.fromEntries(
-            chart.data.map((t) => [t.name ?? t.type, {...t, x: [...t.x], y: [...t.y]}])
-        ))"""
-    )
 
 
 def zoom(page, selector):
@@ -84,12 +69,12 @@ def test_each_report_draws_offline(page, data, tmp_path):
 
     flags = ["--detector", "normal", "--label", "label", "--timezone", "Asia/Tokyo"]
     scores = pl.read_csv(monitor("score", data, *flags, "--report", report).out.encode())
-    daily, _, steady, *_ = show(page, report)
-    assert page.locator("#series-0 h2").inner_text() == MARKUP
+    daily, steady, *_ = show(page, report)
+    assert page.locator("#series-1 h2").inner_text() == MARKUP
     assert sum(daily["Anomaly"]["y"]) == scores["alert"].sum()
     assert steady["Alert"]["x"] == ["2026-01-03T19:20:00.000", "2026-01-04T12:00:00.000"]
     assert {"Labelled anomalous", "Incident", "Expected range", "Off the chart"} <= steady.keys()
-    assert zoom(page, "#series-1 .chart") < 0.5
+    assert zoom(page, "#series-0 .chart") < 0.5
 
     found = findings(tables=[Table("Series", ["Series", "F1"], [[MARKUP, "0.5"]])])
     write_calibration_report(found, report)
@@ -109,7 +94,7 @@ def test_label_ranges_and_hotelling_draw(page, tmp_path):
     (tmp_path / "tickets.csv").write_text("start,end\n2026-01-01 03:00,2026-01-01 04:00\n")
     flags = ["--detector", "hotelling", "--report", report]
     monitor("score", data, *flags, "--labels", tmp_path / "tickets.csv")
-    chart = show(page, report)[-1]
+    chart = show(page, report)[-3]
     assert chart["Labelled anomalous"]["x"][1:3] == [f"2026-01-01T0{h}:00:00.000" for h in (3, 4)]
     assert len(chart["Score"]["y"]) == 400
 
@@ -145,21 +130,6 @@ def test_large_reports_stay_small_with_the_worst_series_first(tmp_path, series, 
         html = (tmp_path / "report.html").read_bytes()
         assert len(html) < 10e6
     assert b'id="series-0"><h2>s17</h2>' in html
-
-
-@given(st.integers(0, 1000), st.integers(1, 3000), st.integers(50, 400))
-def test_thinning_keeps_spikes_alerts_and_labels(seed, size, points):
-    random = np.random.default_rng(seed)
-    number, values = np.arange(size), random.normal(size=size)
-    alert, labelled = (number == random.integers(size) for _ in range(2))
-    marks = {"alert": alert, "labelled": labelled, "troubled": random.random(size) < 0.5}
-    columns = {"subject": 7, "number": number, "value": values, "score": random.random(size)}
-    rows = pl.DataFrame(columns | marks)
-    kept = thin(rows.iter_slices(700), {7: size}, points)
-    assert len(kept) == size if size <= points else len(kept) <= points
-    assert kept["number"].is_sorted()
-    for summary in (pl.max("value", "score"), pl.min("value"), pl.sum("alert", "labelled")):
-        assert kept.select(summary).equals(rows.select(summary))
 
 
 @given(*[st.lists(st.integers(0, 5), min_size=1)] * 2, st.integers(-1, 5))

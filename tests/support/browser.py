@@ -7,8 +7,7 @@ import pytest
 
 
 @pytest.fixture
-def page():
-    """A Playwright page. `page.problems` lists console errors, `page.requested` every URL."""
+def browser():
     from playwright.sync_api import sync_playwright
 
     names = [
@@ -21,10 +20,34 @@ def page():
         pytest.skip("needs Chromium on PATH, or its path in MONITOR_TEST_BROWSER")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.problems, page.requested = [], []
-        page.on("pageerror", lambda error: page.problems.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and page.problems.append(line.text))
-        page.on("request", lambda request: page.requested.append(request.url))
-        yield page
+        yield browser
         browser.close()
+
+
+def new_page(browser, **options):
+    """A Playwright page. `page.problems` lists console errors, `page.requested` every URL."""
+    page = browser.new_page(**options)
+    page.problems, page.requested = [], []
+    page.on("pageerror", lambda error: page.problems.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and page.problems.append(line.text))
+    page.on("request", lambda request: page.requested.append(request.url))
+    return page
+
+
+@pytest.fixture
+def page(browser):
+    return new_page(browser, viewport={"width": 1280, "height": 900})
+
+
+@pytest.fixture
+def phone(browser):
+    size = {"width": 360, "height": 740}
+    return new_page(browser, viewport=size, has_touch=True, is_mobile=True, color_scheme="dark")
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=60_000)
+    return expect

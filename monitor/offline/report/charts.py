@@ -3,6 +3,7 @@
 Plotly reads tags in its labels, so no text of a user's goes into a figure: the HTML holds it.
 """
 
+import zlib
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,8 +15,12 @@ from numpy.typing import ArrayLike, NDArray
 
 Spec = dict[str, Any]
 
-INK, GREY, GRID = "#1d2733", "#8794a3", "#edf0f4"
-BLUE, RED, AMBER, GREEN = "#2b6cb8", "#d1342f", "#d98e04", "#2e8b57"
+# `charts.js` has a dark counterpart for each that needs one.
+INK, GREY, GRID, PAPER = "#1d2733", "#8794a3", "#edf0f4", "#ffffff"
+BLUE, RED, AMBER, GREEN, PURPLE = "#2b6cb8", "#d1342f", "#d98e04", "#2e8b57", "#8250df"
+
+FINEST = 1e-11
+"""A range that is a smaller share of its values is rounding error, and drawn as a constant."""
 
 LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 _AXIS = {"gridcolor": GRID, "linecolor": GREY, "zeroline": False, "automargin": True}
@@ -28,9 +33,11 @@ class Chart:
     traces: list[Spec]
     layout: Spec = field(default_factory=dict)
     height: int = 300
+    is_timeline: bool = False
+    """The timelines of a section line up, and zoom together."""
 
     def encode(self) -> str:
-        """JSON for `document.js`. An array is packed once, however many traces share it."""
+        """JSON for `charts.js`. An array is packed once, however many traces share it."""
         columns: dict[tuple[str, str], int] = {}
 
         def pack(item: Any) -> Any:
@@ -40,9 +47,11 @@ class Chart:
 
         layout = {
             "height": self.height,
-            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
+            "margin": {"l": 68 if self.is_timeline else 10, "r": 10, "t": 30, "b": 10},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
             "legend": LEGEND,
+            "paper_bgcolor": PAPER,
+            "plot_bgcolor": faded(PAPER, 0),
             "hovermode": "closest",
             **self.layout,
         }
@@ -55,7 +64,8 @@ def _packed(column: NDArray[Any]) -> tuple[str, str]:
         kind, numbers = "time", (column - np.datetime64(0, "ms")) / np.timedelta64(1, "ms")
     else:
         kind, numbers = "f4" if column.dtype == np.float32 else "f8", column
-    return kind, b64encode(numbers.astype("<f4" if kind == "f4" else "<f8").tobytes()).decode()
+    packed = zlib.compress(numbers.astype("<f4" if kind == "f4" else "<f8").tobytes())
+    return kind, b64encode(packed).decode()
 
 
 def axis(title: str = "", **more: Any) -> Spec:

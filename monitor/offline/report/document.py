@@ -10,7 +10,10 @@ from monitor.core.files import short_name, write_atomically
 from monitor.core.text import Table, columns_of_figures, shortened
 from monitor.offline.report.charts import Chart
 
-TABLE_ROWS = 500
+TABLE_ROWS = 20_000
+TABLE_BYTES = 1_600_000
+ROWS_AT_FIRST = 100
+ROWS_TO_SEARCH = 10
 LONGEST_TEXT = 240
 
 _OFFLINE = (
@@ -43,41 +46,52 @@ class Document:
 
     def table(self, table: Table, linked: int = 0) -> None:
         """The first `linked` rows have sections of their own."""
-        kinds = [' class="figure"' if figures else "" for figures in columns_of_figures(table)]
-
-        def row(tag: str, cells: Sequence[str], rank: int = -1) -> str:
+        rows, room = [], TABLE_BYTES
+        for rank, cells in enumerate(table.rows[:TABLE_ROWS]):
             texts = [_text(cell) for cell in cells]
-            if 0 <= rank < linked:
+            if rank < linked:
                 texts[0] = f'<a href="#series-{rank}">{texts[0]}</a>'
-            pairs = zip(kinds, texts, strict=True)
-            return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in pairs)}</tr>"
-
-        body = "".join(row("td", cells, rank) for rank, cells in enumerate(table.rows[:TABLE_ROWS]))
-        cut = f" The first {TABLE_ROWS} of {len(table.rows):,} rows are shown."
-        note = table.note + (cut if len(table.rows) > TABLE_ROWS else "")
+            rows.append(f"<tr{' hidden' * (rank >= ROWS_AT_FIRST)}><td>{'<td>'.join(texts)}")
+            if (room := room - len(rows[-1].encode())) < 0:
+                break
+        cut = f" The first {len(rows):,} of {len(table.rows):,} rows are listed."
+        note = table.note + (cut if len(rows) < len(table.rows) else "")
+        headings = "".join(
+            f"<th{' class=figure' * figures}><button>{_text(title)}</button>"
+            for title, figures in zip(table.header, columns_of_figures(table), strict=True)
+        )
+        search = '<input type="search" placeholder="Search" aria-label="Search this table">'
         self._parts.append(
-            f'<section><h2>{_text(table.title)}</h2>{_note(note)}<div class="scroll"><table>'
-            f"<thead>{row('th', table.header)}</thead><tbody>{body}</tbody></table></div></section>"
+            f'<section class="table"><h2>{_text(table.title)}</h2>{_note(note)}'
+            f'{search if len(rows) > ROWS_TO_SEARCH else ""}<div class="scroll"><table>'
+            f"<thead><tr>{headings}</thead><tbody>{''.join(rows)}</tbody></table></div>"
+            '<p class="note"><span role="status"></span> <button hidden>Show more</button></p>'
+            "</section>"
         )
 
     def write(self, path: Path) -> None:
         own = files(__package__)
         plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+        scripts = [
+            plotly,
+            *((own / name).read_text("utf-8") for name in ("tables.js", "charts.js")),
+        ]
+        code = "".join(f"<script>{script}</script>\n" for script in scripts)
         html = (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width, initial-scale=1">'
             f'<meta http-equiv="Content-Security-Policy" content="{_OFFLINE}">'
             f'<link rel="icon" href="data:,"><title>{_text(self._title)}</title>'
             f"<style>{(own / 'document.css').read_text('utf-8')}</style></head>\n"
-            f"<body><main>{''.join(self._parts)}</main>\n<script>{plotly}</script>\n"
-            f"<script>{(own / 'document.js').read_text('utf-8')}</script></body></html>\n"
+            f"<body><main>{''.join(self._parts)}</main>\n{code}</body></html>\n"
         )
         write_atomically(path, html.encode())
 
 
 def _figure(chart: Chart) -> str:
     caption = f"<figcaption>{_text(chart.title)}<span>{_text(chart.note)}</span></figcaption>"
-    plot = f'<div class="chart" style="height:{chart.height}px"></div>'
+    kind = "chart timeline" if chart.is_timeline else "chart"
+    plot = f'<div class="{kind}" style="height:{chart.height}px"></div>'
     content = chart.encode().replace("<", "\\u003c")
     return (
         f"<figure>{caption if chart.title else ''}{plot}"
