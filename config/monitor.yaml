@@ -52,6 +52,7 @@
 #decimal: comma                          # e.g.; decides 1,234
 #encoding: cp1252                        # e.g.
 #schema_registry: http://localhost:8081  # e.g.
+#count_records: true                     # e.g.; take records with no number. A window turns it on
 #since: 14d                              # e.g.; or a time. For fit, score, calibrate, replay, and run on Prometheus
 #until: 2026-03-31                       # e.g.; included
 
@@ -82,6 +83,9 @@
 #when: {running: 1}                      # e.g.; judge only while the device's `running` is 1
 #settle: 5m                              # e.g.; and not for so long after that begins
 #ignore: false                           # keep no model
+#window: 5m                              # e.g.; judge statistics of each window (docs/windows.md)
+#stats: [count, mean, p50, p95, p99, drift]
+#window_wait: 1m                         # for late readings; by default half the window, up to this
 #labels: {team: plant}                   # e.g.; added to alerts
 #maintenance:                            # e.g.
 #  - {days: [sun], start: "02:00", end: "03:30"}
@@ -98,6 +102,8 @@
 #    direction: high
 #  - where: {site: "north-*"}
 #    labels: {team: north}
+#  - match: "latency*"
+#    by: [service]                        # merge its windows over the other labels
 
 # --- Labels and calibration (docs/calibration.md)
 

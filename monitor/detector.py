@@ -42,6 +42,14 @@ class Results(NamedTuple):
     alerts: list[Alert]
 
 
+class WindowResults(Results):
+    """A row is a statistic of a window that has closed, and these say which."""
+
+    series: list[str]
+    time: Floats
+    value: Floats
+
+
 class Detector(base.AnomalyDetector):  # type: ignore[misc]
     """Scores readings on the χ² scale, each before it is learned.
 
@@ -89,14 +97,19 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._current = None
         batch = to_batch(values, times, series)
         self._meet(batch, named=series is not None)
-        staged, rows, _, alerts, rejects = self._engine.process(batch)
-        if rejects:
+        staged, rows, _, alerts, rejects, _ = self._engine.process(batch)
+        if rejects := [each for each in rejects if each.reason not in ("late", "ahead")]:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
         records = int(batch.record[-1]) + 1 if len(batch) else 0
         if len(rows) > records and len(staged) == len(batch):
             rows = rows.reshape(records, -1)
         columns: dict[str, Any] = {name: rows[name].copy() for name in Results._fields[:-1]}
-        return Results(**columns, alerts=alerts)
+        if not self._settings.detection.windows:
+            return Results(**columns, alerts=alerts)
+        results = WindowResults(**columns, alerts=alerts)
+        results.series = self._engine.names[rows["subject"]]
+        results.time, results.value = rows["time"].copy(), rows["value"].copy()
+        return results
 
     def score(self, values: Any, times: Any = None, series: Any = None) -> Floats:
         """The scores of `process`: NaN during warm-up, and for missing values."""

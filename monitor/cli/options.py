@@ -70,6 +70,9 @@ def add_detector(parser: ArgumentParser) -> None:
         metavar="DURATION|never",
         help="when a steady change becomes the new normal (default 24h)",
     )
+    parser.add_argument(
+        "--window", metavar="DURATION", help="judge statistics of each window, such as 5m"
+    )
     either = parser.add_mutually_exclusive_group()
     either.add_argument(
         "--alpha", metavar="P", help="false-alarm probability a reading (default 1e-6)"

@@ -1,6 +1,7 @@
 """Settings that say how series are judged, for all of them and rule by rule."""
 
 import math
+from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from msgspec import Meta
 
 from monitor.config.conditions import ranges
 from monitor.config.section import Duration, Section
+from monitor.config.windows import DEFAULT_STATS, check_windows
 
 DEFAULT_ALPHA = 1e-6
 LONGEST_WARNING = 90 * 86400
@@ -75,8 +77,12 @@ class Judging(Section, frozen=True, kw_only=True):
     settle: Duration | None = None
     ignore: bool | None = None
     labels: dict[str, str] | None = None
+    window: Duration | None = None
+    window_wait: Duration | None = None
+    stats: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
+        check_windows(self.window, self.window_wait, self.stats)
         if self.alpha is not None and self.threshold is not None:
             raise ValueError("give alpha or threshold, not both")
         for name in ("threshold", "min", "max", "min_deviation", "settle"):
@@ -93,11 +99,17 @@ class Judging(Section, frozen=True, kw_only=True):
                 raise ValueError(f"when: {channel}: {error}") from None
 
 
+def first_given(sources: Iterable[object], name: str) -> Any:
+    values = (getattr(source, name, None) for source in sources)
+    return next((value for value in values if value is not None), None)
+
+
 class Rule(Judging, frozen=True, kw_only=True):
     """Settings for the series whose name fits the glob `match` and whose labels fit `where`."""
 
     match: str = "*"
     where: dict[str, str] = {}
+    by: tuple[str, ...] | None = None
 
 
 class DetectSettings(Judging, frozen=True, kw_only=True):
@@ -116,3 +128,18 @@ class DetectSettings(Judging, frozen=True, kw_only=True):
             given = (getattr(each, name) for each in sources.values() for name in partners)
             if places and all(value is None for value in given):
                 raise ValueError(f"{places[0]}{key} needs {' or '.join(partners)}")
+        for key in () if self.windows else ("stats", "by", "window_wait"):
+            if any(getattr(each, key, None) is not None for each in (self, *self.rules)):
+                raise ValueError(f"{key} needs a window, such as window: 5m")
+
+    @property
+    def windows(self) -> set[float]:
+        """The seconds of each that is set anywhere."""
+        widths = (each.window for each in (self, *self.rules))
+        return {float(width) for width in widths if width and math.isfinite(width)}
+
+    @property
+    def statistics(self) -> list[str]:
+        """All that a window may have."""
+        named = (name for each in (self, *self.rules) for name in each.stats or ())
+        return list(dict.fromkeys([*DEFAULT_STATS, *named]))

@@ -73,12 +73,16 @@ def load_settings(
         if layer.keys() & _THRESHOLD_KEYS:
             merged = {key: merged[key] for key in merged.keys() - _THRESHOLD_KEYS}
         merged |= layer
+    if isinstance(merged.get("by"), list):
+        raise ConfigError("bad setting: by: to merge series, give it in one of the rules")
     if "anomaly_label" in flags and not (merged.get("label") or merged.get("label_ranges")):
         merged["label"] = "auto"
     sections: dict[str, Any] = {
         name: _build(kind, {key: value for key, value in merged.items() if KEYS[key] == name})
         for name, kind in _SECTIONS.items()
     }
+    if sections["detection"].windows and "count_records" not in merged:
+        sections["reading"] = msgspec.structs.replace(sections["reading"], count_records=True)
     settings = Settings(**sections, overrides=frozenset({*variables, *flags}))
     try:
         ZoneInfo(settings.reading.timezone)

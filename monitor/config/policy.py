@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from monitor.config import Settings
-from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule
+from monitor.config import Settings, statistic_rules
+from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule, first_given
+from monitor.config.windows import STATISTIC, Statistic, windowed_name
 from monitor.core.errors import ConfigError
 from monitor.core.model import Model, SeriesFit, with_aliases
 
@@ -43,6 +44,9 @@ class Profile(msgspec.Struct, kw_only=True, frozen=True, cache_hash=True):
     maintenance: tuple[Maintenance, ...] = ()
     every_exceedance: bool = False
     ignore: bool = False
+    statistic: str | None = None
+    """Of a window."""
+    window: float | None = None
 
 
 class Choice(NamedTuple):
@@ -79,12 +83,12 @@ class Policy:
             model and "detector" in settings.overrides and asked != model.detector
         )
         self.detector = model.detector if model and not self._overrules_model else asked or "auto"
-        self._matchers = [_Matcher(rule) for rule in self.detection.rules]
+        self._matchers = [Matcher(rule.match, rule.where) for rule in self.detection.rules]
         self._choices: dict[tuple[Any, ...], Choice] = {}
 
     def check_thresholds(self) -> None:
         for rules in [[], *([rule] for rule in self.detection.rules)]:
-            detector = _first(rules, "detector") or self.detector
+            detector = first_given(rules, "detector") or self.detector
             if detector != "score" and (self._level(rules, detector).threshold or 0) < 0:
                 raise ConfigError(
                     f"a threshold below 0 would flag every reading, as `{detector}` scores are "
@@ -112,15 +116,22 @@ class Policy:
         return self._fits.get(name)
 
     def matching(self, name: str, labels: dict[str, str]) -> tuple[int, ...]:
-        """The indices of the rules that apply to a series."""
+        """The indices of the rules that apply to a series, or to what it is a statistic of."""
         if not self._matchers:
             return ()
-        return tuple([at for at, rule in enumerate(self._matchers) if rule.fits(name, labels)])
+        own = [at for at, rule in enumerate(self._matchers) if rule.fits(name, labels)]
+        if (whole := windowed_name(name, labels)) is None:
+            return tuple(own)
+        return tuple(sorted({*own, *self._fitting_whole(whole, labels)}))
+
+    def _fitting_whole(self, whole: str, labels: dict[str, str]) -> tuple[int, ...]:
+        return self.matching(whole, {key: labels[key] for key in labels.keys() - {STATISTIC}})
 
     def alert_labels(self, name: str, labels: dict[str, str]) -> dict[str, str]:
         merged = (self.detection.labels or {}) | labels
         for index in reversed(self.matching(name, labels)):
             merged |= self.detection.rules[index].labels or {}
+        merged.pop(STATISTIC, None)
         return merged
 
     def choose(self, name: str, labels: dict[str, str], timed: bool) -> Choice:
@@ -128,21 +139,44 @@ class Policy:
         matched = self.matching(name, labels)
         named = _counter_suffix(name)
         key = (matched, timed, named, fit and fit.detector, fit and fit.threshold)
+        if (whole := windowed_name(name, labels)) is not None:
+            return self._choose_statistic(whole, labels, matched, fit)
         if key not in self._choices:
             rules = [self.detection.rules[index] for index in matched]
-            self._choices[key] = self._choose(rules, fit, timed, named)
+            if math.isfinite(first_given([*rules, self.detection], "window") or math.inf):
+                rules.insert(0, Rule(silent=False))  # Its readings now go to a window.
+            self._choices[key] = self._choose(rules, self.detection, fit, timed, named)
         return self._choices[key]
 
-    def _choose(self, rules: list[Rule], fit: SeriesFit | None, timed: bool, named: str) -> Choice:
+    def _choose_statistic(
+        self, whole: str, labels: dict[str, str], matched: tuple[int, ...], fit: SeriesFit | None
+    ) -> Choice:
+        name, general = labels[STATISTIC], self._fitting_whole(whole, labels)
+        named = _counter_suffix(whole) if Statistic.parse(name).has_units else ""
+        key = (matched, general, name, named, fit and fit.detector, fit and fit.threshold)
+        if key not in self._choices:
+            rules, wide = ([self.detection.rules[at] for at in each] for each in (matched, general))
+            rules, config = statistic_rules.adapt(name, rules, wide, self.detection, self.detector)
+            profile, threshold = self._choose(rules, config, fit, True, named)
+            profile = msgspec.structs.replace(profile, statistic=name)
+            if (name, profile.detector, profile.transform) == ("count", "auto", "none"):
+                # The root of a count of arrivals is as noisy at night as by day.
+                profile = msgspec.structs.replace(profile, transform="sqrt")
+            self._choices[key] = Choice(profile, threshold)
+        return self._choices[key]
+
+    def _choose(
+        self, rules: list[Rule], config: Judging, fit: SeriesFit | None, timed: bool, named: str
+    ) -> Choice:
         own = fit.detector if fit and not self._overrules_model else self.detector
-        asked = _first(rules, "detector") or own
+        asked = first_given(rules, "detector") or own
         detector = "normal" if asked == "auto" and not timed else asked
         calibrated = fit.threshold if fit and fit.detector in (asked, detector) else None
         level = self._level(rules, asked, calibrated)
         given = {
             name: value
             for name in Profile.__struct_fields__
-            if (value := _first([*rules, self.detection], name)) is not None
+            if (value := first_given([*rules, config], name)) is not None
         }
         if given.get("memory") == "all":
             given["memory"] = math.inf
@@ -172,7 +206,7 @@ class Policy:
 
 
 _COUNTER_NAMES = ("_total", ".total", "Total", "_count", "_sum", "_bucket", "counter", "Counter")
-_SPANS = {"memory", "accept_after", "hold", "warn_before"}
+_SPANS = {"memory", "accept_after", "hold", "warn_before", "window"}
 
 
 class _Level(NamedTuple):
@@ -185,15 +219,10 @@ def same_scale(one: str, other: str) -> bool:
     return one == other or {one, other} == {"auto", "normal"}
 
 
-def _first(sources: "list[Rule] | list[Judging]", name: str) -> Any:
-    values = (getattr(source, name, None) for source in sources)
-    return next((value for value in values if value is not None), None)
-
-
-class _Matcher:
-    def __init__(self, rule: Rule) -> None:
-        self._name = glob(rule.match)
-        self._labels = {_as_read(label): glob(text) for label, text in rule.where.items()}
+class Matcher:
+    def __init__(self, match: str, where: dict[str, str]) -> None:
+        self._name = glob(match)
+        self._labels = {_as_read(label): glob(text) for label, text in where.items()}
 
     def fits(self, name: str, labels: dict[str, str]) -> bool:
         return bool(self._name.match(name)) and all(

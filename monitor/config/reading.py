@@ -24,6 +24,8 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     header: bool | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
+    count_records: bool = False
+    """A record with no number is a reading of `records` whose value is missing."""
     schema_registry: str | None = None
     """A URL, which may hold a password, so never print it."""
 

@@ -80,6 +80,8 @@ class Batch:
     code: NDArray[np.uint32] | None = None
     """Each reading's index into `names`, which later batches may share."""
     poll: Poll | None = None
+    by_chance: NDArray[np.bool_] | None = None
+    """Set by the last stage, for statistics whose sampling error explains any deviation."""
 
     @cached_property
     def series(self) -> pl.Series:

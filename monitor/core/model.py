@@ -5,6 +5,20 @@ from typing import Any
 import msgspec
 
 VERSION = 2
+CUTS = 19
+
+
+class Reference(msgspec.Struct, forbid_unknown_fields=True):
+    """The distribution that a window's `drift` is measured against."""
+
+    cuts: list[float]
+    counts: list[float]
+    """Of the readings below, between and above the cuts, and then of the missing ones."""
+
+    def __post_init__(self) -> None:
+        is_whole = (len(self.cuts), len(self.counts)) == (CUTS, CUTS + 2)
+        if not (is_whole and self.cuts == sorted(self.cuts) and min(self.counts) >= 0):
+            raise ValueError("the reference for drift is damaged")
 
 
 class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -24,6 +38,9 @@ class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown
     """The series was found to be a counter, so the model is of its rate."""
     alias: str | None = None
     """What the series is called in another shape of input: `pump` in CSV is `pump.temp` in JSON."""
+    window: float | None = None
+    """For the statistic of a window, its seconds."""
+    reference: Reference | None = None
 
 
 class Model(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

@@ -46,6 +46,13 @@ class Names(Sequence[str]):
         found = self._texts[at]
         return found if isinstance(found, str) else found.tolist()
 
+    def of_metrics(self, metrics: Sequence[str]) -> Integers:
+        """The slots of these metrics' series, with those of their windows."""
+        whole, starts = set(metrics), tuple(metric + mark for metric in metrics for mark in "{.")
+        names = self[:] if metrics else []
+        slots = [at for at, name in enumerate(names) if name.startswith(starts) or name in whole]
+        return np.array(slots, np.int64)
+
     def put(self, slots: Integers, names: list[str] | str) -> None:
         self._texts.resize(max(len(self), int(slots.max(initial=-1)) + 1), refcheck=False)
         self._texts[slots] = names
@@ -57,6 +64,9 @@ class NameIndex:
         self._cells = np.zeros(16, _CELL)
         self._count = 0
         self._recent: tuple[pl.Series, Slots] | None = None
+
+    def __len__(self) -> int:
+        return self._count
 
     def _hash(self, names: pl.Series) -> Hashes:
         return names.hash(self._seed).to_numpy()

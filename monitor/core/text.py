@@ -7,6 +7,13 @@ from typing import NamedTuple
 
 WIDEST_CELL = 48
 _FIGURE = re.compile(r"([-+−]?\d.{0,24}|[-–])?")
+RESERVED = "\\,={}"
+_ESCAPES = str.maketrans({mark: "\\" + mark for mark in RESERVED})
+
+
+def escaped_in_name(text: str) -> str:
+    """For a label or its value in a name such as `load{site=a}`."""
+    return text.translate(_ESCAPES)
 
 
 def printable(text: str) -> str:

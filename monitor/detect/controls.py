@@ -24,7 +24,8 @@ from monitor.core.commands import Accept, Command, Mute, Undo, Verdict
 from monitor.core.jit import Record, Records
 from monitor.core.text import quoted_if_escaped
 from monitor.detect.evidence import NO_ROW, Mark
-from monitor.detect.incidents.alerts import AlertBuilder, Event, Opened
+from monitor.detect.incidents.alerts import AlertBuilder, Event
+from monitor.detect.incidents.opened import Opened
 from monitor.detect.records import ANOMALY, FIRED, LIMIT, SILENT
 from monitor.detect.series.catalog import Catalog
 from monitor.detect.tolerance import (

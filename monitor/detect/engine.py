@@ -1,7 +1,6 @@
 """The engine: batches in; scores, alerts and state out. Every command runs this one."""
 
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial, wraps
 from itertools import chain, starmap
@@ -14,10 +13,13 @@ from monitor.core import pauses
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Floats, Integers, Poll, Position, Reject
 from monitor.core.binding import bind
+from monitor.core.clocks import file_code
 from monitor.core.commands import Accept, Command, Reset
 from monitor.core.errors import StateError
 from monitor.core.former_names import may_have_changed, present_identity, present_name
+from monitor.core.identities import Identities
 from monitor.core.jit import Record, Records, kernel_input
+from monitor.core.model import Model
 from monitor.core.names import Slots
 from monitor.core.table import as_bytes
 from monitor.detect import polls, snapshot
@@ -35,7 +37,6 @@ from monitor.detect.scorer import Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
 from monitor.detect.series.families import Families
-from monitor.detect.series.identities import Identities
 from monitor.detect.view import EngineView
 from monitor.stages import Stages
 
@@ -61,6 +62,8 @@ class Outcome(NamedTuple):
     alerts: list[Alert]
     rejects: list[Reject]
     """The batch's own, and the readings past the limit on series."""
+    read: Batch | None = None
+    """The input, before the stages. None for what they give by themselves."""
 
     @property
     def label(self) -> Records | None:
@@ -118,7 +121,7 @@ class Engine(EngineView):
             self._repeat()
             batch = part_of(batch, count)
         self.journal.readings += len(batch)
-        return self.detect(self.stages.process(batch), with_alerts)
+        return self.detect(self.stages.process(batch), with_alerts)._replace(read=batch)
 
     def begin_replay(self, entries: list[Entry]) -> None:
         """Give a restored engine its stored journal, which `process` then repeats in its place."""
@@ -155,8 +158,9 @@ class Engine(EngineView):
             return Outcome(batch, np.empty(0, ROW), readings, [], batch.rejects + refused)
         admitted = slice(None) if readings is None else readings
         times, values, record = batch.time[admitted], batch.value[admitted], batch.record[admitted]
-        file = zlib.crc32(repr(batch.locate(int(record[0])).get("file")).encode()) & 0xFFFF
-        rows = self.scan(slots, times, values, record, file)
+        file = file_code(batch, 0 if readings is None else readings.item(0))
+        by_chance = None if batch.by_chance is None else batch.by_chance[admitted]
+        rows = self.scan(slots, times, values, record, file, by_chance)
         self._touch(slots)
         marks = self._build_alerts(rows, batch, record) if with_alerts else []
         if any(scorer.multivariate for scorer in self._catalog.scorers.values()):
@@ -170,12 +174,22 @@ class Engine(EngineView):
         return Outcome(batch, rows, readings, alerts, batch.rejects + refused)
 
     def scan(
-        self, slots: Slots, times: Floats, values: Floats, record: Integers, file: int = 0
+        self,
+        slots: Slots,
+        times: Floats,
+        values: Floats,
+        record: Integers,
+        file: int = 0,
+        by_chance: Records = None,
     ) -> Records:
         """The kernels alone: a row for each reading, with no alerts and no note of what changed."""
         rows, events = np.empty(len(slots), ROW), self._blank_events(EVENTS_PER_ROW * len(slots))
         local = local_times(times, self._catalog.policy.timezone)
-        for each in self.passes(slots, times, local, values, record, rows, events, file):
+        first, *others = self.passes(slots, times, local, values, record, rows, events, file)
+        first()
+        if by_chance is not None:
+            rows["by_chance"] = by_chance
+        for each in others:
             each()
         return rows
 
@@ -284,15 +298,21 @@ class Engine(EngineView):
         self._catalog.policy, self._stored_policy = policy, None
         return alerts
 
-    def part(self, slots: Integers) -> "Engine":
-        """A new engine with a copy of these series."""
+    def export(self) -> Model:
+        self.stages.export(model := super().export())
+        return model
+
+    def part(self, slots: Integers, claims: Collection[str] | None = None) -> "Engine":
+        """A new engine with a copy of these series, and of these claims of the stages."""
         part = Engine(self.policy)
         part._stream[:], part.usual_pause = self._stream, self.usual_pause
         part._stream["cursor"] = 0
-        part.absorb(self, slots)
+        part.absorb(self, slots, claims)
         return part
 
-    def absorb(self, other: "Engine", only: Integers | None = None) -> None:
+    def absorb(
+        self, other: "Engine", only: Integers | None = None, claims: Collection[str] | None = None
+    ) -> None:
         """Take over the series of another engine, none of whose names this one has."""
         was_empty = not len(self)
         theirs = other._catalog.slots() if only is None else only
@@ -307,7 +327,7 @@ class Engine(EngineView):
                 opened = self._alerts.open[moved[slot], kind] = copy(opened)
                 opened.slot = moved[slot]
         self._touch(slots)
-        self.stages.absorb(other.stages)
+        self.stages.absorb(other.stages, claims)
         self._controls.load(other._controls.dump(), was_empty)
         self.journal.absorb(other.journal)
         self._stored_policy = self._stored_policy or other._stored_policy
@@ -382,8 +402,8 @@ class Engine(EngineView):
         self._preserve()
         catalog, controls, stream = self._catalog, self._controls, self._stream[0]
         controls.is_quiet = bool(poll.is_history or poll.dropped)
-        ended = self._remove(polls.slots_of(catalog, poll.dropped))
-        paused = polls.slots_of(catalog, poll.paused)
+        ended = self._remove(catalog.names.of_metrics(poll.dropped))
+        paused = catalog.names.of_metrics(poll.paused)
         with polls.pausing(catalog, stream, paused, poll.time):
             outcome = self.detect(self.stages.process(batch))
         self._touch(paused)
@@ -395,7 +415,7 @@ class Engine(EngineView):
         self.journal.readings += len(batch) + 1  # One more, to tell apart those that are empty.
         while self.journal.until_next() == 0:
             self._repeat()
-        return outcome._replace(alerts=alerts)
+        return outcome._replace(alerts=alerts, read=batch)
 
     def _rename(self) -> None:
         """Open incidents keep their names and labels, so that they resolve as they fired."""
@@ -441,12 +461,17 @@ class Engine(EngineView):
         for event in self._controls.with_rechecks(self._logged_events(), rows):
             row = dict(zip(ROW.names or (), rows.item(event.row), strict=True))
             marks += self._build(event, row, batch.locate(record.item(event.row)))
+            rows["alert"][event.row] = row["alert"]
         return marks
 
     def _build(self, event: Event, row: Record, position: Position) -> Iterable[Mark]:
         if event.change == RECHECK:
             return self._controls.recheck(event, row, position)
-        built = filter(None, [self._alerts.build(event, row, position)])
+        built = self._alerts.build(event, row, position)
+        if beside := self._alerts.slots_beside(event.slot):
+            self._touch(np.array(beside))
+            if row:
+                row["alert"] = any(each.status == "firing" for each in built)
         return self._controls.screen(built, event.slot, event.row, event.change == EXCEEDED)
 
     def _issue(self, marks: Iterable[Mark], *rows: Records) -> list[Alert]:

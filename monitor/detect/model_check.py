@@ -17,6 +17,9 @@ def check_model(policy: Policy) -> None:
     trial = _Trial(policy)
     trial.require(model.detector)
     for name, fit in model.series.items():
+        if fit.window and policy.detection.windows and fit.window not in policy.detection.windows:
+            span = f"{fit.window:g}s"
+            raise ConfigError(f"it was fitted with window: {span}; give that, or fit again")
         try:
             trial.seed(fit)
         except ConfigError as error:

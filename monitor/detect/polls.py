@@ -1,7 +1,7 @@
 """What a batch's `Poll` asks of the engine: history that announces nothing, and paused series."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -16,14 +16,6 @@ from monitor.detect.series.catalog import Catalog
 
 LONG_GONE = DAY
 """A series that had ended so long before the end of history is history itself."""
-
-
-def slots_of(catalog: Catalog, metrics: Sequence[str]) -> Integers:
-    """The series of these metrics, with those of their windows."""
-    whole, starts = set(metrics), tuple(metric + mark for metric in metrics for mark in "{.")
-    names = catalog.names[:] if metrics else []
-    slots = [slot for slot, name in enumerate(names) if name.startswith(starts) or name in whole]
-    return np.array(slots, np.int64)
 
 
 @contextmanager

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core import pauses
+from monitor.core import clocks, pauses
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
 from monitor.detect.incidents import pausing, silence
-from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE
-from monitor.detect.series import clocks, counters, families
+from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE, SQRT
+from monitor.detect.series import counters, families
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -85,7 +85,7 @@ def _blank(row: Record, slot: int, series: Record, profile: Record) -> None:
     row.detector, row.threshold = profile.detector, series.threshold
     row.value = row.x = row.expected = row.low = row.high = row.score = math.nan
     row.anomaly = row.alert = row.troubled = row.shifted = row.unchanged = False
-    row.muted = row.restart = row.pauses = row.beyond_limit = False
+    row.muted = row.restart = row.pauses = row.beyond_limit = row.by_chance = False
     row.elapsed, row.gap, row.repeat, row.cause, row.former_constant = 0.0, 0.0, 0, 0, math.nan
 
 
@@ -98,4 +98,4 @@ def _modelled(value: float, transform: int) -> float:
         return math.log(max(bounded, _TINY))
     if transform == LOG1P:
         return math.log(max(bounded + 1, _TINY))
-    return bounded
+    return math.sqrt(max(bounded, 0.0)) if transform == SQRT else bounded

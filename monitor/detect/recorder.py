@@ -7,7 +7,7 @@ import msgspec
 from monitor.core.alert import Alert
 from monitor.core.jit import Records
 from monitor.detect.evidence import NO_ROW, Evidence, Mark
-from monitor.detect.incidents.alerts import Opened
+from monitor.detect.incidents.opened import Opened
 from monitor.detect.series.catalog import JOINT, Catalog
 
 

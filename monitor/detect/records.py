@@ -105,7 +105,7 @@ PROFILE = np.dtype(
     ],
     align=True,
 )
-PLAIN, LOG, LOG1P = range(3)
+PLAIN, LOG, LOG1P, SQRT = range(4)
 
 ROW = np.dtype(
     [
@@ -132,6 +132,7 @@ ROW = np.dtype(
         ("muted", "?"),  # it can end an incident, but not begin one or be learned
         ("restart", "?"),  # `x` has a new meaning, so the model starts again
         ("shifted", "?"),  # away from its old level, if not over the threshold
+        ("by_chance", "?"),  # see `Batch`
         ("troubled", "?"),  # inside an anomaly incident
         ("pauses", "?"),  # its `when` has just ceased to hold, which ends its incidents
         ("beyond_limit", "?"),  # inside a limit incident that has fired

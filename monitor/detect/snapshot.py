@@ -15,15 +15,16 @@ from numpy.typing import NDArray
 
 from monitor.config.policy import Profile
 from monitor.core.batch import Identity, Integers
+from monitor.core.identities import Recipe
 from monitor.core.jit import Records
 from monitor.core.names import Slots
 from monitor.core.table import Table, as_bytes
 from monitor.detect.controls import Standing
-from monitor.detect.incidents.alerts import AlertBuilder, Opened
+from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.incidents.opened import Opened
 from monitor.detect.journal import Journal
 from monitor.detect.scorer import Scorer
 from monitor.detect.series.catalog import Catalog
-from monitor.detect.series.identities import Recipe
 
 HEADER = -1
 SLOT_BITS = 8

@@ -12,7 +12,8 @@ from monitor.core.jit import Records, kernel_input
 from monitor.core.model import Model
 from monitor.detect.controls import Controls
 from monitor.detect.explain import explain
-from monitor.detect.incidents.alerts import AlertBuilder, Opened
+from monitor.detect.incidents.alerts import AlertBuilder
+from monitor.detect.incidents.opened import Opened
 from monitor.detect.records import KINDS, STREAM
 from monitor.detect.scorer import is_multivariate
 from monitor.detect.series.catalog import JOINT, Catalog
@@ -82,7 +83,7 @@ class EngineView:
 
     def open_alerts(self) -> list[Alert]:
         """The firing alert of each incident that is open."""
-        return [opened.alert for opened in self._announced()]
+        return list({each.alert.id: each.alert for each in self._announced()}.values())
 
     def open_slots(self) -> list[int]:
         """The slot of each incident that is open."""

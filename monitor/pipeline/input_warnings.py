@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from monitor.config.windows import WINDOW_HINT
 from monitor.core.batch import Batch
 from monitor.core.jit import Records
 from monitor.detect.view import EngineView
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 SAMPLE = 1000
 FEWEST_TO_JUDGE = 20
+ARRIVALS, LONGEST_EVENT_GAP = 200, 30.0
 
 Warn = Callable[[str], None]
 
@@ -28,6 +30,8 @@ class InputWarnings:
         self._first: tuple[EngineView, int] | None = None
         self._first_times: list[float] = []
         self._told_of_overlap = False
+        self._arrivals: list[float] | None = []
+        self._subject = ""
 
     def inspect(self, engine: EngineView, batch: Batch, rows: Records) -> None:
         if self._told_of_overlap or not len(rows):
@@ -38,6 +42,7 @@ class InputWarnings:
             warn_of_missing_fits(engine, self._warn)
             _warn_of_absent_labels(engine, self._warn)
         slot, time = int(rows["subject"][0]), rows["time"][0]
+        self._check_arrivals(engine, rows)
         if file not in self._files and time < self._ends.get(slot, -np.inf):
             self._told_of_overlap = True
             self._warn(
@@ -48,6 +53,22 @@ class InputWarnings:
             self._check_times(engine.names[self._first[1]], rows, self._first[1])
         self._files.add(file)
         self._ends = dict(rows[-FEWEST_TO_JUDGE:][["subject", "time"]].tolist())
+
+    def _check_arrivals(self, engine: EngineView, rows: Records) -> None:
+        """Requests come at random times and often, and sensors on a schedule."""
+        detection, slot = engine.policy.detection, int(rows["subject"][0])
+        if self._arrivals is None or detection.windows or detection.every_exceedance:
+            return
+        self._subject = self._subject or engine.names[slot]
+        own = rows["subject"] == engine.find(self._subject)
+        self._arrivals += rows["time"][own][:ARRIVALS].tolist()
+        if len(self._arrivals) < ARRIVALS:
+            return
+        gaps, self._arrivals = np.diff(np.sort(self._arrivals)), None
+        # Between random times, the gaps' spread is their mean, and their median 0.69 of it.
+        is_random = 0.7 < gaps.std() / (gaps.mean() or np.inf) < 1.6
+        if is_random and gaps.mean() < LONGEST_EVENT_GAP and np.median(gaps) > gaps.mean() / 3:
+            self._warn(f"{self._subject!r} comes at random times, as requests do. {WINDOW_HINT}")
 
     def _check_times(self, name: str, rows: Records, slot: int) -> None:
         """Several sensors that are read as one show as several readings at each time."""

@@ -160,7 +160,7 @@ class Pipeline:
         for held in self._held.values():
             if current:
                 held.output.alerts.extend(held.engine.adopt(self._shards.policy))
-                if outcome := held.engine.idle(held.timers.idle):
+                if outcome := held.engine.idle(held.timers.unusual_idle):
                     self._take(held, outcome, 0.0)
             held.output.alerts.extend(held.timers.turn(current))
 

@@ -52,7 +52,7 @@ class Tally(Listener):
         self._last_reject: Reject | None = None
         self._share, self._recent_share = RejectShare(), RejectShare(RECENT_RECORDS)
         self._churn = Churn(is_feed)
-        self._has_values = False
+        self._has_values, self._windowed = False, 0
         self._admitted: WeakKeyDictionary[EngineView, int] = WeakKeyDictionary()
         self._problems: list[str] | None = []
         self._uncommitted: WeakKeyDictionary[EngineView, Integers] = WeakKeyDictionary()
@@ -63,8 +63,10 @@ class Tally(Listener):
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
         self._input_warnings.inspect(engine, outcome.batch, rows)
-        refused = len(outcome.rejects) - len(outcome.batch.rejects)
-        self._accept(outcome.batch, len(outcome.batch) - refused)
+        if (read := outcome.read) is not None:
+            accepted = len(read) + len(read.rejects) - len(outcome.rejects)
+            self._accept(read, max(accepted, 0))
+            self._windowed += accepted * bool(engine.policy.detection.windows)
         if len(rows):
             admitted = engine.admitted - self._admitted.get(engine, 0)
             self._admitted[engine] = engine.admitted
@@ -146,22 +148,27 @@ class Tally(Listener):
 
     def summary(self) -> str:
         unscored = f" ({self.unscored:,} not scored)" if self.unscored else ""
+        readings = counted(self.readings, "reading")
+        if self._windowed:
+            readings = f"{counted(self._windowed, 'reading')} as {counted(self.readings, 'row')}"
         return (
-            f"{counted(self.readings, 'reading')}{unscored}, "
+            f"{readings}{unscored}, "
             f"{self.anomalies:,} over the threshold, {counted(self.firing, 'alert')} fired, "
             f"{self.resolved:,} resolved, {self.rejects_summary()}"
         )
 
     def require_readings(self) -> None:
         """Fail a run that, in effect, watched nothing."""
-        if self._first_reject and not self.readings:
+        if self._first_reject and not (self.readings or self._windowed):
             raise InputError(
                 f"every record was rejected ({self.rejected.total():,}), "
                 f"starting with {describe(self._first_reject)}"
             )
         if problem := self.mostly_rejected() or self.churn():
             raise InputError(problem)
-        if self.readings and not self._has_values:
+        if self._windowed and not self.readings:
+            self._warn("Nothing was scored: the input ends before its first window has closed")
+        elif self.readings and not (self._has_values or self._windowed):
             self._warn(
                 "Nothing was scored: every value is missing or flagged as bad. If a column is "
                 "wrongly taken for a quality flag, rename it or, if it holds numbers, give it as "

@@ -24,8 +24,14 @@ class Timers:
         """Seconds without a reading, counted only while all input is known to be read."""
         self._turned = self._swept = self._expired = self._released = monotonic()
 
+    @property
+    def unusual_idle(self) -> float:
+        return self.idle if self.idle > PAUSE_MARGIN * self.engine.usual_pause else 0.0
+
     def heard(self, batch: Batch) -> None:
-        if self.idle and not np.isnan(batch.value).all():
+        # A window counts a reading even if its value is missing.
+        is_counted = len(batch) and self.engine.policy.detection.windows
+        if self.idle and (is_counted or not np.isnan(batch.value).all()):
             # A file that is written once an hour is not silent in between.
             self.engine.usual_pause = max(self.idle, self.engine.usual_pause * PAUSE_DECAY)
             self.idle = 0.0
@@ -47,8 +53,7 @@ class Timers:
             return []
         self.idle += min(waited, LONGEST_TURN)
         if now - self._swept >= SWEEP_EVERY:
-            unusual = self.idle > PAUSE_MARGIN * self.engine.usual_pause
-            alerts += self.engine.sweep(self.idle if unusual else 0.0)
+            alerts += self.engine.sweep(self.unusual_idle)
             self._swept = now
         if now - self._expired >= EXPIRE_EVERY:
             alerts += self.engine.expire(now - self._expired)

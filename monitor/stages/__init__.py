@@ -1,14 +1,15 @@
 """Stateful steps between reading and detection. Every engine runs them, and stores their state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 from monitor.config.policy import Policy
-from monitor.core.batch import Batch
+from monitor.core.batch import Batch, Identity
+from monitor.core.model import Model
 
-STAGES: dict[str, str] = {}
+STAGES = {"windows": "monitor.stages.windows.stage:Windows"}
 """Each stage's class, as `module:Class`, in the order in which they run. The names are stored."""
 
 MOST_STAGES = 16
@@ -35,6 +36,26 @@ class Stage:
         """A stage runs from the time that a policy wants it, for as long as its state is kept."""
         raise NotImplementedError
 
+    @classmethod
+    def home(cls, policy: Policy, name: str, identity: Identity) -> str | None:
+        """Series with the same home need one Kafka shard. None is for one that stands alone."""
+        return None
+
+    @classmethod
+    def claim(cls, policy: Policy, name: str, identity: Identity) -> str | None:
+        """Which of the `claims` a series' readings go to."""
+        return cls.home(policy, name, identity)
+
+    def claims(self) -> Collection[str]:
+        """What it keeps state for. A group in which two shards claim the same is merged."""
+        return ()
+
+    def adopt(self, policy: Policy) -> None:
+        self.policy = policy
+
+    def export(self, model: Model) -> None:
+        """Add what it has learned to the detectors' fits."""
+
     def process(self, batch: Batch) -> Batch:
         """The batch comes without rejects. Any that are returned are added to the input's."""
         raise NotImplementedError
@@ -49,8 +70,8 @@ class Stage:
     def load(self, number: int, page: Any) -> None:
         raise NotImplementedError
 
-    def absorb(self, other: Self) -> None:
-        """Take over another shard's state, when Kafka partitions are merged."""
+    def absorb(self, other: Self, only: Collection[str] | None = None) -> None:
+        """Take over another shard's state, or `only` that of some of its `claims`."""
         raise NotImplementedError
 
 
@@ -71,7 +92,7 @@ class Stages:
         self._policy, before = policy, len(self._running)
         for name, path in STAGES.items():
             if name in self._running or resolve_name(path).is_wanted(policy):
-                self._start(name).policy = policy
+                self._start(name).adopt(policy)
         return len(self._running) > before
 
     def process(self, batch: Batch) -> Batch:
@@ -86,9 +107,16 @@ class Stages:
             batch = stage.idle(seconds) if batch is None else _through(stage, batch)
         return batch
 
-    def absorb(self, other: "Stages") -> None:
+    def absorb(self, other: "Stages", only: Collection[str] | None = None) -> None:
         for name, stage in other._running.items():
-            self._start(name).absorb(stage)
+            self._start(name).absorb(stage, only)
+
+    def export(self, model: Model) -> None:
+        for stage in self._running.values():
+            stage.export(model)
+
+    def claims(self) -> list[Collection[str]]:
+        return [stage.claims() for stage in self._running.values()]
 
     def page_numbers(self) -> dict[str, list[int]]:
         for name, stage in self._running.items():
@@ -119,6 +147,20 @@ class Stages:
             started = self._running | {name: resolve_name(STAGES[name])(self._policy)}
             self._running = {name: started[name] for name in STAGES if name in started}
         return self._running[name]
+
+
+def home_of(policy: Policy, name: str, identity: Identity) -> str | None:
+    """What a series must share a shard by, if anything. A later stage gathers more widely."""
+    homes = (stage.home(policy, name, identity) for stage in reversed(_wanted(policy)))
+    return next((each for each in homes if each is not None), None)
+
+
+def claims_of(policy: Policy, name: str, identity: Identity) -> set[str]:
+    return {claim for stage in _wanted(policy) if (claim := stage.claim(policy, name, identity))}
+
+
+def _wanted(policy: Policy) -> list[type[Stage]]:
+    return [stage for stage in map(resolve_name, STAGES.values()) if stage.is_wanted(policy)]
 
 
 def _through(stage: Stage, batch: Batch) -> Batch:

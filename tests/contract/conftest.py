@@ -15,8 +15,8 @@ def harness(request, tmp_path):
         yield made
 
 
-@pytest.fixture(params=["normal", "auto", "normal after a stage"])
-def detector(request):
-    if "stage" in request.param:
-        request.getfixturevalue("mean_stage")
+@pytest.fixture(params=["normal", "auto", "normal in windows"])
+def detector(request, monkeypatch):
+    if "windows" in request.param:
+        monkeypatch.setenv("MONITOR_WINDOW", "2m")
     return request.param.split()[0]

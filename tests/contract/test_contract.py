@@ -14,7 +14,6 @@ from monitor.core.errors import StateError
 from monitor.detect.snapshot import HEADER
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.loop import Pipeline
-from monitor.stages import STAGES
 from monitor.state import checkpoints
 from monitor.state.backend import Shards, open_backend
 from monitor.state.model_file import load_policy
@@ -50,10 +49,7 @@ def test_sigkill_at_each_point_of_a_commit(harness, detector):
     for start, point in zip(range(900, 1300, 100), points, strict=True):
         harness.append(minutes(RECORDS, start, start + 100))
         victim = [sys.executable, "-m", "tests.contract.victim", harness.commit_method]
-        setups = ["tests.support.mean_stage:register"] * bool(STAGES.get("mean"))
-        ended = subprocess.run(
-            [*victim, *point, flags, *setups], cwd=Path(__file__).parents[2], timeout=200
-        )
+        ended = subprocess.run([*victim, *point, flags], cwd=Path(__file__).parents[2], timeout=200)
         assert ended.returncode == -signal.SIGKILL
     harness.append(minutes(RECORDS, 1300))
     assert_finishes_as_if_uninterrupted(harness, detector)
@@ -143,9 +139,9 @@ def test_alerts_wait_for_a_target_that_is_down(harness, detector):
 @pytest.mark.parametrize("checkpoint", [True, False])
 def test_a_restart_neither_resolves_nor_repeats_an_incident(harness, detector, checkpoint):
     read_and_commit(harness, detector, minutes(RECORDS, 0, 800), checkpoint=True)
-    read_and_commit(harness, detector, minutes(RECORDS, 800, 852), checkpoint)
+    read_and_commit(harness, detector, minutes(RECORDS, 800, 856), checkpoint)
     assert harness.alerts()[-1]["status"] == "firing"
-    harness.append(minutes(RECORDS, 852))
+    harness.append(minutes(RECORDS, 856))
     assert_finishes_as_if_uninterrupted(harness, detector)
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.core.batch import Identity
+from monitor.core.identities import Identities
 from monitor.detect.series import identities
-from monitor.detect.series.identities import Identities
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import batch, engine, noise, policy, timeline
 

@@ -54,7 +54,7 @@ class Mean(Stage):
             self._places[own.name] = len(self.series)
             self.series.append(own)
 
-    def absorb(self, other):
+    def absorb(self, other, only=None):
         for theirs in other.series:
             own = self._pending(theirs.name)
             own.time, own.values = theirs.time, theirs.values
@@ -73,10 +73,6 @@ class Mean(Stage):
 def _batch(means):
     names, times, values = zip(*means, strict=True) if means else ((), (), ())
     return Batch.of(list(names), np.array(times, float), np.array(values, float))
-
-
-def register():
-    STAGES["mean"] = PATH
 
 
 @pytest.fixture

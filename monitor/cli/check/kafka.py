@@ -50,7 +50,7 @@ def check_input(settings: Settings, sample: Sample | None) -> str:
         sample.add(batch)
     sample.was_read = True
     splits = size > 1 and settings.kafka.partitioning in ("auto", "keyed")
-    if splits and (reason := why_not_keyed([messages], settings.reading)):
+    if splits and (reason := why_not_keyed([messages], Policy(settings))):
         raise CheckWarning(
             f"{found} is not keyed by series, as {reason}; "
             "to share it among workers, use --partitioning rekey"

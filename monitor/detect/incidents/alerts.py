@@ -12,6 +12,8 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Position
 from monitor.core.jit import Record
 from monitor.core.text import quoted_if_escaped
+from monitor.detect.incidents import sharing
+from monitor.detect.incidents.opened import Open, Opened
 from monitor.detect.records import (
     ACCEPTED,
     ANOMALY,
@@ -55,22 +57,36 @@ class Event(msgspec.Struct, gc=False):
     peak_score: float
 
 
-class Opened(msgspec.Struct, array_like=True, gc=False):
-    slot: int
-    kind: int
-    began: float
-    alert: Alert
-
-
 class AlertBuilder:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self.open: dict[tuple[int, int], Opened] = {}
+        self.open: Open = {}
         self._superseded: dict[int, str] = {}
         """The id of an incident whose successor is the next to fire, by the kind of that."""
 
-    def build(self, event: Event, row: Record, position: Position) -> Alert | None:
+    def build(self, event: Event, row: Record, position: Position) -> list[Alert]:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
+        catalog, key = self._catalog, (event.slot, event.kind)
+        if event.change in (UNCHANGED, EXCEEDED) or not sharing.is_shared(catalog, *key):
+            return [alert] if (alert := self._build(event, row, position)) else []
+        if event.change == SUPERSEDED:  # The next event decides.
+            return []
+        own, beside = self.open.get(key), sharing.open_beside(catalog, self.open, event.slot)
+        if (alert := self._build(event, row, position)) is None:
+            return []
+        if own and event.change != FIRED:
+            return sharing.resolve(
+                catalog, own, [each for each in beside if each is not own], alert
+            )
+        return sharing.fire(catalog, self.open[key], beside, bool(own)) if beside else [alert]
+
+    def slots_beside(self, slot: int) -> list[int]:
+        """Those whose incidents an event of this series may have changed."""
+        if not sharing.is_shared(self._catalog, slot, ANOMALY):
+            return []
+        return [each.slot for each in sharing.open_beside(self._catalog, self.open, slot)]
+
+    def _build(self, event: Event, row: Record, position: Position) -> Alert | None:
         if event.change == UNCHANGED:
             return None
         if event.change == RETIRED:
@@ -93,7 +109,9 @@ class AlertBuilder:
     def abandon(self, slots: set[int]) -> list[Alert]:
         """Resolve what is open on series that are being forgotten."""
         keys = sorted(key for key in self.open if key[0] in slots)
-        return [_expired(self.open.pop(key).alert, "is no longer watched") for key in keys]
+        ended = {(alert := self.open.pop(key).alert).id: alert for key in keys}
+        held = {opened.alert.id for opened in self.open.values()} if ended else ()
+        return [_expired(ended[id], "is no longer watched") for id in ended if id not in held]
 
     def abandon_forecasts(self) -> list[Alert]:
         """Resolve those that new settings no longer ask for."""

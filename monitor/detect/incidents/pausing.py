@@ -2,11 +2,11 @@
 
 import math
 
+from monitor.core import clocks
 from monitor.core.jit import Record, Records, rarely
 from monitor.core.pauses import NOTICE, PAUSED
 from monitor.detect.incidents.events import log_event
 from monitor.detect.records import INTERRUPTED, SILENT
-from monitor.detect.series import clocks
 
 
 @rarely

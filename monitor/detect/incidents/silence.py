@@ -2,6 +2,7 @@
 
 import math
 
+from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents.events import log_event
 from monitor.detect.records import (
@@ -16,7 +17,6 @@ from monitor.detect.records import (
 )
 from monitor.detect.series import families
 from monitor.detect.series.calendar import in_maintenance
-from monitor.detect.series.clocks import GAPS_TO_JUDGE, absence, patience
 
 REGULAR_JITTER = 0.35
 """Readings at random times have about 0.65."""

@@ -23,6 +23,7 @@ from monitor.detect.records import (
     PLAIN,
     RECOVERED,
     RETURNED,
+    SQRT,
     SUPERSEDED,
     UNCHANGED,
 )
@@ -65,13 +66,13 @@ def judge(
         _undo_transform(row, profile.transform)
     row.score = min(row.score, MAX_SCORE) if wanted else 0.0
     material = profile.min_deviation == 0 or _apply_min_deviation(row, profile.min_deviation)
-    if departure.phase == RETURNING:
+    if departure.phase == RETURNING or row.by_chance:
         row.score = min(row.score, row.threshold)
         row.low, row.high = min(row.low, row.value), max(row.high, row.value)
     series.score, row.anomaly = row.score, row.score > row.threshold
     if row.anomaly or series.anomaly.phase != CLOSED:
         on_side = departure.erratic or departure.side * profile.direction >= 0
-        counts = material and on_side and departure.phase != NORMAL
+        counts = material and on_side and not row.by_chance and departure.phase != NORMAL
         row.shifted = counts and is_away(departure)
         _follow_departure(index, row, series.anomaly, profile, events, change, counts)
 
@@ -166,6 +167,9 @@ def _apply_min_deviation(row: Record, least: float) -> bool:
 
 @inline
 def _undo_transform(row: Record, transform: int) -> None:
+    if transform == SQRT:
+        row.expected, row.low, row.high = row.expected**2, max(row.low, 0.0) ** 2, row.high**2
+        return
     shift = 0.0 if transform == LOG else 1.0
     row.expected = math.exp(row.expected) - shift
     row.low = math.exp(row.low) - shift

@@ -9,9 +9,9 @@ import numpy as np
 
 from monitor.config.detection import WEEKDAYS, Maintenance
 from monitor.core.batch import Floats
+from monitor.core.clocks import DAY as DAY
 from monitor.core.jit import Record, Records, rarely
 
-DAY = 86400
 WEEK = 7 * DAY
 EPOCH_WEEKDAY = 3
 _YEAR_2100 = 4_102_444_800

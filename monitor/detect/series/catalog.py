@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from monitor.config.policy import Choice, Policy, Profile
 from monitor.core.batch import Batch, Identity, Integers, Reject
+from monitor.core.identities import Identities
 from monitor.core.jit import Records
 from monitor.core.model import SeriesFit
 from monitor.core.names import NameIndex, Names, Slots
@@ -18,14 +20,13 @@ from monitor.detect.series import counters
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.families import Families
 from monitor.detect.series.forecasts import Forecasts
-from monitor.detect.series.identities import Identities
 
 JOINT = ""
 """The channel of a series that stands for a whole record. Its entity is its first channel."""
 
 _NAMES_AT_ONCE = 1 << 15
 _DIRECTIONS = {"low": -1, "both": 0, "high": 1}
-_TRANSFORMS = ("none", "log", "log1p")
+_TRANSFORMS = ("none", "log", "log1p", "sqrt")
 
 
 class Catalog:
@@ -236,7 +237,8 @@ class Catalog:
         learned = self.scorers[detector].export(int(self.series["model"][slot]))
         threshold = started.threshold if started else None
         counter = self.is_counter(slot)
-        return SeriesFit(detector=detector, threshold=threshold, counter=counter, **learned)
+        fit = SeriesFit(detector=detector, threshold=threshold, counter=counter, **learned)
+        return _squared(fit) if self.profile(slot).transform == "sqrt" else fit
 
     def is_counter(self, slot: int) -> bool:
         """Whether its name and its readings have shown it to be one."""
@@ -247,6 +249,7 @@ class Catalog:
         if profile.named_as_counter and fit.n:
             gauge = counters.GAUGE if profile.frozen else counters.PRESUMED_GAUGE
             self.series["counting"][slot] = counters.RATE if fit.counter else gauge
+        fit = _rooted(fit) if profile.transform == "sqrt" else fit
         self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
 
     def _release_models(self, slots: Integers) -> None:
@@ -277,8 +280,20 @@ class Catalog:
         return np.array([tuple(values)], PROFILE)
 
 
-def _modelled(profile: Profile) -> tuple[str, bool, str]:
-    return profile.detector, profile.counter, profile.transform
+def _rooted(fit: SeriesFit) -> SeriesFit:
+    """No user asks for this transform, so a model file has its mean and σ in the value's units."""
+    root = math.sqrt(max(fit.mean or 0.0, 0.0))
+    return replace(fit, mean=root, std=(fit.std or 0) / (2 * root), step=None) if root else fit
+
+
+def _squared(fit: SeriesFit) -> SeriesFit:
+    root = fit.mean or 0.0
+    return replace(fit, mean=root**2, std=2 * root * (fit.std or 0), step=None) if root else fit
+
+
+def _modelled(profile: Profile) -> tuple[object, ...]:
+    width = profile.window if profile.statistic else None
+    return profile.detector, profile.counter, profile.transform, width
 
 
 def find_slots(catalog: Catalog, batch: Batch) -> tuple[Slots, Integers | None, list[Reject]]:

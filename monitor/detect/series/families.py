@@ -12,10 +12,10 @@ from hashlib import blake2b
 import numpy as np
 
 from monitor.core.batch import Integers
+from monitor.core.clocks import GAPS_TO_JUDGE, patience
 from monitor.core.jit import Record, Records, inline, rarely
 from monitor.core.table import Table
 from monitor.detect.records import FAMILY, REPORTING
-from monitor.detect.series.clocks import GAPS_TO_JUDGE, patience
 
 MOST_FAMILIES = 65_536
 FEW_REPLACEMENTS, DOZENS = 2.5, 24.0

@@ -18,6 +18,8 @@ from monitor.formats.records.roles import (
 from monitor.formats.records.rows import Record, Row, name_text
 from monitor.formats.records.vocabulary import is_value_name, suggests_time
 
+COUNTED = "records"
+
 
 class Inference:
     def __init__(self, planner: Planner) -> None:
@@ -31,6 +33,8 @@ class Inference:
         rows: list[Row] = []
         for record, inherited in self._parted(records) if len(records) > 1 else ((records[0], 0),):
             rows += self._rows(record, inherited, marking)
+        if not rows and self._planner.settings.count_records:
+            rows = self._rows(records[0], 0, marking, counting=True)
         if not rows:
             raise RecordError("value", "no field holds a number; name the value's with --value")
         return rows
@@ -72,16 +76,18 @@ class Inference:
             elif own and all(parts):
                 yield record, record.inherited
 
-    def _rows(self, record: Record, inherited: int, marking: bool) -> list[Row]:
+    def _rows(
+        self, record: Record, inherited: int, marking: bool, counting: bool = False
+    ) -> list[Row]:
         plan, cells = self._planner.plan(record, inherited), record.cells
         strays: Sequence[str] = ()
         if marking:
             self._mark(plan, cells)
-        elif plan.watched or plan.flags:
+        elif (plan.watched or plan.flags) and not counting:
             strays = self._watch(plan, cells)
             plan = self._planner.plan(record, inherited)
         roles = plan.roles
-        if not roles.values:
+        if not (roles.values or counting):
             return []
         identity = {
             label: cells[index]
@@ -99,9 +105,9 @@ class Inference:
         row = Row(
             [cells[index] for index in roles.time] or record.sent,
             identity,
-            plan.channels,
-            [cells[index] for index in roles.values],
-            roles.alone,
+            (COUNTED,) if counting else plan.channels,
+            [None] if counting else [cells[index] for index in roles.values],
+            counting or roles.alone,
             pinned(cells[plan.columns.label[0]]) if plan.columns.label else None,
             record.head or plan.head,
             plan.units,

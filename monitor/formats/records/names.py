@@ -5,10 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from monitor.core.batch import Identity
+from monitor.core.text import escaped_in_name
 from monitor.formats.records.vocabulary import MEASURES, VALUE_NAMES, is_value_name, keyword
-
-RESERVED = "\\,={}"
-_ESCAPES = str.maketrans({mark: "\\" + mark for mark in RESERVED})
 
 
 class Naming(NamedTuple):
@@ -30,7 +28,7 @@ class Naming(NamedTuple):
         """Each field in the name, after the fixed text that comes before it."""
         parts = [] if self.head is None else [("", self.head)]
         for index, field in enumerate(self.others):
-            parts.append((("," if index else "{") + field.translate(_ESCAPES) + "=", field))
+            parts.append((("," if index else "{") + escaped_in_name(field) + "=", field))
         return parts
 
     @property
@@ -38,7 +36,7 @@ class Naming(NamedTuple):
         return "}" * bool(self.others) + self.suffix
 
     def escaped(self, text: str) -> str:
-        return text.translate(_ESCAPES) if self.others else text
+        return escaped_in_name(text) if self.others else text
 
     def entity(self, fields: Mapping[str, str]) -> str:
         """The name without its suffix."""

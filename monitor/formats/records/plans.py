@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple, Protocol
 
 from monitor.config.reading import ReadSettings
+from monitor.config.windows import WINDOW_HINT
 from monitor.formats.cells.conventions import AmbiguityError, Field
 from monitor.formats.cells.times import (
     Times,
@@ -35,6 +36,7 @@ from monitor.formats.records.vocabulary import OFFSET_NAMES, keyword
 
 MAX_KNOWN_FIELDS = 50_000
 _MAX_PLANS = 256
+_EVENT_ID = re.compile(r"(req(uest)?|trace|transaction|txn?|prediction|inference|order)id")
 _TIMES_OF_READING = ("t", "ts", "time", "timestamp", "datetime", "sourcetimestamp", "measuredat")
 
 
@@ -263,11 +265,14 @@ class Planner:
         hint = "; if a text column names the series, give it as --series"
         doubt = not series and set(columns.having(known, "text")).difference(roles.time)
         self._tell(describe(parts, columns.names) + hint * bool(doubt))
+        events = (name for name in columns.leaves if _EVENT_ID.fullmatch(keyword(name)))
+        if roles.time and not self.settings.count_records and (name := next(events, None)):
+            self._tell(f"each record has a {quoted(name)}, as single events do. {WINDOW_HINT}")
 
     def require_values(self, record: Record) -> None:
         """A table whose first row shows no value is refused as a whole."""
         plan = self.plan(record, 0)
-        if not plan.roles.values:
+        if not (plan.roles.values or self.settings.count_records):
             names = listed(plan.columns.names)
             raise AmbiguityError("value", f"no numbers under {names}; name the --value column")
 

@@ -49,6 +49,7 @@ class Columns:
         self.tags = {i for i, holder in enumerate(holders) if holder in _TAG_HOLDERS}
         self.measured = {i for i, holder in enumerate(holders) if holder == "fields"}
         self.finds_time, self.finds_series = settings.time is None, not settings.series
+        self.needs_value = not settings.count_records
         self.series = [] if is_none(settings.series) else _named(settings.series, names, "series")
         self.values = _named(settings.value, names, "value")
         self.time = _named(time_columns(settings.time, names), names, "time")

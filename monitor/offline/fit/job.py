@@ -83,6 +83,7 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
             if left_out == tally.readings > 0
             else "the data holds no values to fit"
         )
+    first_pass.stages.export(model)
     _add_aliases(model, first_pass)
     return Fit(model, first_pass, moments, tally, left_out)
 
@@ -114,7 +115,13 @@ def _add_aliases(model: Model, engine: EngineView) -> None:
     channels = Counter(identity.entity for identity in identities)
     for name, (_, entity, channel) in zip(engine.names, identities, strict=True):
         own = model.series.get(name)
-        if not own or own.mean is None or channels[entity] > 1 or is_value_name(channel):
+        if (
+            not own
+            or own.mean is None
+            or own.window
+            or channels[entity] > 1
+            or is_value_name(channel)
+        ):
             continue
         spellings = {channel: "value", entity: f"{entity}.{channel}"}
         own.alias = spellings.get(name, entity)

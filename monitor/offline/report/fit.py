@@ -163,7 +163,7 @@ def _account(fit: Fit, slot: int, word: str) -> str:
     text += f" Judged by {_detector(fit, slot)}, at {_level(fit, slot)}."
     if fit.engine.is_rate(slot):
         text += " The counter is read as a rate."
-    if profile.transform != "none":
+    if profile.transform.startswith("log"):
         text += f" Values are shown after the {profile.transform} transform."
     if aside := series["read"] - series["n"]:
         text += f" Set aside: {counted(aside, 'outlier')}, as far off as {series['farthest']:g}."

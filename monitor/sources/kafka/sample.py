@@ -8,9 +8,11 @@ from confluent_kafka import Message
 
 from monitor.clients.kafka.cluster import Cluster, Partition, Topic
 from monitor.clients.kafka.scan import Scan
+from monitor.config.policy import Policy
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 from monitor.formats import MessageDecoder, TopicReader
+from monitor.stages import home_of
 
 Sample = dict[Partition, list[Message]]
 
@@ -51,15 +53,17 @@ def decode_sample(
         yield at, MessageDecoder(how, *at, readers[at.topic]).decode(sample[at])
 
 
-def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: ReadSettings) -> str:
+def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], policy: Policy) -> str:
     """Evidence that a series may be on more than one partition, or "" if there is none."""
     homes: dict[str, Partition] = {}
     keys: dict[str, bytes] = {}
     first_use: dict[bytes, tuple[Partition, int | None]] = {}
     vouched: list[bool] = []
     for sample in samples:
-        for partition, batch in decode_sample(sample, how):
+        for partition, batch in decode_sample(sample, policy.settings.reading):
             messages = sample[partition]
+            if why := _why_apart(batch, messages, policy):
+                return why
             for name, record in zip(batch.series, batch.record.tolist(), strict=True):
                 if not (key := messages[record].key()):
                     return "messages have no key"
@@ -72,3 +76,14 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], how: Rea
                 vouched.append(repeated or key.decode(errors="replace") in name)
     # Among many series, random keys look like good ones until a series comes round again.
     return "the keys do not seem to name the series" if 3 * sum(vouched) < len(vouched) else ""
+
+
+def _why_apart(batch: Batch, messages: list[Message], policy: Policy) -> str:
+    """Series that are judged together, as by `by`, need a key that names what they share."""
+    for first in batch.series.arg_unique():
+        name, identity = batch.series[first], batch.identify(first)
+        key = (messages[batch.record[first]].key() or b"").decode(errors="replace")
+        home = home_of(policy, name, identity)
+        if home is not None and key not in home and (home != identity.entity or name in key):
+            return f"the key {key!r} does not keep together the series of {home!r}"
+    return ""

@@ -11,8 +11,10 @@ import polars as pl
 from confluent_kafka import Message
 
 from monitor.clients.kafka.cluster import Partition
+from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Integers, Reject
 from monitor.sources.kafka.backlog import Origins
+from monitor.stages import home_of
 from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import PART_BYTES, Record, Versioned
 
@@ -38,19 +40,21 @@ class Forwarder:
     def __init__(self, topic: str, partitions: int) -> None:
         self._topic, self._partitions = topic, partitions
         self._known: dict[str, tuple[int, msgspec.Raw]] = {}
+        self._policy: Policy | None = None
 
-    def records(self, batch: Batch) -> Iterator[Record]:
+    def records(self, batch: Batch, policy: Policy) -> Iterator[Record]:
         for start in range(0, len(batch.rejects), REJECTS_PER_BLOCK):
             block = Block(rejects=batch.rejects[start : start + REJECTS_PER_BLOCK])
             yield Record(self._topic, None, records.encode(block), 0)
-        if len(self._known) > MAX_REMEMBERED:
-            self._known.clear()
+        if len(self._known) > MAX_REMEMBERED or policy is not self._policy:
+            self._known, self._policy = {}, policy
         _, firsts, codes = np.unique(batch.series.hash().to_numpy(), True, True)
         names = batch.series.gather(firsts).to_list()
         for name, first in zip(names, firsts.tolist(), strict=True):
             if name not in self._known:
                 identity = batch.identify(first)
-                home = zlib.crc32(identity.entity.encode()) % self._partitions
+                shared = home_of(policy, name, identity) or identity.entity
+                home = zlib.crc32(shared.encode()) % self._partitions
                 self._known[name] = home, msgspec.Raw(records.encode(identity))
         homes = np.array([self._known[name][0] for name in names], np.int64)[codes]
         for home in np.unique(homes).tolist():

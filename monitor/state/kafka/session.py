@@ -92,7 +92,7 @@ class Session:
                 if shard.engine is not None:
                     polled.append(Polled(shard.spec.number, batch, replay))
                 elif self._forwarder and not replay:
-                    self._forwarded += self._forwarder.records(batch)
+                    self._forwarded += self._forwarder.records(batch, self._engines.policy)
         return polled
 
     @property

@@ -7,6 +7,7 @@ wrote, as it does after any merge.
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import closing
+from itertools import chain
 
 import numpy as np
 
@@ -39,16 +40,22 @@ class Split:
         self._topology, self._merged = topology, merged
         self._marks = {place.partition: place.mark for place in merged.places}
         self._engine = engine = _replayed(topology, merged)
-        if engine.stages.page_numbers():
-            raise MonitorError("what the stages before detection hold cannot be split")
         slots = {engine.names[slot]: slot for slot in engine.slots().tolist()}
-        # A joint series is in no message, and goes where its channels do.
-        named = [name for name, slot in slots.items() if engine.identity(slot).channel]
-        homes = find_homes(topology.cluster, self._marks, topology.settings.reading, named)
+        # Joint series and windows' statistics are in no message, and go where their entity does.
+        read = (
+            name
+            for name, slot in slots.items()
+            if engine.identity(slot).channel and not engine.profile(slot).statistic
+        )
+        staged = list(chain(*engine.stages.claims()))
+        named = list(dict.fromkeys([*read, *staged]))
+        homes = find_homes(topology.cluster, self._marks, engine.policy, named)
         self.unseen = [name for name in named if name not in homes]
         if named and len(self.unseen) == len(named):
             raise MonitorError("the input holds none of the series; give the monitor's config (-c)")
-        entities = {engine.identity(slots[n]).entity: homes[n] for n in named if n in homes}
+        entities = {engine.identity(slots[n]).entity: homes[n] for n in slots if n in homes}
+        entities |= {name: homes[name] for name in staged if name in homes}
+        self._staged = {name: homes.get(name, topology.partitions[0]) for name in staged}
         self._homes: dict[str, Partition] = {}
         self.slots = defaultdict[Partition, list[int]](list)
         for name, slot in slots.items():
@@ -66,7 +73,8 @@ class Split:
                 message = decode_message(record.value or b"")
                 if self._homes.get(message.key, topology.partitions[0]) == at:
                     moved.append(maker.message(queue, message))
-            with closing(self._engine.part(np.array(self.slots[at], np.int64))) as engine:
+            staged = {name for name, home in self._staged.items() if home == at}
+            with closing(self._engine.part(np.array(self.slots[at], np.int64), staged)) as engine:
                 claims |= Claims(str(at), engine).changes()
                 start = Place(at, place.topic_id, place.mark, place.mark, [], place.judged)
                 _store(writer, maker, engine, start)

@@ -5,13 +5,13 @@ from numpy.typing import NDArray
 
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
+from monitor.core.text import RESERVED
 from monitor.formats.fast.kernels.cells import QUOTE
 from monitor.formats.fast.kernels.numbers import WORD
 from monitor.formats.fast.kernels.tables import DECLINED, PADDING
 from monitor.formats.fast.kernels.walking import CLOSE, NEWLINE, RETURN, is_line_end, walk
 from monitor.formats.fast.kernels.words import GOLDEN, SPACE, Bytes, at, byte_set, find_slot
 from monitor.formats.limits import MAX_NAME_LENGTH, MAX_RECORD_BYTES
-from monitor.formats.records.names import RESERVED
 
 BORDER = 0xFF
 """Goes on each side of a field's text in a name. UTF-8 never holds this byte."""

@@ -185,7 +185,7 @@ def require_value(case: Case) -> None:
     others = [i for i in case.newly("series", "flag") if is_number(case.first[columns.keys[i]])]
     others += [i for i in case.newly("unused") if _may_be_value(case, i)]
     best = max([*texts, *others], key=share, default=None)
-    if best is not None and (share(best) > 0 or len(texts) == 1):
+    if best is not None and (share(best) > 0 or (len(texts) == 1 and columns.needs_value)):
         case.known[columns.keys[best]] = Field("value", True)
         case.doubted.add(columns.keys[best])
 

@@ -7,11 +7,12 @@ commits nothing.
 
 from collections.abc import Collection
 from hashlib import blake2b
+from itertools import chain
 
 import numpy as np
 
 from monitor.clients.kafka.cluster import Partition
-from monitor.detect.view import EngineView
+from monitor.detect.engine import Engine
 from monitor.state.kafka.group.plan import Plan
 
 NAMES_PER_ENTRY = 4096
@@ -20,17 +21,22 @@ NAMES_PER_ENTRY = 4096
 class Claims:
     """One shard's."""
 
-    def __init__(self, shard: str, engine: EngineView) -> None:
+    def __init__(self, shard: str, engine: Engine) -> None:
         self._shard, self._engine = shard, engine
         self._names: list[str] = []
-        self._counts = (0, 0)
+        self._counts: tuple[int, ...] = (0, 0)
 
     def changes(self) -> dict[str, bytes]:
         """The entries that differ from those of the last call."""
-        counts = (self._engine.admitted, len(self._engine))
+        staged = self._engine.stages.claims()
+        counts = (self._engine.admitted, len(self._engine), *map(len, staged))
         if counts == self._counts:
             return {}
-        before, self._names, self._counts = self._names, list(self._engine.names), counts
+        names = list(self._engine.names)
+        if any(staged):  # A window holds readings long before it gives a series.
+            known = set(names)
+            names += [name for name in dict.fromkeys(chain(*staged)) if name not in known]
+        before, self._names, self._counts = self._names, names, counts
         entries = {}
         for number, start in enumerate(range(0, len(self._names), NAMES_PER_ENTRY)):
             part = slice(start, start + NAMES_PER_ENTRY)

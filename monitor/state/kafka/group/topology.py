@@ -11,6 +11,7 @@ from monitor.clients.kafka.address import Address, checked_topic
 from monitor.clients.kafka.clients import DeniedError, PolicyError
 from monitor.clients.kafka.cluster import Cluster, Partition, Topic
 from monitor.config import Settings
+from monitor.config.policy import Policy
 from monitor.config.running import KafkaSettings
 from monitor.core.errors import ConfigError, StateError
 from monitor.sources.kafka.sample import first_messages, why_not_keyed
@@ -179,7 +180,7 @@ class Topology:
             time.sleep(min(kafka.merge_wait, 1))
         ends = (False, True)
         samples = (first_messages(self.cluster, self.inputs, SAMPLE, newest=end) for end in ends)
-        return why_not_keyed(samples, self.settings.reading)
+        return why_not_keyed(samples, Policy(self.settings))
 
     def _check_state_topic(self) -> None:
         policy = "compact"

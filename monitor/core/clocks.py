@@ -7,10 +7,12 @@ have moved the clock: it may be sending a backlog, or a batch from a clock that 
 """
 
 import math
+import zlib
 
+from monitor.core.batch import Batch
 from monitor.core.jit import Record, inline, rarely
-from monitor.detect.series.calendar import DAY
 
+DAY = 86400
 GAPS_TO_JUDGE = 30
 SILENT_AFTER_GAPS = 10
 SILENT_AFTER_SECONDS = 60.0
@@ -18,6 +20,12 @@ LONGEST_GAP_MARGIN = 3
 LONGEST_GAP_DECAY = 0.9995
 READINGS_TO_CONFIRM = 1000
 """After this many, a series that runs ahead of a clock that stands still is all that is left."""
+
+
+def file_code(batch: Batch, reading: int = 0) -> int:
+    """What `enter_file` knows a batch's file by."""
+    file = batch.locate(batch.record.item(reading)).get("file")
+    return zlib.crc32(repr(file).encode()) & 0xFFFF
 
 
 @inline

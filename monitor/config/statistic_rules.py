@@ -1,0 +1,40 @@
+"""What is set for a series holds for its windows' statistics too, as far as it can."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from monitor.config.detection import DEFAULT_ALPHA, Judging, Rule, first_given
+from monitor.config.windows import Statistic
+
+Given = TypeVar("Given", bound=Judging)
+
+LEAST_DRIFT = 0.05
+"""Under heavy traffic, smaller changes are significant but of no consequence."""
+_OF_VALUES = ("min", "max", "min_deviation", "counter", "transform", "direction", "warn_before")
+
+
+def adapt(
+    name: str, rules: list[Rule], general: list[Rule], config: Judging, detector: str
+) -> tuple[list[Rule], Judging]:
+    """The rules and the config for a statistic. `general` rules fit what it is a statistic of."""
+    stats = first_given([*rules, config], "stats")
+    # An empty window shows in its count.
+    defaults = Rule(silent=False) if stats is None or "count" in stats else Rule()
+    if Statistic.parse(name).has_units:
+        return [*rules, defaults], config
+    if name == "drift":
+        defaults = Rule(silent=False, stuck=False, direction="high", min_deviation=LEAST_DRIFT)
+    elif name in ("count", "sum"):
+        defaults = Rule(silent=False, stuck=False)
+    own = [rule for rule in rules if rule not in general]
+    is_score = (first_given(rules, "detector") or detector) == "score"
+    rules = [rule if rule in own else _unitless(rule, is_score) for rule in rules]
+    if is_score and not first_given(own, "detector"):
+        rules = [*own, Rule(detector="auto", alpha=DEFAULT_ALPHA), *rules]
+    return [*rules, defaults], _unitless(config, is_score)
+
+
+def _unitless(rule: Given, is_score: bool) -> Given:
+    names = (*_OF_VALUES, "detector", "threshold") if is_score else _OF_VALUES
+    return replace(rule, **dict.fromkeys(names))

@@ -1,0 +1,71 @@
+"""One alert for all the statistics of a window, since one breakage moves several.
+
+Each statistic keeps its own incident. Those that are open together hold the same alert, which is
+sent when the first opens and resolved when the last closes.
+"""
+
+import polars as pl
+from msgspec.structs import replace
+
+from monitor.config.windows import STATISTIC, windowed_name
+from monitor.core.alert import Alert, event_time
+from monitor.core.text import quoted_if_escaped
+from monitor.detect.incidents.opened import Open, Opened
+from monitor.detect.records import ANOMALY, SILENT, STUCK
+from monitor.detect.series.catalog import Catalog
+
+SHARED_KINDS = (ANOMALY, STUCK, SILENT)
+"""A limit is a rule's own wish, so it always has its own alert."""
+WINDOWS_TO_SHOW = 3.5
+"""A breakage that begins inside a window has had this long to show in full."""
+_OWN_FIGURES = ("value", "expected", "low", "high", "score", "threshold", "peak", "peak_score")
+
+
+def is_shared(catalog: Catalog, slot: int, kind: int) -> bool:
+    return catalog.profile(slot).statistic is not None and kind in SHARED_KINDS
+
+
+def open_beside(catalog: Catalog, incidents: Open, slot: int) -> list[Opened]:
+    """The open incidents of all the statistics of this one's window."""
+    base = windowed_name(catalog.names[slot], catalog.identity(slot).labels)
+    names = [f"{base}.{statistic}" for statistic in catalog.policy.detection.statistics]
+    slots = dict.fromkeys([slot, *catalog.index.find(pl.Series(names)).tolist()])
+    keys = ((each, kind) for each in slots for kind in SHARED_KINDS)
+    return [incidents[key] for key in keys if key in incidents]
+
+
+def fire(catalog: Catalog, own: Opened, others: list[Opened], is_worse: bool) -> list[Alert]:
+    """What to send for an incident that opens while `others` are open."""
+    alert, sent = own.alert, others[0].alert
+    if not _is_separate(catalog, own, sent, is_worse):
+        own.alert, own.began, own.ending = sent, others[0].began, others[0].ending
+        return []
+    summary = f"{quoted_if_escaped(sent.series)} has got worse, in a new incident"
+    ended = replace(sent, status="resolved", reason="superseded", time=alert.time, summary=summary)
+    ended.duration, alert.supersedes = event_time(alert) - others[0].began, sent.id
+    for other in others:
+        other.alert, other.began, other.ending = alert, own.began, None
+    return [ended, alert]
+
+
+def resolve(catalog: Catalog, own: Opened, others: list[Opened], alert: Alert) -> list[Alert]:
+    """What to send for an incident that has closed. The figures are of the series it names."""
+    if catalog.names[own.slot] == alert.series:
+        for other in others:
+            other.ending = alert
+    else:
+        alert = replace(alert, **{name: getattr(own.ending, name, None) for name in _OWN_FIGURES})
+    return [] if others else [alert]
+
+
+def _is_separate(catalog: Catalog, own: Opened, sent: Alert, is_worse: bool) -> bool:
+    gap = float(catalog.series["gap"][own.slot])
+    if own.kind == SILENT or event_time(own.alert) - event_time(sent) <= WINDOWS_TO_SHOW * gap:
+        return False
+    statistic = catalog.identity(own.slot).labels[STATISTIC]
+    if (statistic in ("count", "sum")) == sent.series.endswith((".count", ".sum")):
+        # A percentile can leap from one mode to another, so the drift is a better judge.
+        drift = catalog.names[own.slot].removesuffix(statistic) + "drift"
+        return is_worse and not (statistic.startswith("p") and catalog.find(drift) is not None)
+    # Less traffic makes the other statistics noisier, but not the drift.
+    return statistic in ("count", "drift")

@@ -1,0 +1,1 @@
+"""Statistics of each window of event time, in place of single readings."""

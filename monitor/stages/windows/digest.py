@@ -1,0 +1,91 @@
+"""Quantiles in bounded memory: a t-digest (Dunning and Ertl, 2019).
+
+Unlike a sketch with logarithmic buckets, it is as accurate at any offset and in any unit.
+"""
+
+import math
+
+from monitor.core.jit import Record, inline, rarely
+from monitor.stages.windows.records import CENTROIDS
+
+_ANGLE = math.pi / 2 / 38
+"""A centroid spans no more than this of arcsin √share, so those in the tails are the smallest."""
+
+
+@inline
+def sort_buffer(window: Record) -> None:
+    buffer = window.buffer
+    for index in range(1, window.buffered):
+        value, at = buffer[index], index
+        while at and buffer[at - 1] > value:
+            buffer[at] = buffer[at - 1]
+            at -= 1
+        buffer[at] = value
+
+
+@rarely
+def gather(window: Record, merged: Record) -> None:
+    """Put a window's centroids and its sorted buffer in `merged`."""
+    for at in range(window.buffered):
+        merged.means[at], merged.weights[at] = window.buffer[at], 1.0
+    merged.size = merged.total = window.buffered
+    merge(merged, window.digest, 1.0)
+
+
+@rarely
+def merge(merged: Record, digest: Record, factor: float) -> None:
+    """Add a digest's centroids, with their weights times `factor`."""
+    own = merged.size - 1
+    merged.size += digest.size
+    at = merged.size - 1
+    for other in range(digest.size - 1, -1, -1):
+        while own >= 0 and merged.means[own] > digest.means[other]:
+            merged.means[at], merged.weights[at] = merged.means[own], merged.weights[own]
+            own, at = own - 1, at - 1
+        merged.means[at], merged.weights[at] = digest.means[other], factor * digest.weights[other]
+        merged.total += merged.weights[at]
+        at -= 1
+
+
+@rarely
+def compress(merged: Record, digest: Record) -> None:
+    angle = 0.0 if merged.size <= CENTROIDS else _ANGLE
+    while not _fits(merged, digest, math.sin(angle), math.cos(angle)):
+        angle *= 1.1
+
+
+@inline
+def _fits(merged: Record, digest: Record, sine: float, cosine: float) -> bool:
+    at, size, passed = 0, 0, 0.0
+    while at < merged.size:
+        if size == CENTROIDS:
+            return False
+        root, rest = math.sqrt(passed), math.sqrt(max(merged.total - passed, 0.0))
+        is_last = rest * cosine <= root * sine
+        room = (merged.total if is_last else (root * cosine + rest * sine) ** 2) - passed
+        # Summed from the first, so that the mean of equal values is exactly that value.
+        first, excess, weight = merged.means[at], 0.0, merged.weights[at]
+        at += 1
+        while at < merged.size and weight + merged.weights[at] <= room:
+            excess += (merged.means[at] - first) * merged.weights[at]
+            weight += merged.weights[at]
+            at += 1
+        digest.means[size], digest.weights[size] = first + excess / weight, weight
+        size, passed = size + 1, passed + weight
+    digest.size = size
+    return True
+
+
+@rarely
+def quantile(merged: Record, share: float, lowest: float, highest: float) -> float:
+    """Linear between ranks. While each centroid is one reading, that is numpy's default."""
+    wanted, passed, rank, value = share * (merged.total - 1), 0.0, 0.0, lowest
+    for at in range(merged.size + 1):
+        next_rank, next_value = merged.total - 1, highest
+        if at < merged.size:
+            next_rank, next_value = passed + (merged.weights[at] - 1) / 2, merged.means[at]
+            passed += merged.weights[at]
+        if wanted < next_rank:
+            return float(value + (next_value - value) * (wanted - rank) / (next_rank - rank))
+        rank, value = next_rank, next_value
+    return highest

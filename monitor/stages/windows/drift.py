@@ -1,0 +1,142 @@
+"""How far a window's distribution is from the reference.
+
+As in Kolmogorov and Smirnov's test, the two are compared at the cut where they differ most. The
+difference is a likelihood ratio (Berk and Jones, 1979), so that a rare tail counts as much as the
+middle. Divided by the number of readings, it is about the PSI of that one split.
+"""
+
+import math
+
+import numpy as np
+
+from monitor.core.clocks import DAY
+from monitor.core.jit import Record, inline, rarely
+from monitor.core.model import CUTS
+from monitor.stages.windows import digest
+from monitor.stages.windows.records import BINS, CUT_SHARES
+
+FULL_WINDOW = 300
+"""Smaller windows are divided by this instead, so that chance adds no more at night than by day."""
+
+SMOOTHING = 0.15
+_SMOOTHED_VARIANCE = SMOOTHING / (2 - SMOOTHING)
+SMOOTHED_UP_TO, EVIDENT = 3.0, 6.0
+"""In σ. An evident change is not smoothed, so that the drift ends when the change does."""
+
+BY_CHANCE = 5.0
+
+MEMORY, FEWEST_REMEMBERED = 7 * DAY, 200
+ALWAYS_LEARNED, LEARNED_UP_TO, USUAL_MARGIN = 16, 0.08, 4.0
+ACCEPT_MARGIN = 1.25
+"""The reference moves after the detector has had time to accept the change, and to say so."""
+
+ENOUGH_TO_CUT, GROWTH_TO_CUT = 1500, 6
+RECENT_READINGS, RECENT_WINDOWS = 5000, 12
+
+
+@inline
+def count_bins(window: Record, reference: Record) -> None:
+    """Count the sorted buffer."""
+    place = 0
+    for at in range(window.buffered if reference.cut_at else 0):
+        while place < CUTS and window.buffer[at] >= reference.cuts[place]:
+            place += 1
+        window.bins[place] += 1
+
+
+@rarely
+def measure(window: Record, reference: Record) -> float:
+    """NaN until there is a reference."""
+    own = expected = 0.0
+    for at in range(BINS):
+        own, expected = own + window.bins[at], expected + reference.counts[at]
+    if not (own and expected):
+        reference.evidence = math.nan
+        return math.nan
+    below = expected_below = largest = smoothed = 0.0
+    for cut in range(BINS - 1):
+        below, expected_below = below + window.bins[cut], expected_below + reference.counts[cut]
+        z = _deviation(below, own, expected_below, expected)
+        largest = max(largest, abs(z))
+        kept = min(max(z, -SMOOTHED_UP_TO), SMOOTHED_UP_TO) if abs(z) < EVIDENT else 0.0
+        reference.smoothed[cut] += SMOOTHING * (kept - reference.smoothed[cut])
+        smoothed = max(smoothed, reference.smoothed[cut] ** 2 / _SMOOTHED_VARIANCE)
+    reference.evidence = max(largest, math.sqrt(smoothed))
+    return max(largest**2, smoothed) / max(own, FULL_WINDOW)
+
+
+@inline
+def is_by_chance(value: float, reference: Record) -> bool:
+    """For a percentile of the window just measured. One that lies between two modes leaps about."""
+    is_inside = reference.cuts[0] <= value <= reference.cuts[CUTS - 1]
+    return bool(is_inside and reference.evidence < BY_CHANCE)
+
+
+@inline
+def _deviation(below: float, total: float, other_below: float, other_total: float) -> float:
+    """The signed root of the G statistic for two shares: about standard normal if they agree."""
+    share = (below + other_below) / (total + other_total)
+    half = _divergence(below, total, share) + _divergence(other_below, other_total, share)
+    return math.copysign(math.sqrt(max(2 * half, 0.0)), below / total - share)
+
+
+@inline
+def _divergence(below: float, total: float, share: float) -> float:
+    above, result = total - below, 0.0
+    if below > 0 and share > 0:
+        result += below * math.log(below / (total * share))
+    if above > 0 and share < 1:
+        result += above * math.log(above / (total * (1 - share)))
+    return result
+
+
+@rarely
+def learn(window: Record, merged: Record, reference: Record, spec: Record, drift: float) -> bool:
+    """Take in a closed window, whose values are in `merged`. Return whether the cuts moved."""
+    if reference.is_fitted or 2 * window.anomalous > window.labelled:
+        return False
+    reference.readings += merged.total
+    fading = min(merged.total / RECENT_READINGS, 1 / RECENT_WINDOWS)
+    digest.merge(merged, reference.recent, 1 - fading)
+    digest.compress(merged, reference.recent)
+
+    is_young = reference.learned < ALWAYS_LEARNED
+    if drift > max(LEARNED_UP_TO, USUAL_MARGIN * reference.usual) and not is_young:
+        reference.away += 1
+        if reference.away < max(ACCEPT_MARGIN * spec.accept_after / spec.width, ALWAYS_LEARNED):
+            return False
+        reference.away = reference.learned = 0
+        return _place_cuts(reference, merged)
+    reference.away = max(reference.away - 1, 0)
+    reference.learned = min(reference.learned + 1, FEWEST_REMEMBERED)
+    if not math.isnan(drift):
+        reference.usual += (drift - reference.usual) / reference.learned
+    kept = 1 - min(spec.width / MEMORY, 1 / FEWEST_REMEMBERED)
+    for at in range(BINS):
+        reference.counts[at] = kept * reference.counts[at] + window.bins[at]
+    if GROWTH_TO_CUT * reference.cut_at < reference.readings and reference.cut_at < ENOUGH_TO_CUT:
+        return _place_cuts(reference, merged)
+    return False
+
+
+@inline
+def forget(reference: Record) -> None:
+    reference.smoothed[:] = 0.0
+    if not reference.is_fitted:
+        reference.counts[:] = 0.0
+        reference.readings = reference.cut_at = reference.usual = 0.0
+        reference.recent.size = reference.learned = reference.away = 0
+
+
+@rarely
+def _place_cuts(reference: Record, recent: Record) -> bool:
+    if not recent.size:
+        return False
+    lowest, highest = recent.means[0], recent.means[recent.size - 1]
+    for cut in range(CUTS):
+        value = digest.quantile(recent, CUT_SHARES[cut], lowest, highest)
+        # Where many readings are equal, there is then a cut on each side of them.
+        reference.cuts[cut] = np.nextafter(value, math.inf) if CUT_SHARES[cut] > 0.5 else value
+    reference.counts[:], reference.smoothed[:] = 0.0, 0.0
+    reference.cut_at = reference.readings
+    return True

@@ -1,0 +1,162 @@
+"""The series that are windowed, after any merging, with their windows and references."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.config.policy import Policy
+from monitor.config.windows import MOST_STATS, STATISTIC
+from monitor.core.batch import Identity, Integers
+from monitor.core.identities import Identities
+from monitor.core.jit import Records
+from monitor.core.model import Reference
+from monitor.core.names import Names
+from monitor.core.table import Table, as_bytes
+from monitor.stages.windows.records import GROUP, REFERENCE, SPEC, WINDOW
+from monitor.stages.windows.rules import Route, Spec
+
+
+class Stored(msgspec.Struct, array_like=True):
+    names: list[str]
+    identities: list[Identity]
+    specs: list[Spec]
+    groups: bytes
+    windows: bytes
+    references: bytes
+
+
+class Groups:
+    """A group lives in a slot, and its windows in 2 × slot and the next."""
+
+    def __init__(self) -> None:
+        self.table, self._windows = Table(GROUP), Table(WINDOW)
+        self._references = Table(REFERENCE)
+        self.slots: dict[str, int] = {}
+        self.names, self._identities = Names(), Identities()
+        self.added = 0
+        self._specs: list[Spec] = []
+        self._spec_records: Records = np.zeros(0, SPEC)
+        self._texts: pl.Series | None = None
+
+    @property
+    def records(self) -> Records:
+        return self.table.records[: self.table.size]
+
+    @property
+    def arrays(self) -> tuple[Records, ...]:
+        return self.records, self._windows.records, self._references.records, self._spec_records
+
+    def spec(self, slot: int) -> Spec:
+        return self._specs[int(self.table.records["spec"].item(slot))]
+
+    def identity(self, slot: int) -> Identity:
+        return self._identities.get(slot, self.names[slot], self.table.records["recipe"].item(slot))
+
+    def statistic(self, slot: int, place: int) -> tuple[str, Identity]:
+        name, statistic = self.names[slot], self.spec(slot).stats[place]
+        labels = self.identity(slot).labels | {STATISTIC: statistic}
+        return f"{name}.{statistic}", Identity(labels, name, statistic)
+
+    def statistic_names(self, slots: Integers, places: Integers) -> pl.Series:
+        if self._texts is None:
+            self._texts = pl.Series(self.names[:], dtype=pl.String)
+        padded = ((*spec.stats, *[""] * MOST_STATS)[:MOST_STATS] for spec in self._specs)
+        suffixes = pl.Series([f".{name}" for stats in padded for name in stats], dtype=pl.String)
+        own = MOST_STATS * self.table.records["spec"][slots] + places
+        return self._texts.gather(slots) + suffixes.gather(own)
+
+    def add(self, routes: list[Route]) -> Integers:
+        slots = self.table.allocate(len(routes))
+        self._place(slots, [each.name for each in routes], [each.identity for each in routes])
+        self.table.records["in_use"][slots] = True
+        self.table.records["spec"][slots] = [self._number(each.spec) for each in routes]
+        self.table.records["is_merged"][slots] = [each.is_merged for each in routes]
+        return slots
+
+    def respecify(self, slot: int, spec: Spec) -> None:
+        if not spec.gathers_like(self.spec(slot)):
+            self.table.records["has_begun"][slot] = False
+        self.table.records["spec"][slot] = self._number(spec)
+
+    def remove(self, slots: Integers) -> None:
+        for name in self.names[slots]:
+            del self.slots[name]
+        for slot in slots.tolist():
+            self._identities.spelt_out.pop(slot, None)
+        self.names.put(slots, "")
+        self.table.release(slots)
+        as_bytes(self._references.records)[slots] = 0
+
+    def seed(self, slot: int, policy: Policy) -> None:
+        """Take what the model file and the rules say of a group's statistics."""
+        stats, reference = self.spec(slot).stats, self._references.records[slot]
+        group = self.table.records[slot]
+        group["ignored"] = group["needs_whole"] = 0
+        for place, statistic in enumerate(stats if policy.model or policy.detection.rules else ()):
+            name, identity = self.statistic(slot, place)
+            profile = policy.choose(name, identity.labels, True).profile
+            group["ignored"] |= profile.ignore << place
+            if statistic in ("count", "sum") and (policy.fit(name) or profile.min > -np.inf):
+                group["needs_whole"] = True
+        fit = policy.fit(f"{self.names[slot]}.{self.spec(slot).keeps_reference}")
+        fitted = fit.reference if fit else None
+        if fitted and fitted != self.reference(slot):
+            if fitted.cuts != reference["cuts"].tolist():
+                self._windows.records["bins"][2 * slot : 2 * slot + 2] = 0
+            reference["cuts"], reference["counts"] = fitted.cuts, fitted.counts
+            reference["smoothed"], reference["cut_at"] = 0, np.inf
+        reference["is_fitted"] = bool(fitted)
+
+    def reference(self, slot: int) -> Reference | None:
+        own = self._references.records[slot]
+        return (
+            Reference(own["cuts"].tolist(), own["counts"].tolist()) if own["counts"].any() else None
+        )
+
+    def dump(self, slots: Integers) -> Stored:
+        used = self.table.records["in_use"][slots].tolist()
+        listed = [slot for slot, in_use in zip(slots.tolist(), used, strict=True) if in_use]
+        return Stored(
+            self.names[slots],
+            list(map(self.identity, listed)),
+            self._specs,
+            *(table.dump(places) for table, places in self._parts(slots)),
+        )
+
+    def load(self, slots: Integers, stored: Stored) -> None:
+        self.table.extend_to(slots.max(initial=-1) + 1)
+        self.names.put(slots, stored.names)
+        self._extend()
+        contents = stored.groups, stored.windows, stored.references
+        for (table, places), content in zip(self._parts(slots), contents, strict=True):
+            table.load(places, content)
+        records = self.table.records
+        used = slots[records["in_use"][slots]]
+        self.table.free += slots[~records["in_use"][slots]].tolist()
+        self._place(used, self.names[used], stored.identities)
+        records["spec"][used] = [self._number(stored.specs[at]) for at in records["spec"][used]]
+
+    def _parts(self, slots: Integers) -> Iterator[tuple[Table, Integers]]:
+        yield self.table, slots
+        yield self._windows, (2 * slots[:, None] + np.arange(2)).ravel()
+        yield self._references, slots
+
+    def _place(self, slots: Integers, names: list[str], identities: list[Identity]) -> None:
+        self._extend()
+        self.names.put(slots, names)
+        self.slots.update(zip(names, slots.tolist(), strict=True))
+        recipes = map(self._identities.add, slots.tolist(), names, identities)
+        self.table.records["recipe"][slots] = list(recipes)
+        self.added, self._texts = self.added + len(names), None
+
+    def _extend(self) -> None:
+        self._windows.extend_to(2 * self.table.size)
+        self._references.extend_to(self.table.size)
+
+    def _number(self, spec: Spec) -> int:
+        if spec not in self._specs:
+            self._specs = [*self._specs, spec]
+            self._spec_records = np.append(self._spec_records, spec.record())
+        return self._specs.index(spec)

@@ -1,0 +1,73 @@
+"""The batch that the window stage gives: statistics, among the readings that are not windowed."""
+
+import numpy as np
+import polars as pl
+
+from monitor.core import wording
+from monitor.core.batch import Batch, Identity, Integers, Position, Reject
+from monitor.core.jit import Records
+from monitor.stages.windows.groups import Groups
+from monitor.stages.windows.records import AHEAD, LATE
+
+
+def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) -> Batch:
+    """A window follows the record that closed it, and has that record's position."""
+    given = output[output["statistic"] >= 0]
+    given = given[(groups.records["ignored"][given["slot"]] >> given["statistic"]) & 1 == 0]
+    slots, places = given["slot"].astype(np.int64), given["statistic"].astype(np.int64)
+    names = groups.statistic_names(slots, places)
+    time, value, label = given["time"].copy(), given["value"].copy(), given["label"].copy()
+    begins = (np.diff(slots, prepend=-1) != 0) | (np.diff(time, prepend=np.nan) != 0)
+    causes, by_chance, order = given["cause"], given["by_chance"], np.arange(len(given))
+    if len(passed):
+        records = np.cumsum(np.diff(batch.record, prepend=-1) != 0)
+        order = np.argsort(np.append(2 * records[causes] + 1, 2 * records[passed]), kind="stable")
+        names = pl.concat([names, batch.series.gather(passed)]).gather(order)
+        time, value, causes, by_chance, begins = (
+            np.append(own, theirs)[order]
+            for own, theirs in (
+                (time, batch.time[passed]),
+                (value, batch.value[passed]),
+                (causes, passed),
+                (by_chance, np.zeros(len(passed), bool)),
+                (begins, np.diff(records[passed], prepend=-1) != 0),
+            )
+        )
+        label = label if batch.label is None else np.append(label, batch.label[passed])[order]
+    sources = causes[begins]
+
+    def locate(record: int) -> Position:
+        return batch.locate(batch.record.item(sources[record])) if len(batch) else {}
+
+    def identify(reading: int) -> Identity:
+        if (at := order.item(reading)) >= len(given):
+            return batch.identify(passed.item(at - len(given)))
+        return groups.statistic(slots.item(at), places.item(at))[1]
+
+    return Batch(
+        names=names,
+        time=time,
+        value=value,
+        record=np.cumsum(begins) - 1,
+        locate=locate,
+        identify=identify,
+        rejects=_rejects(batch, output[output["statistic"] < 0], groups),
+        label=None if batch.label is None else label,
+        by_chance=by_chance,
+    )
+
+
+def _rejects(batch: Batch, left_out: Records, groups: Groups) -> list[Reject]:
+    rejects = []
+    for cause, time, value, slot, why, *_ in left_out.tolist():
+        name, position = groups.names[slot], batch.locate(batch.record.item(cause))
+        if why == LATE:
+            detail = f"its window had closed (window_wait); its time is {wording.rfc3339(time)}"
+            rejects.append(Reject("late", detail, position, f"{name} {value!r}"))
+        elif why == AHEAD:
+            detail = f"the time {wording.rfc3339(time)} is far ahead of the readings that follow it"
+            rejects += [Reject("ahead", detail, position, name)] * int(value)
+        else:
+            detail = "a window needs each reading's time; name its field with --time"
+            rejects.append(Reject("time", detail, position, f"{name} {value!r}"))
+    return rejects

@@ -1,0 +1,213 @@
+"""Which window a reading goes in, and what a group's own readings say of the time.
+
+Two windows of a group are open at once. One reading proves nothing about the time, so those past
+the wait are set aside, and a window closes once several have come in a row.
+"""
+
+import math
+
+from monitor.core import clocks
+from monitor.core.clocks import DAY
+from monitor.core.jit import Record, Records, inline, rarely
+from monitor.stages.windows import drift, statistics
+from monitor.stages.windows.records import AHEAD, LATE, MOST_WAITING, UNTIMED
+from monitor.stages.windows.statistics import emit
+
+FIRST_EMPTIES = 100
+FEWEST_IN_A_ROW, SHARE_IN_A_ROW = 2, 1 / 8
+WINDOWS_TO_GO_BACK = 3
+
+
+@rarely
+def take(
+    time: float,
+    value: float,
+    label: int,
+    slot: int,
+    groups: Records,
+    windows: Records,
+    reference: Record,
+    spec: Record,
+    stream: Record,
+    merged: Record,
+    output: Records,
+) -> None:
+    """For any reading but one in the oldest window of a settled group."""
+    group = groups[slot]
+    if math.isnan(time):
+        emit(output, slot, UNTIMED, time, value)
+        return
+    clocks.share_source(group, stream)
+    group.is_settled = group.is_unclaimed = False
+    if not group.has_begun:
+        _begin(group, reference, stream)
+        _start_at(time, slot, group, windows, spec)
+    elif time >= group.latest:
+        behind = clocks.absence(group, stream, stream.now) - (time - group.latest)
+        group.lag = max(group.lag, behind)
+
+    if time >= group.start:
+        group.late = max(group.late - 1, 0)
+    elif _should_go_back(time, group, windows[2 * slot].count + windows[2 * slot + 1].count, spec):
+        _leave_out_waiting(slot, group, output)
+        for number in range(group.number, group.number + 2):
+            held = windows[2 * slot + (number & 1)].count
+            if held:
+                emit(output, slot, AHEAD, number * spec.width, held)
+        group.was_misled = group.has_output
+        _start_at(time, slot, group, windows, spec)
+    else:
+        emit(output, slot, LATE, time, value)
+        return
+
+    if time < group.end + spec.wait:
+        place_waiting(
+            group.end + spec.width, slot, groups, windows, reference, spec, stream, merged
+        )
+        _leave_out_waiting(slot, group, output)
+        _place(time, value, label, slot, group, windows, reference, spec, stream, merged)
+        group.is_settled = time < group.end and not group.late
+    else:
+        _set_aside(time, value, label, slot, group, spec, stream, output)
+
+
+@inline
+def move_to(number: int, group: Record, spec: Record) -> None:
+    group.number, group.is_settled = number, False
+    group.start, group.end = number * spec.width, (number + 1) * spec.width
+
+
+@inline
+def oldest_open(time: float, spec: Record) -> int:
+    """The number of the first window whose wait is not over at this time."""
+    number = math.floor((time - spec.wait) / spec.width)
+    # The division may round either way.
+    number += time >= (number + 1) * spec.width + spec.wait
+    return int(number - (time < number * spec.width + spec.wait))
+
+
+@inline
+def earliest_waiting(group: Record) -> float:
+    earliest = math.inf
+    for at in range(group.waiting):
+        earliest = min(earliest, group.times[at])
+    return earliest
+
+
+@rarely
+def place_waiting(
+    before: float,
+    slot: int,
+    groups: Records,
+    windows: Records,
+    reference: Record,
+    spec: Record,
+    stream: Record,
+    merged: Record,
+) -> None:
+    group, kept = groups[slot], 0
+    for at in range(group.waiting):
+        time, value, label = group.times[at], group.values[at], group.labels[at]
+        if time < before:
+            _place(time, value, label, slot, group, windows, reference, spec, stream, merged)
+        else:
+            group.times[kept], group.values[kept], group.labels[kept] = time, value, label
+            kept += 1
+    if kept < group.waiting:
+        group.waiting = group.run = kept
+
+
+@rarely
+def _place(
+    time: float,
+    value: float,
+    label: int,
+    slot: int,
+    group: Record,
+    windows: Records,
+    reference: Record,
+    spec: Record,
+    stream: Record,
+    merged: Record,
+) -> None:
+    number = group.number + (time >= group.end)
+    statistics.add(windows[2 * slot + (number & 1)], value, label, reference, spec, merged)
+    group.newest, group.first = max(group.newest, time), min(group.first, time)
+    if not number * spec.width <= group.latest:
+        group.count += 1
+        group.lag = max(group.lag - spec.width / 4, 0.0)
+        clocks.advance_series(group, stream, number * spec.width)
+        stream.due = min(stream.due, stream.clock + spec.width)
+        if stream.clock >= stream.due and not group.unconfirmed:
+            stream.cursor, stream.due = 0, math.inf
+
+
+@inline
+def _set_aside(
+    time: float,
+    value: float,
+    label: int,
+    slot: int,
+    group: Record,
+    spec: Record,
+    stream: Record,
+    output: Records,
+) -> None:
+    at = group.waiting
+    if at < MOST_WAITING:
+        group.times[at], group.values[at], group.labels[at] = time, value, label
+        group.waiting += 1
+    else:
+        emit(output, slot, AHEAD, time, 1.0)
+    group.run += 1
+    needed = min(max(SHARE_IN_A_ROW * group.usual_count, FEWEST_IN_A_ROW), MOST_WAITING)
+    oldest = oldest_open(earliest_waiting(group), spec)
+    if group.was_misled and oldest > group.number + 1:
+        needed = max(needed, group.usual_count)
+    if group.run >= needed:
+        group.close_before, stream.closing = oldest, slot
+
+
+@inline
+def _leave_out_waiting(slot: int, group: Record, output: Records) -> None:
+    for at in range(group.waiting):
+        emit(output, slot, AHEAD, group.times[at], 1.0)
+    group.waiting = group.run = 0
+
+
+@inline
+def _should_go_back(time: float, group: Record, held: int, spec: Record) -> bool:
+    """Whether it is the windows that are wrong about the time, rather than this late reading.
+
+    Windows that had readings are not given again, unless they are so old that a clock was set back.
+    """
+    if not group.late or time < group.late_from:
+        group.late_from = time
+    group.late += 1
+    if not group.has_output:
+        return bool(group.late > held + 1)
+    is_unjudged = group.empty_from <= group.late_from < group.empty_until
+    has_lasted = time - group.late_from >= WINDOWS_TO_GO_BACK * spec.width
+    is_steady = group.late >= WINDOWS_TO_GO_BACK * max(group.usual_count / 4, 1.0)
+    return bool(has_lasted and is_steady and (is_unjudged or time < group.start - DAY))
+
+
+@inline
+def _begin(group: Record, reference: Record, stream: Record) -> None:
+    """The record may be that of a group which expired earlier in this batch."""
+    stream.known += 1
+    group.has_begun, group.was_misled, group.is_paused = True, False, False
+    group.empties, group.source = FIRST_EMPTIES, stream.source
+    group.run = group.waiting = group.count = group.unconfirmed = group.steady = 0
+    group.usual_count = group.lag = group.gap = group.longest_gap = group.slack = 0.0
+    drift.forget(reference)
+
+
+@inline
+def _start_at(time: float, slot: int, group: Record, windows: Records, spec: Record) -> None:
+    statistics.clear(windows[2 * slot])
+    statistics.clear(windows[2 * slot + 1])
+    move_to(oldest_open(time, spec), group, spec)
+    group.first = group.newest = time
+    group.latest = group.empty_from = group.empty_until = math.nan
+    group.has_output, group.late = False, 0

@@ -1,0 +1,158 @@
+"""What the window kernels share. All but `SPEC` and `OUTPUT` are stored in pages."""
+
+import numpy as np
+
+from monitor.config.windows import MOST_ABOVE, MOST_STATS
+from monitor.core.model import CUTS
+
+PAGE_BITS = 6
+CENTROIDS, BUFFERED, MOST_WAITING = 52, 40, 16
+_TAIL = (0.002, 0.005, 0.01, 0.02, 0.035, 0.06, 0.1, 0.2, 0.35)
+CUT_SHARES = np.array([*_TAIL, 0.5, *(1 - share for share in reversed(_TAIL))])
+BINS = CUTS + 2
+"""The last is for missing values."""
+
+DIGEST = np.dtype([("means", "f8", CENTROIDS), ("weights", "f4", CENTROIDS), ("size", "i8")])
+
+WINDOW = np.dtype(
+    [
+        ("count", "i8"),  # with missing values
+        ("missing", "i8"),
+        ("held", "u4"),  # readings that a condition held back, which are not in `count`
+        ("ends_paused", "?"),
+        ("buffered", "i4"),
+        ("anomalous", "u4"),
+        ("labelled", "u4"),
+        ("buffer", "f8", BUFFERED),  # the fields below do not have these yet
+        ("sum", "f8"),
+        ("min", "f8"),
+        ("max", "f8"),
+        ("above", "u4", MOST_ABOVE),
+        ("bins", "u4", BINS),
+        ("digest", DIGEST),
+    ],
+    align=True,
+)
+
+REFERENCE = np.dtype(
+    [
+        ("cuts", "f8", CUTS),
+        ("counts", "f8", BINS),
+        ("smoothed", "f4", BINS - 1),  # each cut's recent deviations
+        ("recent", DIGEST),  # to place the cuts by
+        ("readings", "f8"),
+        ("cut_at", "f8"),  # `readings` when the cuts were placed, or 0
+        ("usual", "f8"),  # drift
+        ("evidence", "f4"),  # of a change, in σ, as of the last window
+        ("learned", "i4"),  # windows
+        ("away", "i4"),  # windows that were not learned, less those since that were
+        ("is_fitted", "?"),
+    ],
+    align=True,
+)
+
+GROUP = np.dtype(
+    [
+        ("start", "f8"),  # of the oldest open window. The one after it is open too
+        ("end", "f8"),
+        ("newest", "f8"),  # of the times in windows
+        ("number", "i8"),  # `start` over the width
+        ("spec", "i4"),
+        ("recipe", "u2"),  # see `core.identities`
+        ("ignored", "u2"),  # a bit for each statistic
+        ("is_merged", "?"),
+        ("is_paused", "?"),  # at the end of the last window that closed
+        ("is_settled", "?"),  # a reading in the oldest window needs only to be added to it
+        ("in_use", "?"),
+        ("has_begun", "?"),
+        ("has_output", "?"),
+        ("is_unclaimed", "?"),  # the rules have changed, and no reading has come since
+        ("needs_whole", "?"),  # a count is judged at once, so that of part of a window would page
+        ("first", "f8"),  # the first reading's time
+        ("close_before", "i8"),  # a window's number
+        ("empties", "i4"),  # how many more empty windows may be given
+        ("usual_count", "f4"),
+        ("lag", "f4"),  # how far its readings have come behind the stream's
+        ("empty_from", "f8"),  # the last stretch without readings
+        ("empty_until", "f8"),
+        ("late", "i8"),  # late readings, less those since that were on time
+        ("late_from", "f8"),
+        ("was_misled", "?"),  # it has had to go back
+        ("run", "i4"),  # readings in a row that are past the wait
+        ("waiting", "i4"),  # those of them that are kept below
+        ("times", "f8", MOST_WAITING),
+        ("values", "f8", MOST_WAITING),
+        ("labels", "i1", MOST_WAITING),
+        # For `core.clocks`, to which each window that has a reading is one reading.
+        ("latest", "f8"),
+        ("seen", "f8"),
+        ("count", "i8"),
+        ("gap", "f4"),
+        ("jitter", "f4"),
+        ("longest_gap", "f4"),
+        ("slack", "f4"),
+        ("repeats", "u4"),
+        ("unconfirmed", "u2"),
+        ("source", "u2"),
+        ("steady", "u1"),
+        ("silent", "?"),
+    ],
+    align=True,
+)
+
+STREAM = np.dtype(
+    [
+        ("closing", "i8"),  # the group whose windows are being closed, or -1
+        ("cursor", "i8"),  # the next group to check for quiet, or -1
+        ("due", "f8"),  # the clock at which that is next worth doing
+        ("expired", "i8"),
+        ("closed", "i8"),  # rises whenever a window closes
+        ("clock", "f8"),
+        ("now", "f8"),
+        ("known", "i8"),
+        ("unconfirmed", "i8"),
+        ("file", "u2"),
+        ("source", "u2"),
+    ],
+    align=True,
+)
+
+KINDS = ("count", "sum", "mean", "min", "max", "quantile", "above", "drift")
+COUNT, SUM, MEAN, MIN, MAX, QUANTILE, ABOVE, DRIFT = range(len(KINDS))
+
+SPEC = np.dtype(
+    [
+        ("width", "f8"),
+        ("wait", "f8"),
+        ("accept_after", "f8"),
+        ("expire_after", "f8"),
+        ("size", "i8"),
+        ("kinds", "u1", MOST_STATS),
+        ("parameters", "f8", MOST_STATS),
+        ("has_reference", "?"),
+    ],
+    align=True,
+)
+
+OUTPUT = np.dtype(
+    [
+        ("cause", "i8"),  # the index of the reading that led to it. In the first: how many follow
+        ("time", "f8"),
+        ("value", "f8"),
+        ("slot", "i4"),
+        ("statistic", "i2"),  # its place in the spec, or why a reading was left out
+        ("label", "i1"),
+        ("by_chance", "?"),
+    ],
+    align=True,
+)
+LATE, AHEAD, UNTIMED = -1, -2, -3
+
+SCRATCH = np.dtype(
+    [
+        ("means", "f8", 2 * CENTROIDS + BUFFERED),
+        ("weights", "f8", 2 * CENTROIDS + BUFFERED),
+        ("size", "i8"),
+        ("total", "f8"),
+    ]
+)

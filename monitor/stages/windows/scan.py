@@ -1,0 +1,187 @@
+"""The kernels: readings in, and the statistics of the windows that close out."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.windows import MOST_STATS
+from monitor.core import clocks, pauses
+from monitor.core.batch import UNKNOWN, Floats, Labels
+from monitor.core.jit import Record, Records, inline, kernel, rarely
+from monitor.stages.windows import drift, placing, statistics
+from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
+
+EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
+"""So that neither a clock that is set nor a window far too short can flood the detector."""
+LAG_MARGIN = 2
+_PAUSED = pauses.value(pauses.PAUSED)
+ROOM = 2 * (MOST_STATS + MOST_WAITING)
+
+
+@kernel
+def scan(
+    slots: NDArray[np.int32],
+    times: Floats,
+    values: Floats,
+    labels: Labels,
+    index: int,
+    file: int,
+    idle: float,
+    groups: Records,
+    windows: Records,
+    references: Records,
+    specs: Records,
+    streams: Records,
+    scratch: Records,
+    output: Records,
+    changed: NDArray[np.bool_],
+) -> int:
+    """Go on from the reading at `index`. Return where to go on if `output` is full, or else -1."""
+    stream, merged, given = streams[0], scratch[0], 0
+    if len(slots):
+        clocks.enter_file(stream, file)
+    while True:
+        if stream.closing >= 0 or stream.cursor >= 0 or output[0].cause > given:
+            _close_due(idle, groups, windows, references, specs, stream, merged, output, changed)
+            while given < output[0].cause:
+                given += 1
+                output[given].cause = index - 1
+            if given + ROOM >= len(output):
+                return index
+        if index == len(slots):
+            return -1
+        slot, time, value = slots[index], times[index], values[index]
+        label = labels[index] if len(labels) else UNKNOWN
+        index += 1
+        if slot < 0:
+            continue
+        group, reference = groups[slot], references[slot]
+        spec, changed[slot >> PAGE_BITS] = specs[group.spec], True
+        if group.is_settled and group.start <= time < group.end and group.source == stream.source:
+            window = windows[2 * slot + (group.number & 1)]
+            statistics.add(window, value, label, reference, spec, merged)
+            group.newest = max(group.newest, time)
+        else:
+            placing.take(
+                time, value, label, slot, groups, windows, reference, spec, stream, merged, output
+            )
+
+
+@rarely
+def _close_due(
+    idle: float,
+    groups: Records,
+    windows: Records,
+    references: Records,
+    specs: Records,
+    stream: Record,
+    merged: Record,
+    output: Records,
+    changed: NDArray[np.bool_],
+) -> None:
+    """One small step at a time, so that it can stop when `output` is full."""
+    while output[0].cause + ROOM < len(output):
+        if stream.closing >= 0:
+            slot = stream.closing
+            group, reference = groups[slot], references[slot]
+            spec = specs[group.spec]
+            if group.number >= group.close_before:
+                stream.closing = -1
+                continue
+            _close(slot, group, windows, reference, spec, merged, output)
+            stream.closed, changed[slot >> PAGE_BITS] = stream.closed + 1, True
+            before = group.end + spec.wait
+            placing.place_waiting(before, slot, groups, windows, reference, spec, stream, merged)
+        elif 0 <= stream.cursor < len(groups):
+            slot = stream.cursor
+            stream.cursor += 1
+            if groups[slot].has_begun:
+                _check_quiet(slot, groups[slot], specs[groups[slot].spec], stream, idle)
+        else:
+            stream.cursor = -1
+            return
+
+
+@inline
+def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: float) -> None:
+    """Close a group's windows by the time that others have seen pass, or the wall clock has."""
+    away, margin = clocks.absence(group, stream, stream.now), LAG_MARGIN * group.lag
+    if away + idle > max(spec.expire_after, 4 * spec.width) + margin:
+        group.has_begun = group.is_settled = False
+        stream.known, stream.expired = stream.known - 1, stream.expired + 1
+        return
+    reached = max(group.newest, group.latest + away) + idle
+    if not idle:
+        stream.due = min(stream.due, stream.clock + spec.width)
+        if group.source != stream.source:
+            return
+        # The clock moves a window at a time, so it may be nearly one ahead of this group's.
+        reached = group.latest + away - spec.width + spec.wait
+    group.close_before, stream.closing = placing.oldest_open(reached - margin, spec), slot
+
+
+@inline
+def _close(
+    slot: int,
+    group: Record,
+    windows: Records,
+    reference: Record,
+    spec: Record,
+    merged: Record,
+    output: Records,
+) -> None:
+    window, following = (
+        windows[2 * slot + (group.number & 1)],
+        windows[2 * slot + (~group.number & 1)],
+    )
+    number, is_given = group.number + 1, not group.is_unclaimed
+    # A window that was paused for a part of its time has too low a count, but for merged series.
+    is_paused = (window.held or group.is_paused) and not (group.is_merged and window.count)
+    if window.count or window.held:
+        group.is_paused = window.ends_paused
+        group.empties = min(group.empties + EMPTIES_PER_READING * window.count, MOST_EMPTIES)
+    elif (
+        is_given
+        and group.has_output
+        and group.empties
+        and group.close_before - number < MOST_EMPTIES
+    ):
+        group.empties -= 1
+    else:
+        is_given = False
+        if not (following.count or following.held):
+            number = group.close_before
+            if group.waiting:
+                number = min(number, placing.oldest_open(placing.earliest_waiting(group), spec))
+
+    if is_paused:
+        for statistic in range(spec.size if is_given else 0):
+            statistics.emit(output, slot, statistic, group.end, _PAUSED).label = UNKNOWN
+    elif window.count:
+        statistics.flush(window, reference, spec, merged)
+        distance = drift.measure(window, reference) if spec.has_reference else math.nan
+        is_whole = group.has_output or not group.needs_whole or _began_in_time(group, window, spec)
+        if is_given:
+            statistics.report(
+                window, merged, reference, spec, distance, is_whole, slot, group.end, output
+            )
+        if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
+            following.bins[:] = 0
+        group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
+        group.has_output = True
+    elif is_given:
+        statistics.report(window, merged, reference, spec, math.nan, True, slot, group.end, output)
+
+    if not window.count:
+        if group.empty_until != group.start:
+            group.empty_from = group.start - spec.width
+        group.empty_until = number * spec.width
+    statistics.clear(window)
+    placing.move_to(number, group, spec)
+
+
+@inline
+def _began_in_time(group: Record, window: Record, spec: Record) -> bool:
+    """Whether a group's first window lacks no more than chance would leave out at its start."""
+    return bool(group.first - group.start <= spec.width / window.count)

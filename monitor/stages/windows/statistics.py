@@ -1,0 +1,124 @@
+"""Adding readings to a window, and giving its statistics when it closes."""
+
+import math
+
+from monitor.core import pauses
+from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
+from monitor.core.jit import Record, Records, inline, rarely
+from monitor.stages.windows import digest, drift
+from monitor.stages.windows.records import (
+    ABOVE,
+    BINS,
+    BUFFERED,
+    COUNT,
+    DRIFT,
+    MAX,
+    MEAN,
+    MIN,
+    QUANTILE,
+    SUM,
+)
+
+MAX_MAGNITUDE = 1e250
+"""Larger values count as this, so that sums stay finite."""
+
+
+@inline
+def add(
+    window: Record, value: float, label: int, reference: Record, spec: Record, merged: Record
+) -> None:
+    window.ends_paused = math.isnan(value) and pauses.kind_of(value) > 0
+    if window.ends_paused:
+        window.held += 1
+        return
+    window.count += 1
+    if label != UNKNOWN:
+        window.labelled += 1
+        window.anomalous += label
+    if math.isnan(value):
+        window.missing += 1
+        window.bins[BINS - 1] += 1
+        return
+    if window.buffered == BUFFERED:
+        flush(window, reference, spec, merged)
+        digest.compress(merged, window.digest)
+    window.buffer[window.buffered] = min(max(value, -MAX_MAGNITUDE), MAX_MAGNITUDE)
+    window.buffered += 1
+
+
+@rarely
+def flush(window: Record, reference: Record, spec: Record, merged: Record) -> None:
+    """Count the buffer and empty it. `merged` is left with all of the window's values."""
+    digest.sort_buffer(window)
+    buffer, size, shares = window.buffer, window.buffered, 0
+    if size:
+        is_first = not window.digest.size
+        window.min = buffer[0] if is_first else min(window.min, buffer[0])
+        window.max = buffer[size - 1] if is_first else max(window.max, buffer[size - 1])
+    for at in range(size):
+        window.sum += buffer[at]
+    for statistic in range(spec.size):
+        if spec.kinds[statistic] == ABOVE:
+            for at in range(size):
+                window.above[shares] += buffer[at] > spec.parameters[statistic]
+            shares += 1
+    drift.count_bins(window, reference)
+    digest.gather(window, merged)
+    window.buffered = 0
+
+
+@rarely
+def report(
+    window: Record,
+    merged: Record,
+    reference: Record,
+    spec: Record,
+    distance: float,
+    is_whole: bool,
+    slot: int,
+    end: float,
+    output: Records,
+) -> None:
+    """Give the statistics that a flushed window has."""
+    values, shares = window.count - window.missing, 0
+    label = ANOMALOUS if 2 * window.anomalous > window.labelled else NORMAL
+    label = UNKNOWN if window.count and not window.labelled else label
+    for statistic in range(spec.size):
+        kind, value = spec.kinds[statistic], math.nan
+        if kind in (COUNT, SUM):
+            total = window.count if kind == COUNT else window.sum
+            value = total if is_whole and (kind == COUNT or values or not window.count) else value
+        elif kind == DRIFT:
+            value = distance
+        elif not values:
+            continue
+        elif kind == MEAN:
+            value = min(max(window.sum / values, window.min), window.max)
+        elif kind in (MIN, MAX):
+            value = window.min if kind == MIN else window.max
+        elif kind == QUANTILE:
+            value = digest.quantile(merged, spec.parameters[statistic], window.min, window.max)
+        else:
+            value, shares = window.above[shares] / values, shares + 1
+        if not math.isnan(value):
+            row = emit(output, slot, statistic, end, value)
+            row.label, row.by_chance = (
+                label,
+                kind == QUANTILE and drift.is_by_chance(value, reference),
+            )
+
+
+@inline
+def emit(output: Records, slot: int, statistic: int, time: float, value: float) -> Record:
+    output[0].cause += 1
+    row = output[output[0].cause]
+    row.slot, row.statistic, row.time, row.value = slot, statistic, time, value
+    row.by_chance = False
+    return row
+
+
+@inline
+def clear(window: Record) -> None:
+    window.count = window.missing = window.buffered = window.anomalous = window.labelled = 0
+    window.sum, window.digest.size, window.held = 0.0, 0, 0
+    window.above[:], window.bins[:] = 0, 0
