@@ -109,7 +109,8 @@
 
 #label: label                            # e.g.; the column
 #anomaly_label: NG                       # e.g.
-#label_ranges: incidents.csv             # e.g.; a file of time ranges
+#label_ranges: incidents.csv             # e.g.; --labels: time ranges, or labels by key
+#label_key: request_id                   # e.g.; joins those labels, and is no series or value
 #by: incident                            # e.g.; or row
 #choose_detector: true
 #force: false

@@ -14,7 +14,7 @@ SERIES_SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_recorded(parser, "labelled files, globs or -")
+    options.add_recorded(parser, "files, globs, - or a kafka:// address")
     add("-o", "--output", type=Path, default=None, metavar="FILE", help="the model to write")
     options.add_label_ranges(parser)
     add("--by", metavar="row|incident", help="which F1 to raise (default: incident, given times)")

@@ -14,7 +14,9 @@ def add_common(parser: ArgumentParser) -> None:
     parser.add_argument("--log-format", metavar="plain|json", help="how logs are written")
 
 
-def add_recorded(parser: ArgumentParser, what: str = "files, folders, globs or -") -> None:
+def add_recorded(
+    parser: ArgumentParser, what: str = "files, folders, globs, - or a kafka:// address"
+) -> None:
     """For the commands that read recorded data."""
     parser.add_argument("data", nargs="+", metavar="DATA", help=f"{what}, read in order")
     add_common(parser)
@@ -54,8 +56,8 @@ def add_label_ranges(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         dest="label_ranges",
-        metavar="FILE",
-        help="labels as time ranges: a CSV of series,start,end,label",
+        metavar="FILE|kafka://...",
+        help="time ranges (a CSV of series,start,end,label), or labels to join by --label-key",
     )
 
 
@@ -102,6 +104,7 @@ def add_reading(parser: ArgumentParser) -> None:
     add("--time", metavar="COL", help="the column or field that holds the time, or none")
     add("--series", metavar="COL", action="append", help="names the series; may be repeated")
     add("--value", metavar="COL", action="append", help="holds a value; may be repeated")
+    add("--label-key", metavar="COL", help="holds an id, by which --labels are joined")
     add("--series-from-file", action="store_true", help="name each series after its file")
     add("--timezone", metavar="ZONE", help="for seasons and times with no offset")
     add("--date-order", choices=("dmy", "mdy"), help="how to read 01/02/2026")

@@ -25,6 +25,7 @@ def main(args: Namespace) -> int:
     from monitor.detect.engine import Engine
     from monitor.offline.backtest import write_scores
     from monitor.offline.outputs import check_outputs
+    from monitor.offline.stream import read
     from monitor.pipeline.tally import Tally
     from monitor.state.model_file import load_policy
 
@@ -32,19 +33,21 @@ def main(args: Namespace) -> int:
     labels = settings.calibration.label_ranges if args.report else None
     others = [settings.detection.model, labels, options.config_path(args)]
     check_outputs([args.output, args.report], [*args.data, *others])
+    batches = read(settings, args.data, "Scoring")
     if args.report:
-        from monitor.offline.label_ranges import LabelRanges
+        from monitor.offline.label_join import open_labels
         from monitor.offline.report.backtest import write_score_report
         from monitor.offline.report.backtest.recording import POINT, Recording
         from monitor.offline.spool import Spool
 
-        ranges = LabelRanges.read(labels, settings.reading) if labels else None
+        ranges, join = open_labels(settings)
+        batches = join.read(args.data, "Scoring") if join else batches
         with Spool(POINT) as points:
             kept = Recording(points, engine)
-            fired = write_scores(engine, args.data, args.output, tally, kept.add)
+            fired = write_scores(engine, batches, args.output, tally, kept.add)
             write_score_report(kept, fired, tally, ranges, args.data, args.report, args.draw)
     else:
-        fired = write_scores(engine, args.data, args.output, tally)
+        fired = write_scores(engine, batches, args.output, tally)
     log.info("Scored %s", tally.summary())
     if fired and len(engine) > 1:
         most = ", ".join(f"{name!r} {count:,}" for name, count in fired.most_common(5))

@@ -7,6 +7,8 @@ from monitor.config.section import Section
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "influx", "prometheus", "avro", "parquet")
 TIME_UNITS = ("s", "ms", "us", "ns", "excel")
+LABELS_ALONE = ("\0label",)
+"""As `value`, for an input of labels: each record gives one reading, with no value."""
 
 
 class ReadSettings(Section, frozen=True, kw_only=True):
@@ -17,6 +19,7 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     series_from_file: bool = False
     label: str | None = None
     anomaly_label: str | None = None
+    label_key: str | None = None
     timezone: str = "UTC"
     date_order: Literal["dmy", "mdy"] | None = None
     time_format: str | None = None

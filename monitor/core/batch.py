@@ -82,6 +82,8 @@ class Batch:
     poll: Poll | None = None
     by_chance: NDArray[np.bool_] | None = None
     """Set by the last stage, for statistics whose sampling error explains any deviation."""
+    label_key: NDArray[np.uint64] | None = None
+    """A hash of the field that `label_key` names, or 0 where a record has none."""
 
     @cached_property
     def series(self) -> pl.Series:

@@ -69,4 +69,5 @@ def part_of(batch: Batch, start: int, stop: int | None = None) -> Batch:
         identify=lambda reading: batch.identify(start + reading),
         label=None if batch.label is None else batch.label[part],
         code=None,
+        label_key=None,
     )

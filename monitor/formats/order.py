@@ -41,6 +41,7 @@ def taken(batch: Batch, order: Integers) -> Batch:
         value=batch.value[order],
         record=batch.record[order],
         label=None if batch.label is None else batch.label[order],
+        label_key=None if batch.label_key is None else batch.label_key[order],
         identify=lambda reading: batch.identify(order.item(reading)),
     )
 

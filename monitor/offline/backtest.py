@@ -1,12 +1,13 @@
 """The scores file: what the detector made of each reading."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import BinaryIO, cast
 
 import numpy as np
 import polars as pl
 
+from monitor.core.batch import Batch
 from monitor.core.jit import Records
 from monitor.detect.engine import Engine, Outcome
 from monitor.offline.cells import as_text, rfc3339
@@ -21,7 +22,7 @@ HEADER = ",".join(("time", "series", *_NUMBERS, *_FLAGS))
 
 def write_scores(
     engine: Engine,
-    inputs: Sequence[str],
+    batches: Iterable[Batch],
     target: str,
     tally: Tally,
     watch: Callable[[Outcome], None] | None = None,
@@ -30,7 +31,7 @@ def write_scores(
     fired: Counter[str] = Counter()
     names, header = pl.Series(dtype=pl.String), f"{HEADER}\n".encode()
     with writing(target) as file:
-        for outcome in detect(engine, inputs, tally, "Scoring"):
+        for outcome in detect(engine, batches, tally):
             if added := engine.names[len(names) :]:
                 names = pl.concat([names, as_text(pl.Series(added))], rechunk=True)
             # The header waits for the first rows, so that a bad input prints nothing.

@@ -1,13 +1,14 @@
 """Recorded data, batch by batch, with a progress bar and a count of what was rejected."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from monitor.config import Settings
 from monitor.core.batch import Batch
+from monitor.core.files import url_scheme
 from monitor.detect.engine import Engine, Outcome
 from monitor.formats.period import Period
 from monitor.pipeline.tally import Tally
@@ -21,15 +22,15 @@ QUIET_SECONDS = 0.5
 
 def read(settings: Settings, inputs: Sequence[str], title: str) -> Iterator[Batch]:
     period = Period.of(settings)
-    with progress_bar(title) as advance:
+    with progress_bar(title, in_bytes=not any(map(url_scheme, inputs))) as advance:
         yield from period.select(read_all(inputs, settings, advance))
 
 
 def detect(
-    engine: Engine, inputs: Sequence[str], tally: Tally, title: str, with_alerts: bool = True
+    engine: Engine, batches: Iterable[Batch], tally: Tally, with_alerts: bool = True
 ) -> Iterator[Outcome]:
-    """Run the inputs through the engine. Fail at their end if they held no reading."""
-    for batch in read(engine.policy.settings, inputs, title):
+    """Run the batches through the engine. Fail at their end if they held no reading."""
+    for batch in batches:
         outcome = engine.process(batch, with_alerts)
         tally.scored(engine, outcome, 0.0)
         tally.committed(outcome.alerts, outcome.rejects, 0.0)
@@ -39,8 +40,8 @@ def detect(
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
-    """Yield a function that takes the bytes read so far, and their total if it is known."""
+def progress_bar(title: str, in_bytes: bool) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield a function that takes how much is read so far, and the total if it is known."""
     due = monotonic() + QUIET_SECONDS
     bar: Progress | None = None
     with ExitStack() as stack:
@@ -48,7 +49,7 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
         def update(done: int, total: int | None) -> None:
             nonlocal bar
             if bar is None and monotonic() >= due and sys.stderr.isatty():
-                bar = stack.enter_context(_bar())
+                bar = stack.enter_context(_bar(in_bytes))
                 bar.add_task(title, total=total)
             if bar is not None:
                 bar.update(bar.task_ids[0], completed=done, total=total)
@@ -56,13 +57,13 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
         yield update
 
 
-def _bar() -> "Progress":
+def _bar(in_bytes: bool) -> "Progress":
     from rich.console import Console
     from rich.progress import DownloadColumn, Progress
 
     return Progress(
         *Progress.get_default_columns(),
-        DownloadColumn(),
+        *[DownloadColumn()] * in_bytes,
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

@@ -19,6 +19,7 @@ class Read:
     """(name, time, value), with None for NaN."""
     identities: list = field(default_factory=list)
     labels: list = field(default_factory=list)
+    label_keys: list = field(default_factory=list)
     places: list = field(default_factory=list)
     rejects: list = field(default_factory=list)
     """(reason, line or offset)."""
@@ -32,6 +33,7 @@ class Read:
             read.readings += zip(batch.series.to_list(), times, values, strict=True)
             read.identities += map(batch.identify, range(len(batch)))
             read.labels += [] if batch.label is None else batch.label.tolist()
+            read.label_keys += [] if batch.label_key is None else batch.label_key.tolist()
             read.places += [_place(batch.locate(record)) for record in batch.record.tolist()]
             read.rejects += [(reject.reason, _place(reject.position)) for reject in batch.rejects]
             read.details += [reject.detail for reject in batch.rejects]

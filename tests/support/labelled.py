@@ -52,3 +52,16 @@ def confusion(flagged, label):
     flagged, label = np.asarray(flagged, bool), np.asarray(label, bool)
     cells = (flagged & label, flagged & ~label, ~flagged & label, ~flagged & ~label)
     return dict(zip(("tp", "fp", "fn", "tn"), (int(cell.sum()) for cell in cells), strict=True))
+
+
+def requests(count=6000, seed=0):
+    """A model's scores, two a second, of which one in ten is for a fraud."""
+    frame = two_classes(count - count // 10, count // 10, seed).sample(
+        fraction=1, shuffle=True, seed=seed
+    )
+    return frame.select(
+        time=int(START) + pl.int_range(count) // 2,
+        request_id=pl.format("r-{}", pl.int_range(count) + seed * count),
+        score=pl.col("value").round(4),
+        label="label",
+    )

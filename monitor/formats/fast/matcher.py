@@ -248,7 +248,7 @@ class _Lesson:
         closing = {self._scopes[at]: at for at, item in enumerate(self._items) if item}
         for reading in self._template.readings:
             row = reading.row
-            cells = (*row.time, *row.identity.values(), *row.values)
+            cells = (*row.time, *row.identity.values(), *row.values, row.label_key)
             own = [self._index[id(cell)] for cell in cells if id(cell) in self._index]
             scope = max((self._scopes[at] for at in own), default=0)
             at = self._index.get(id(row.values[reading.at]), -1)
@@ -300,6 +300,7 @@ class _Lesson:
             "value": DECLINED if is_own or reading.constant is not None else self._field(cell),
             "day": day,
             "time": time,
+            "label_key": DECLINED if row.label_key is None else self._field(row.label_key),
             "east": east or 0,
             "has_east": east is not None,
             "label": reading.label,

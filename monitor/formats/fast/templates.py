@@ -66,6 +66,8 @@ class Template:
         for cell in row.identity.values():
             if isinstance(cell, Hole) and cell.kind != Kind.PIN:
                 self._require(cell, Kind.NAME)
+        if not isinstance(row.label_key, Hole | None):
+            raise UnfitError
         label = converter.labels.parse(row.label) if converter.labels else UNKNOWN
         for at, cell in enumerate(row.values):
             if isinstance(cell, Hole) and at < row.inherited:

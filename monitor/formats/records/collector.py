@@ -29,18 +29,19 @@ class Readings(NamedTuple):
     value: Floats
     record: Integers
     label: NDArray[np.int8]
+    label_key: NDArray[np.uint64]
     names: pl.Series
     origin: Callable[[int], Origin]
     """Given the code of a name."""
 
     def head(self, count: int) -> "Readings":
         return Readings._make(
-            (*(column[:count].copy() for column in self[:6]), self.names, self.origin)
+            (*(column[:count].copy() for column in self[:-2]), self.names, self.origin)
         )
 
 
-COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8)
-_ROW = np.dtype("u4, f8, ?, i8, i1, i8")
+COLUMN_TYPES = (np.uint32, np.float64, np.bool_, np.float64, np.int64, np.int8, np.uint64)
+_ROW = np.dtype("u4, f8, ?, i8, i1, u8, i8")
 
 
 class Collector:
@@ -54,7 +55,7 @@ class Collector:
         self._first_codes: dict[tuple[str, int], int] = {}
         self._names: list[str] = []
         self._origins: list[Origin] = []
-        self._rows: list[tuple[int, float, bool, int, int, int]] = []
+        self._rows: list[tuple[int, float, bool, int, int, int, int]] = []
         self._channels: list[int] = []
         self._values: list[float] = []
 
@@ -72,6 +73,7 @@ class Collector:
         moment: Moment,
         number: int,
         label: int,
+        label_key: int,
     ) -> None:
         """Add the values of one row. `channels` says which of the `namings` goes with each."""
         entity = namings[0].entity(fields)
@@ -82,7 +84,7 @@ class Collector:
             first_code = self._first_codes[key] = len(self._names)
             self._names += [entity + naming.suffix for naming in namings]
             self._origins += [(naming, fields) for naming in namings]
-        self._rows.append((first_code, *moment, number, label, len(values)))
+        self._rows.append((first_code, *moment, number, label, label_key, len(values)))
         self._channels += channels
         self._values += values
 
@@ -94,7 +96,7 @@ class Collector:
         parts = [part for part in self.parts if len(part.code)]
         if self._rows or not parts:
             parts.append(self._added_readings())
-        code, time, local, value, record, label, names, origin = _merged(parts)
+        code, time, local, value, record, label, label_key, names, origin = _merged(parts)
         if self.settings.timezone != "UTC" and local.any():
             time[local] = to_utc(time[local], self.settings.timezone)
 
@@ -112,17 +114,19 @@ class Collector:
             identify=identify,
             rejects=self.rejects,
             label=label if self.settings.label else None,
+            label_key=label_key if self.settings.label_key else None,
         )
 
     def _added_readings(self) -> Readings:
         rows = np.array(self._rows, _ROW)
-        first_code, time, local, record, label = (
-            np.repeat(rows[f"f{i}"], rows["f5"]) for i in range(5)
+        first_code, time, local, record, label, key = (
+            np.repeat(rows[f"f{i}"], rows["f6"]) for i in range(6)
         )
         code = first_code + np.array(self._channels, np.uint32)
         names = pl.Series(self._names, dtype=pl.String)
         value = np.array(self._values, np.float64)
-        return Readings(code, time, local, value, record, label, names, self._origins.__getitem__)
+        origin = self._origins.__getitem__
+        return Readings(code, time, local, value, record, label, key, names, origin)
 
 
 def _merged(parts: Sequence[Readings]) -> Readings:
@@ -130,7 +134,7 @@ def _merged(parts: Sequence[Readings]) -> Readings:
         return parts[0]
     starts = np.cumsum([0, *(len(part.names) for part in parts)])
     recoded = [
-        (part.code + np.uint32(start), *part[1:6])
+        (part.code + np.uint32(start), *part[1:-2])
         for part, start in zip(parts, starts, strict=False)
     ]
     columns = [np.concatenate(column) for column in zip(*recoded, strict=True)]

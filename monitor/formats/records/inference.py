@@ -114,6 +114,10 @@ class Inference:
             _bad_values(plan, cells) if plan.flags else (),
             strays,
         )
+        if plan.columns.label_key:
+            row.label_key = cells[plan.columns.label_key[0]]
+        if not plan.columns.has_values:
+            row.bad = (0,)
         if plan.offset is not None:
             row.east = offset_of(pinned(cells[plan.offset]))
         if marking:
@@ -192,6 +196,7 @@ def _by_own_times(row: Row, plan: Plan, cells: Sequence[Cell]) -> list[Row]:
             row.units[at : at + 1],
             [0] * (at in row.bad),
             east=row.east,
+            label_key=row.label_key,
         )
         for at, time in enumerate(plan.own_times)
     ]

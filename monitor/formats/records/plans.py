@@ -89,6 +89,7 @@ class Planner:
         self._last: tuple[tuple[Path, ...], Plan] | None = None
         self._reconsidered: set[str] = set()
         chosen = repr((settings.time, settings.series, settings.value, settings.label, bool(file)))
+        chosen += settings.label_key or ""
         if self.conventions.chosen not in (None, chosen):
             self._forget(list(self.conventions.fields))
         self.conventions.chosen = chosen
@@ -258,9 +259,10 @@ class Planner:
         parts = {
             "time": roles.time,
             "series": series,
-            "value" if len(roles.values) == 1 else "values": roles.values,
+            "value" if len(roles.values) == 1 else "values": roles.values * columns.has_values,
             "quality": flags,
             "label": columns.label,
+            "label key": columns.label_key,
         }
         hint = "; if a text column names the series, give it as --series"
         doubt = not series and set(columns.having(known, "text")).difference(roles.time)

@@ -3,10 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple, get_args
 
-from monitor.config.reading import ReadSettings
+from monitor.config.reading import LABELS_ALONE, ReadSettings
 from monitor.formats import limits
 from monitor.formats.cells.conventions import Field, TimeRole
 from monitor.formats.limits import RecordError, quoted
@@ -51,10 +52,16 @@ class Columns:
         self.finds_time, self.finds_series = settings.time is None, not settings.series
         self.needs_value = not settings.count_records
         self.series = [] if is_none(settings.series) else _named(settings.series, names, "series")
-        self.values = _named(settings.value, names, "value")
+        self.has_values = settings.value != LABELS_ALONE
+        self.values = _named(settings.value, names, "value") if self.has_values else []
         self.time = _named(time_columns(settings.time, names), names, "time")
         self.label = self._label(settings.label)
-        self.given = {*self.series, *self.values, *self.time, *self.label}
+        self.values = self.values if self.has_values else self.label
+        self.label_key: list[int] = []
+        if settings.label_key:
+            with suppress(RecordError):  # A record without it is still a reading.
+                self.label_key = [find(settings.label_key, names, "label-key")]
+        self.given = {*self.series, *self.values, *self.time, *self.label, *self.label_key}
 
     def _label(self, wanted: str | None) -> list[int]:
         if wanted != "auto":

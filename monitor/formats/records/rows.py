@@ -66,6 +66,7 @@ class Row(msgspec.Struct, gc=False):
     """Whether the settings give the order of the values, rather than the record."""
     east: int | None = None
     """The offset from UTC in seconds that one of its fields gives."""
+    label_key: Cell = None
 
     def namings(self) -> Sequence[Naming]:
         return namings_for(tuple(self.identity), self.channels, self.alone, self.head)
@@ -76,6 +77,12 @@ def name_text(cell: Cell) -> str:
         text = cell.replace("\u00a0", " ").strip(" \t\r\n\0")
         return text if text.isascii() else unicodedata.normalize("NFC", text)
     return "" if cell is None else str(cell).lower()
+
+
+def _hashed(label_key: Cell) -> int:
+    from monitor.formats.cells.label_keys import key_of  # It loads numba.
+
+    return key_of(name_text(label_key))
 
 
 def read_moment(cells: Sequence[Cell], times: Times, east: int | None = None) -> Moment:
@@ -140,7 +147,8 @@ class Converter:
                 raise RecordError("series", "the series' name is empty")
             moment = read_moment(row.time, self.times, row.east)
             label = self.labels.parse(row.label) if self.labels else UNKNOWN
-            out.add(fields, row.namings(), kept, values, moment, number, label)
+            key = 0 if row.label_key is None else _hashed(row.label_key)
+            out.add(fields, row.namings(), kept, values, moment, number, label, key)
             self.conventions.has_readings = True
         # A row with nothing to save is one bad record, however many cells it has.
         for (reason, detail), channel in faults if values else faults[:1]:

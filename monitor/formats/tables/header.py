@@ -72,7 +72,13 @@ class HeaderSearch:
         self.given = settings.separator or ("\t" if tabs else None)
         self.decimal = settings.decimal
         self.header = settings.header
-        named = (settings.time, settings.label, *settings.series, *settings.value)
+        named = (
+            settings.time,
+            settings.label,
+            settings.label_key,
+            *settings.series,
+            *settings.value,
+        )
         self.named = {keyword(name) for name in named if name and not name.isdigit()}
         self.above: list[_Line] = []
         self.unheaded: list[tuple[_Line, str]] = []

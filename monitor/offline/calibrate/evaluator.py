@@ -1,13 +1,14 @@
 """Trying plans on labelled data, by running the real detector under the model to be saved."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from monitor.config import Settings
 from monitor.config.policy import Policy
-from monitor.core.batch import ANOMALOUS, NORMAL
+from monitor.core.batch import ANOMALOUS, NORMAL, Batch
 from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.detect.engine import Engine
@@ -17,8 +18,9 @@ from monitor.offline.calibrate.draft import Draft, Plan
 from monitor.offline.calibrate.figures import Scorecard
 from monitor.offline.calibrate.recording import Recording, Trial
 from monitor.offline.calibrate.truth import Flags, Truth
+from monitor.offline.label_join import open_labels
 from monitor.offline.label_ranges import LabelRanges
-from monitor.offline.stream import detect
+from monitor.offline.stream import detect, read
 from monitor.pipeline.tally import Tally
 
 
@@ -26,9 +28,15 @@ class Evaluator:
     def __init__(self, settings: Settings, inputs: Sequence[str], start: Model) -> None:
         self.settings, self.tally = settings, Tally()
         self.draft = Draft(settings, start)
-        self.recording = _record(self.draft.uncalibrated(), inputs, self.tally)
+        check_detectors(policy := self.draft.uncalibrated())
+        ranges, self.join = open_labels(settings)
+        batches = (self.join.read if self.join else partial(read, settings))(inputs, "Scoring")
+        self.recording = _record(policy, batches, ranges, self.tally)
         truth = self.truth = self.recording.truth
-        self.by: By = settings.calibration.by or ("incident" if truth.timed else "row")
+        self.per_request = bool(settings.reading.label_key)
+        """Each reading is a case of its own, so runs of them are no incidents."""
+        usual: By = "incident" if truth.timed and not self.per_request else "row"
+        self.by = settings.calibration.by or usual
         self.held_out, self.stratified = _held_out(truth, self.by)
         self.detectors = {
             series: self.recording.profiles[series].detector
@@ -52,15 +60,11 @@ class Evaluator:
         return Scorecard(self.recording, trial, self.truth.known if part is None else part)
 
 
-def _record(policy: Policy, inputs: Sequence[str], tally: Tally) -> Recording:
-    settings = policy.settings
-    check_detectors(policy)
-    path = settings.calibration.label_ranges
-    ranges = LabelRanges.read(path, settings.reading) if path else None
+def _record(
+    policy: Policy, batches: Iterable[Batch], ranges: LabelRanges | None, tally: Tally
+) -> Recording:
     engine = Engine(policy)
-    recording = Recording(
-        engine, detect(engine, inputs, tally, "Scoring", with_alerts=False), ranges
-    )
+    recording = Recording(engine, detect(engine, batches, tally, with_alerts=False), ranges)
     if not recording.truth.known.any():
         raise InputError(
             f"none of the {recording.unscored:,} labelled rows could be scored, as a series needs "

@@ -11,6 +11,7 @@ from monitor.offline.calibrate.curve import Curve, auc
 from monitor.offline.calibrate.evidence import incident_evidence, row_evidence
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.study import Study
+from monitor.offline.label_join import JoinCounts
 
 
 class Comparison(msgspec.Struct):
@@ -47,6 +48,8 @@ class Summary(Figures, kw_only=True):
     best: dict[str, dict[str, float]]
     """The highest row F1 and incident F1 that any pooled threshold reaches, and where."""
     rows: dict[str, int]
+    joined: JoinCounts | None
+    per_request: bool
     all_data: Comparison
     """`new` is the model as saved, with the series' own thresholds."""
     held_out: HeldOut
@@ -54,6 +57,10 @@ class Summary(Figures, kw_only=True):
     written: bool = False
     refused: bool = False
     verdict: str = ""
+
+    @property
+    def has_incidents(self) -> bool:
+        return self.by == "incident" or not self.per_request
 
     def as_json(self) -> bytes:
         fields: dict[str, Any] = msgspec.to_builtins(self)
@@ -95,6 +102,8 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
         old_threshold=old and float(np.median(old.thresholds[study.pool])),
         best={by: curve.best()._asdict() for by, curve in curves.items()},
         rows=_row_counts(study),
+        joined=study.join.counts if study.join else None,
+        per_request=study.per_request,
         all_data=Comparison(old_all.total() if old_all else None, new_all.total()),
         held_out=HeldOut(
             old_later.total() if old_later else None,

@@ -36,8 +36,9 @@ def headline(summary: Summary) -> str:
         f"unscored\nPooled threshold for {summary.detector}, by {summary.by} F1: "
         f"{_number(summary.threshold)}{was}\n"
         f"  row F1 {summary.f1:.4f} (the best is {row['f1']:.4f}, at {_number(row['threshold'])}), "
-        f"AUC {_number(summary.auc, 4)}\n"
-        f"  incident F1 {summary.incident.f1:.4f} "
+        f"AUC {_number(summary.auc, 4)}"
+    ) + summary.has_incidents * (
+        f"\n  incident F1 {summary.incident.f1:.4f} "
         f"(the best is {incident['f1']:.4f}, at {_number(incident['threshold'])})"
     )
 
@@ -46,11 +47,9 @@ def comparison_table(summary: Summary) -> Table:
     held_out, everything = summary.held_out, summary.all_data
     columns = (held_out.old, held_out.new, everything.old, everything.new)
     # A sample of rows holds no whole incident.
-    measures, part = (
-        (_OF_ROWS | _OF_INCIDENTS, "The last third of each series")
-        if held_out.part == "later"
-        else (_OF_ROWS, "Every third row of each class")
-    )
+    is_later = held_out.part == "later"
+    measures = _OF_ROWS | (_OF_INCIDENTS if is_later and summary.has_incidents else {})
+    part = "The last third of each series" if is_later else "Every third row of each class"
     return Table(
         "Old against new",
         ("", "Held out: old", "Held out: new", "All data: old", "All data: new"),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -139,10 +139,14 @@ def interleave(backlogs: Sequence[Backlog], counts: Sequence[int]) -> Batch:
         part, readings = parts[index]
         return part.batch.identify(readings.start + row - firsts[index])
 
+    def column(name: str) -> Any:
+        if getattr(parts[0][0].batch, name) is None:
+            return None
+        return np.concatenate([getattr(part.batch, name)[at] for part, at in parts])[rows]
+
     return Batch(
         names=pl.concat([part.batch.series[at] for part, at in parts]).gather(rows),
-        time=np.concatenate([part.batch.time[at] for part, at in parts])[rows],
-        value=np.concatenate([part.batch.value[at] for part, at in parts])[rows],
+        **{name: column(name) for name in ("time", "value", "label", "label_key")},
         record=record[rows],
         locate=origins,
         identify=identify,

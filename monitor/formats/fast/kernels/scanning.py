@@ -6,8 +6,9 @@ from numpy.typing import NDArray
 from monitor.core.batch import Floats, Integers
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.text import RESERVED
+from monitor.formats.cells.label_keys import hash_key, whole_number_end
 from monitor.formats.fast.kernels.cells import QUOTE
-from monitor.formats.fast.kernels.numbers import WORD
+from monitor.formats.fast.kernels.numbers import JSON, WORD
 from monitor.formats.fast.kernels.tables import DECLINED, PADDING
 from monitor.formats.fast.kernels.walking import CLOSE, NEWLINE, RETURN, is_line_end, walk
 from monitor.formats.fast.kernels.words import GOLDEN, SPACE, Bytes, at, byte_set, find_slot
@@ -17,6 +18,7 @@ BORDER = 0xFF
 """Goes on each side of a field's text in a name. UTF-8 never holds this byte."""
 _RESERVED = byte_set(RESERVED)
 _BACKSLASH = ord("\\")
+_DIGITS_OF_A_FLOAT = 16
 
 
 @inline
@@ -90,6 +92,7 @@ def _sort(
     local: NDArray[np.bool_],
     value: Floats,
     label: NDArray[np.int8],
+    label_key: NDArray[np.uint64],
 ) -> None:
     """By insertion, since the readings of a line are nearly in order."""
     for start in range(first + 1, end):
@@ -101,6 +104,7 @@ def _sort(
             local[row - 1], local[row] = local[row], local[row - 1]
             value[row - 1], value[row] = value[row], value[row - 1]
             label[row - 1], label[row] = label[row], label[row - 1]
+            label_key[row - 1], label_key[row] = label_key[row], label_key[row - 1]
             row -= 1
 
 
@@ -114,6 +118,20 @@ def _moment(output: Record, cells: Records, scopes: Records, scope: int) -> tupl
         seconds, local = seconds + _find(cells, scopes, scope, output.day).number, clock.local
     seconds += clock.fraction
     return (seconds - output.east, False) if local and output.has_east else (seconds, bool(local))
+
+
+@rarely
+def _read_key(text: Bytes, cell: Record, grammar: int) -> tuple[np.uint64, bool]:
+    """Its hash, and whether Python would spell it as it is written."""
+    start, end = int(np.int64(cell.start)), int(np.int64(cell.end))
+    is_plain = end == start or at(text, end - 1) != SPACE
+    if grammar >= JSON:
+        digits = whole_number_end(text, start, end)
+        is_plain = digits == end or (digits > 0 and end - start < _DIGITS_OF_A_FLOAT)
+    for place in range(start, end):
+        byte = at(text, place)
+        is_plain &= SPACE <= byte < 0x80 and byte != _BACKSLASH and byte != QUOTE
+    return hash_key(text, start, end), is_plain
 
 
 @inline
@@ -149,6 +167,7 @@ def scan(
     value: Floats,
     record: Integers,
     label: NDArray[np.int8],
+    label_key: NDArray[np.uint64],
 ) -> None:
     """Read records from the cursor on, until the text ends or one of the results is full.
 
@@ -214,12 +233,17 @@ def scan(
                     value[out] = _find(cells, scopes, cell.scope, output.value).number
                 time[out], local[out] = _moment(output, cells, scopes, cell.scope)
                 code[out], label[out] = slot.entry - 1, output.label
+                label_key[out] = 0
+                if output.label_key != DECLINED:
+                    own = _find(cells, scopes, cell.scope, output.label_key)
+                    label_key[out], is_plain = _read_key(text, own, edges[own.edge].grammar)
+                    fits &= is_plain
                 record[out] = order = (np.int64(cell.scope) << 32) + output.rank
                 is_sorted, latest, row = is_sorted and order >= latest, order, row + 1
 
         if end != DECLINED and fits and row > count:
             if not is_sorted:
-                _sort(count, row, record, code, time, local, value, label)
+                _sort(count, row, record, code, time, local, value, label, label_key)
             while count < row:
                 record[np.uint64(count)], count = number, count + 1
         else:

@@ -50,12 +50,12 @@ FIELD = _struct(i8="scope line")
 OUTPUT = _struct(
     u8="salt",
     f8="constant east",
-    i4="naming value day time rank following",
+    i4="naming value day time label_key rank following",
     i1="label",
     u1="is_constant has_east",
 )
-"""A reading that an item gives. `value`, `day` and `time` are fields, or -1; with no `value`, it is
-the item's own. `following` is the item's next output, or 0."""
+"""A reading that an item gives. `value`, `day`, `time` and `label_key` are fields, or -1; with no
+`value`, it is the item's own. `following` is the item's next output, or 0."""
 
 NAMING = _struct(i4="first_piece end_piece", u1="has_labels")
 

@@ -44,6 +44,10 @@ _LEADING_COLUMNS = 4
 def find_keys(case: Case) -> None:
     columns, known, sample = case.columns, case.known, case.sample
     _drop_quantities(case)
+    for index in columns.label_key:
+        own = name_text(case.first.get(columns.keys[index]))
+        if own and own == name_text(case.first.get(MESSAGE_KEY)):
+            known[MESSAGE_KEY] = Field("unused")
     series = choose_series(columns, known)
     if not (candidates := _candidates(case, series)):
         return
