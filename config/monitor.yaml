@@ -51,6 +51,7 @@
 #header: true                            # e.g.; whether the first row names the columns
 #decimal: comma                          # e.g.; decides 1,234
 #encoding: cp1252                        # e.g.
+#states: [mode]                          # e.g.; channels that hold words; `when` adds its own
 #schema_registry: http://localhost:8081  # e.g.
 #count_records: true                     # e.g.; take records with no number. A window turns it on
 #since: 14d                              # e.g.; or a time. For fit, score, calibrate, replay, and run on Prometheus

@@ -1,5 +1,6 @@
 """The detectors in Python: for arrays, and one reading at a time as river expects."""
 
+import logging
 import math
 from collections.abc import Mapping
 from copy import deepcopy
@@ -20,9 +21,12 @@ from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.detect.dry_run import DryRun
 from monitor.detect.engine import Engine
-from monitor.offline.arrays import ONLY_SERIES, to_batch, to_second
+from monitor.offline.arrays import ONLY_SERIES, as_given, to_batch, to_second
 from monitor.pipeline.input_warnings import warn_of_missing_fits
+from monitor.stages.conditions.stage import Conditions
 from monitor.state.model_file import load_policy, save_model
+
+log = logging.getLogger(__name__)
 
 _ONLY_NAMES = (ONLY_SERIES,)
 _Tried = tuple[tuple[Any, ...], tuple[Any, ...], Any]
@@ -77,6 +81,8 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._dry_runs: dict[tuple[Any, ...], DryRun]
         self._tried: _Tried | None
         self._tried_score = 0.0
+        self._has_warned: bool
+        self._has_conditions: bool
         self._current: DryRun | None
         self._start(load_policy(self._settings))
 
@@ -97,11 +103,18 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         self._current = None
         batch = to_batch(values, times, series)
         self._meet(batch, named=series is not None)
-        staged, rows, _, alerts, rejects, _ = self._engine.process(batch)
+        outcome = self._engine.process(batch, is_last=True)
+        staged, rows, _, alerts, rejects, _ = outcome
         if rejects := [each for each in rejects if each.reason not in ("late", "ahead")]:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
+        for problem in [] if self._has_warned else self._engine.problems():
+            self._has_warned = True
+            log.warning(problem)
         records = int(batch.record[-1]) + 1 if len(batch) else 0
-        if len(rows) > records and len(staged) == len(batch):
+        is_aligned = len(staged) == len(batch)
+        if self._has_conditions and not self._settings.detection.windows:
+            rows, is_aligned = as_given(batch, outcome, self._engine.policy.detector), True
+        if len(rows) > records and is_aligned:
             rows = rows.reshape(records, -1)
         columns: dict[str, Any] = {name: rows[name].copy() for name in Results._fields[:-1]}
         if not self._settings.detection.windows:
@@ -145,7 +158,9 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
     def _start(self, policy: Policy) -> None:
         self._engine = Engine(policy)
         self._dry_runs, self._tried, self._current = {}, None, None
+        self._has_warned = False
         self._has_stages = bool(self._engine.stages)
+        self._has_conditions = Conditions.is_wanted(policy)
 
     def _meet(self, batch: Batch, named: bool) -> None:
         """At first use, a lone column takes a fit that was made on bare values."""

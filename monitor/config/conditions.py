@@ -3,11 +3,14 @@
 import math
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 Range = tuple[float, float]
 """Both ends are included."""
+
+SEPARATOR = re.compile(r"[./:_\- ]")
+"""Between the parts of a name."""
 
 _SWITCHES = dict.fromkeys(("true", "yes", "on"), 1.0) | dict.fromkeys(("false", "no", "off"), 0.0)
 _COMPARISON = re.compile(r"(<=|>=|!=|<|>|==?|)\s*(.*)", re.DOTALL)
@@ -17,6 +20,14 @@ _FIRST_CODE = 1 << 40
 def state_code(text: str) -> float:
     """The number that stands for a state such as `RUN`, whatever its case."""
     return float(_FIRST_CODE + zlib.crc32(text.strip().casefold().encode()))
+
+
+def names_state(name: str, channels: Iterable[str]) -> bool:
+    """Whether a name is one of the channels, or ends in one as `pump-7.mode` and `p7_mode` do."""
+    return any(
+        name == each or (name.endswith(each) and SEPARATOR.match(name[-len(each) - 1]))
+        for each in channels
+    )
 
 
 def ranges(wanted: object) -> list[Range]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from monitor.config.conditions import ranges
+from monitor.config.conditions import has_words, ranges
 from monitor.config.section import Duration, Section
 from monitor.config.windows import DEFAULT_STATS, check_windows
 
@@ -93,6 +93,8 @@ class Judging(Section, frozen=True, kw_only=True):
         if self.warn_before and not 1 <= self.warn_before <= LONGEST_WARNING:
             raise ValueError("warn_before must be between 1s and 90d, or 0 for no forecast")
         for channel, wanted in (self.when or {}).items():
+            if not channel.strip():
+                raise ValueError("when needs the name of a channel, as in {running: 1}")
             try:
                 ranges(wanted)
             except ValueError as error:
@@ -143,3 +145,9 @@ class DetectSettings(Judging, frozen=True, kw_only=True):
         """All that a window may have."""
         named = (name for each in (self, *self.rules) for name in each.stats or ())
         return list(dict.fromkeys([*DEFAULT_STATS, *named]))
+
+    @property
+    def worded_states(self) -> set[str]:
+        """The channels that some `when` compares with a word."""
+        clauses = (clause for each in (self, *self.rules) for clause in (each.when or {}).items())
+        return {channel for channel, wanted in clauses if has_words(wanted)}

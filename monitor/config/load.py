@@ -83,6 +83,9 @@ def load_settings(
     }
     if sections["detection"].windows and "count_records" not in merged:
         sections["reading"] = msgspec.structs.replace(sections["reading"], count_records=True)
+    if states := sections["detection"].worded_states:
+        states = tuple(sorted({*states, *sections["reading"].states}))
+        sections["reading"] = msgspec.structs.replace(sections["reading"], states=states)
     settings = Settings(**sections, overrides=frozenset({*variables, *flags}))
     try:
         ZoneInfo(settings.reading.timezone)

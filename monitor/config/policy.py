@@ -222,7 +222,7 @@ def same_scale(one: str, other: str) -> bool:
 class Matcher:
     def __init__(self, match: str, where: dict[str, str]) -> None:
         self._name = glob(match)
-        self._labels = {_as_read(label): glob(text) for label, text in where.items()}
+        self._labels = {as_read(label): glob(text) for label, text in where.items()}
 
     def fits(self, name: str, labels: dict[str, str]) -> bool:
         return bool(self._name.match(name)) and all(
@@ -233,10 +233,10 @@ class Matcher:
 
 def glob(pattern: str) -> re.Pattern[str]:
     # A name such as `Flow [l/min]` must match itself, so brackets are plain text.
-    return re.compile(translate(_as_read(pattern).replace("[", "[[]")))
+    return re.compile(translate(as_read(pattern).replace("[", "[[]")))
 
 
-def _as_read(text: str) -> str:
+def as_read(text: str) -> str:
     """Spell typed text as the formats spell names."""
     return unicodedata.normalize("NFC", text.replace("\u00a0", " ")).strip()
 

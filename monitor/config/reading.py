@@ -29,6 +29,8 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     encoding: str | None = None
     count_records: bool = False
     """A record with no number is a reading of `records` whose value is missing."""
+    states: tuple[str, ...] = ()
+    """The channels whose values may be words, such as `RUN`. A `when` adds those it compares so."""
     schema_registry: str | None = None
     """A URL, which may hold a password, so never print it."""
 

@@ -111,7 +111,7 @@ class Engine(EngineView):
     def keep_history(self, ring_bytes: int = RING_BYTES) -> None:
         self.recorder = Recorder(self._catalog, self._announced(), ring_bytes, self._is_migrated)
 
-    def process(self, batch: Batch, with_alerts: bool = True) -> Outcome:
+    def process(self, batch: Batch, with_alerts: bool = True, is_last: bool = False) -> Outcome:
         """Put input through the stages, and score and learn what they give."""
         if batch.poll:
             return self._process_poll(batch, batch.poll)
@@ -121,7 +121,18 @@ class Engine(EngineView):
             self._repeat()
             batch = part_of(batch, count)
         self.journal.readings += len(batch)
-        return self.detect(self.stages.process(batch), with_alerts)._replace(read=batch)
+        return self.detect(self.stages.process(batch, is_last), with_alerts)._replace(read=batch)
+
+    def process_all(self, batches: Iterable[Batch], with_alerts: bool = True) -> Iterator[Outcome]:
+        """The rest of an input that no later run continues, and what the stages then hold."""
+        for batch in batches:
+            yield self.process(batch, with_alerts)
+        if self.stages:
+            last = self.process(Batch.of([], None, np.empty(0)), with_alerts, is_last=True)
+            yield from [last] * bool(len(last.batch))
+
+    def problems(self) -> list[str]:
+        return self.stages.problems()
 
     def begin_replay(self, entries: list[Entry]) -> None:
         """Give a restored engine its stored journal, which `process` then repeats in its place."""

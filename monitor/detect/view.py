@@ -89,6 +89,10 @@ class EngineView:
         """The slot of each incident that is open."""
         return [opened.slot for opened in self._announced()]
 
+    def problems(self) -> list[str]:
+        """Why some series are not being judged."""
+        return []
+
     def explain(self, name: str) -> dict[str, Any]:
         """A series' model and settings, and why its last reading did or did not alert."""
         slot = self._slot(name)

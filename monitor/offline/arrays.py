@@ -8,6 +8,9 @@ import numpy as np
 import polars as pl
 
 from monitor.core.batch import Batch, Floats, Identity
+from monitor.core.jit import Records
+from monitor.detect.engine import Outcome
+from monitor.detect.scorer import is_multivariate
 
 ONLY_SERIES = "value"
 WHOLE_RECORD = "all"
@@ -44,6 +47,26 @@ def to_batch(values: Any, times: Any = None, series: Any = None) -> Batch:
         locate=lambda number: {"index": number},
         identify=lambda at: Identity({}, entities[at // width], columns[at % width]),
     )
+
+
+def as_given(batch: Batch, outcome: Outcome, detector: str) -> Records:
+    """The rows in the order of the input, with blank ones for what conditions left out."""
+    staged, rows = outcome.batch, outcome.rows
+    readings = np.arange(len(staged)) if outcome.readings is None else outcome.readings
+    given = pl.DataFrame({"record": batch.record, "name": batch.series}).with_row_index()
+    scored = pl.DataFrame({"record": staged.record, "name": staged.series})[readings]
+    found = scored.join(given, ["record", "name"], "left", maintain_order="left")
+    places = found["index"].to_numpy().astype(np.int64)
+    if is_multivariate(detector):
+        absent = ~np.isin(batch.record, batch.record[places])
+        absent[1:] &= batch.record[1:] != batch.record[:-1]
+    else:
+        absent = np.bincount(places, minlength=len(batch)) == 0
+    blanks = np.zeros(np.count_nonzero(absent), rows.dtype)
+    for field in ("expected", "low", "high", "score", "threshold"):
+        blanks[field] = np.nan
+    order = np.argsort(np.append(places, np.flatnonzero(absent)), kind="stable")
+    return np.concatenate([rows, blanks], dtype=rows.dtype)[order]
 
 
 def _as_table(values: Any) -> tuple[list[str], Floats]:

@@ -30,8 +30,7 @@ def detect(
     engine: Engine, batches: Iterable[Batch], tally: Tally, with_alerts: bool = True
 ) -> Iterator[Outcome]:
     """Run the batches through the engine. Fail at their end if they held no reading."""
-    for batch in batches:
-        outcome = engine.process(batch, with_alerts)
+    for outcome in engine.process_all(batches, with_alerts):
         tally.scored(engine, outcome, 0.0)
         tally.committed(outcome.alerts, outcome.rejects, 0.0)
         if len(outcome.rows):

@@ -89,6 +89,10 @@ class Pipeline:
             held.output.alerts.extend(held.timers.release(status.caught_up))
         if self._backend.endless:
             self._keep_up(status)
+        elif status.finished and not self._shards.policy.settings.running.is_feed:
+            for held in self._held.values():
+                for outcome in held.engine.process_all([]):
+                    self._take(held, outcome, 0.0)
         self._note_pace(status)
         if self._can_step():
             self._commit(checkpoint=False)

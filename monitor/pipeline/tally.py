@@ -55,6 +55,7 @@ class Tally(Listener):
         self._has_values, self._windowed = False, 0
         self._admitted: WeakKeyDictionary[EngineView, int] = WeakKeyDictionary()
         self._problems: list[str] | None = []
+        self._unjudged: WeakKeyDictionary[EngineView, list[str]] = WeakKeyDictionary()
         self._uncommitted: WeakKeyDictionary[EngineView, Integers] = WeakKeyDictionary()
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
@@ -63,6 +64,7 @@ class Tally(Listener):
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
         self._input_warnings.inspect(engine, outcome.batch, rows)
+        self._note_unjudged(engine)
         if (read := outcome.read) is not None:
             accepted = len(read) + len(read.rejects) - len(outcome.rejects)
             self._accept(read, max(accepted, 0))
@@ -71,6 +73,12 @@ class Tally(Listener):
             admitted = engine.admitted - self._admitted.get(engine, 0)
             self._admitted[engine] = engine.admitted
             self._churn.note(rows, admitted, engine.names[int(rows["subject"][-1])])
+
+    def _note_unjudged(self, engine: EngineView) -> None:
+        problems, before = engine.problems(), self._unjudged.get(engine)
+        self._unjudged[engine] = problems
+        for problem in () if before else problems:
+            self._warn(problem)
 
     def count_unscored(self, batch: Batch) -> None:
         """For a job that only passes readings on."""
@@ -90,6 +98,7 @@ class Tally(Listener):
         if self._problems is None:
             self._problems = self._find_problems(status.caught_up)
         status.problems += self._problems or []
+        status.problems += next(filter(None, self._unjudged.values()), [])
 
     def _find_problems(self, caught_up: bool) -> list[str]:
         found = {}
@@ -107,6 +116,7 @@ class Tally(Listener):
         return list(found.values())
 
     def discarded(self, engine: EngineView) -> None:
+        self._unjudged.pop(engine, None)
         if engine in self._uncommitted:
             self._add(*(-self._uncommitted.pop(engine)).tolist())
 

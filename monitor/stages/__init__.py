@@ -9,7 +9,10 @@ from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity
 from monitor.core.model import Model
 
-STAGES = {"windows": "monitor.stages.windows.stage:Windows"}
+STAGES = {
+    "conditions": "monitor.stages.conditions.stage:Conditions",
+    "windows": "monitor.stages.windows.stage:Windows",
+}
 """Each stage's class, as `module:Class`, in the order in which they run. The names are stored."""
 
 MOST_STAGES = 16
@@ -60,6 +63,14 @@ class Stage:
         """The batch comes without rejects. Any that are returned are added to the input's."""
         raise NotImplementedError
 
+    def finish(self, batch: Batch) -> Batch:
+        """`process`, for the last batch of an input that no later run continues."""
+        return self.process(batch)
+
+    def problems(self) -> list[str]:
+        """What keeps it from doing its job, for the log, health checks and `check`."""
+        return []
+
     def idle(self, seconds: float) -> Batch | None:
         """What to give, if anything, now that a live feed has been quiet for so long."""
         return None
@@ -95,10 +106,13 @@ class Stages:
                 self._start(name).adopt(policy)
         return len(self._running) > before
 
-    def process(self, batch: Batch) -> Batch:
+    def process(self, batch: Batch, is_last: bool = False) -> Batch:
         for stage in self._running.values():
-            batch = _through(stage, batch)
+            batch = _through(stage, batch, is_last)
         return batch
+
+    def problems(self) -> list[str]:
+        return [problem for stage in self._running.values() for problem in stage.problems()]
 
     def idle(self, seconds: float) -> Batch | None:
         """One stage speaks at a time. The loop asks again within a second."""
@@ -163,8 +177,8 @@ def _wanted(policy: Policy) -> list[type[Stage]]:
     return [stage for stage in map(resolve_name, STAGES.values()) if stage.is_wanted(policy)]
 
 
-def _through(stage: Stage, batch: Batch) -> Batch:
-    given = stage.process(replace(batch, rejects=[]))
+def _through(stage: Stage, batch: Batch, is_last: bool = False) -> Batch:
+    given = (stage.finish if is_last else stage.process)(replace(batch, rejects=[]))
     return replace(given, rejects=batch.rejects + given.rejects)
 
 

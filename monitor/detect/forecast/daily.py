@@ -46,12 +46,13 @@ def wait_by_days(slow: Record, days: int, longest: float, blocks: Floats, spare:
     growth = _median(spare, days)
     if growth <= 0:
         return math.inf
-    before = peak(slow, 0)
+    before, (ceiling, rise) = peak(slow, 0), _envelope(slow, days, spare)
     for ahead in range(1, math.ceil(longest / slow.width) + 1):
         whole, part = (ahead - 1) // day, (ahead - 1) % day + 1
         for back in range(1, days + 1):
             insert(spare, back - 1, peak(slow, back * day - part) + shifts[back])
         level = _median(spare, days) + whole * growth
+        level = min(level, ceiling + 1.5 * (whole + 1) * rise)
         if level > 0:
             if trend.has_stalled(slow, 2 * day, growth / DAY):
                 return math.inf
@@ -60,6 +61,21 @@ def wait_by_days(slow: Record, days: int, longest: float, blocks: Floats, spare:
             return float(ahead - level / (level - min(before, 0.0))) * float(slow.width)
         before = level
     return math.inf
+
+
+@inline
+def _envelope(slow: Record, days: int, spare: Floats) -> tuple[float, float]:
+    """The last day's peak and its daily rise. They bound the paths, unless it is at a new high.
+
+    A sawtooth whose period nearly divides a day seems to grow daily, but its peaks do not.
+    """
+    day = round(DAY / slow.width)
+    for back in range(days - 1):
+        newer = trend.highest(slow, back * day, (back + 1) * day)
+        insert(spare, back, newer - trend.highest(slow, (back + 1) * day, (back + 2) * day))
+    if peak(slow, 0) > trend.highest(slow, ANCHOR, day + ANCHOR):
+        return math.inf, 0.0
+    return trend.highest(slow, 0, day), max(spare[(days - 1) // 2], 0.0)
 
 
 @rarely

@@ -112,7 +112,7 @@ def _slow_wait(own: Record, gap: float, blocks: Floats, spare: Floats) -> float:
 def _wait(own: Record, gap: float, blocks: Floats, spare: Floats) -> float:
     """Seconds to the limit, or infinity."""
     fast, slow = own.fast, own.slow
-    wait = max(own.wait - (own.latest - slow.bucket * slow.width), 0.0)
+    wait = max(own.wait - (own.latest - slow.bucket * slow.width), fast.width)
     wait = min(wait, _soonest(own, fast, gap, 0.99 * slow.width, -1, blocks, spare))
     # Until it has shown a whole day, a long rise may be the first half of a cycle.
     age = max(fast.count * fast.width, slow.count * slow.width)

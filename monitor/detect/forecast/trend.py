@@ -16,8 +16,8 @@ STEPS, FEWEST_STEPS = 7, 4
 """From one block's peak to the next."""
 REACH = 4.0
 """A trend is extended by at most this many times its length."""
-SIGNIFICANT = 6.0
-"""Standard errors of the mean step."""
+SIGNIFICANT, SIGNIFICANT_FOR_DAYS = 6.0, 2.5
+"""Standard errors of the mean step. Long blocks give chance fewer tries."""
 
 
 @rarely
@@ -31,13 +31,14 @@ def wait_by_trend(
     _fill(history, size, count + 1, blocks)
     step, error = _mean_step(blocks, count, steps)
     slack = 2.0 if is_warning else 1.0
-    if not step > SIGNIFICANT / slack * error or blocks[0] - blocks[2] < 0.5 * step:
+    needed = SIGNIFICANT if seconds < DAY / 2 else SIGNIFICANT_FOR_DAYS
+    if not step > needed / slack * error or blocks[0] - blocks[2] < 0.5 * step:
         return math.inf, 0.0
     if blocks[0] - blocks[count] < 0.7 * count * step:  # What was left out was a fall.
         return math.inf, 0.0
     # A burst does not count as the level, but a step that has held for a whole block does.
     level = max(min(blocks[0], blocks[1] + 1.5 * step), _lowest(history, 0, size))
-    wait, slope = max(-level / step, 0.0) * seconds, step / seconds
+    wait, slope = max(-level / step, 0.125) * seconds, step / seconds
     has_dropped = peak(history, 0) < _lowest(history, size, 3 * size) - step
     if has_dropped or wait > REACH * slack * count * seconds:
         return math.inf, 0.0
@@ -68,10 +69,11 @@ def will_turn(history: Record, size: int, count: int, step: float, blocks: Float
     is_higher = blocks[0] > top + 1.5 * min(scatter, fall) + max(step, 0.15 * -top)
     if is_higher or one + max(min(one - two, two - three), 0.0) > 0:
         return False
-    fastest = -math.inf if newest < length - count else math.inf
-    for age in range(newest, length - count):
-        fastest = max(fastest, blocks[age] - blocks[age + count])
-    return fastest > 0.5 * count * step
+    lag = max(count // 3, 1)
+    fastest = -math.inf if newest < length - lag else math.inf
+    for age in range(newest, length - lag):
+        fastest = max(fastest, blocks[age] - blocks[age + lag])
+    return fastest > 0.5 * lag * step
 
 
 @inline

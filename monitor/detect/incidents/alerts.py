@@ -136,8 +136,9 @@ class AlertBuilder:
             measures |= {"low": _finite(profile.min), "high": _finite(profile.max)}
         elif event.kind == FORECAST:
             limit, wait = event.peak, wording.span(max(event.peak_score, 1.0))
+            now = wording.number(row["value"], 4)
             verb = "pass" if limit == profile.max else "fall below"
-            finding = f"will {verb} {limit:.10g} in about {wait}, from {row['value']:.4g} now"
+            finding = f"will {verb} {limit:.10g} in about {wait}, from {now} now"
             measures = _NO_MEASURES | {"value": row["value"]}
             measures |= {"low": _finite(profile.min), "high": _finite(profile.max)}
         else:

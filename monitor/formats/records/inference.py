@@ -141,6 +141,8 @@ class Inference:
 
     def _mark(self, plan: Plan, cells: Sequence[Cell]) -> None:
         columns = plan.columns
+        for index in columns.states:
+            pinned(cells[index])
         # A line that would change a field's role must come back to `_watch`.
         for index, field in plan.watched:
             if isinstance(hole := cells[index], Hole) and hole.kind is None:

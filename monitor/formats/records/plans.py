@@ -173,7 +173,7 @@ class Planner:
         fields = [known.get(key, Field("series")) for key in columns.keys]
         flags = columns.having(known, "flag")
         owned = {key: [i] for i in columns.having(known, *TIME_ROLES) for key in fields[i].of}
-        units = [known[key].units for key in keys]
+        units = [fields[index].units for index in values]
         texts = columns.having(known, "text") if roles.time else []
         offsets = [i for i in texts if keyword(columns.leaves[i]) in OFFSET_NAMES][:1]
         if values:

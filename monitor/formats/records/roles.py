@@ -7,6 +7,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple, get_args
 
+from monitor.config.conditions import names_state
 from monitor.config.reading import LABELS_ALONE, ReadSettings
 from monitor.formats import limits
 from monitor.formats.cells.conventions import Field, TimeRole
@@ -62,6 +63,11 @@ class Columns:
             with suppress(RecordError):  # A record without it is still a reading.
                 self.label_key = [find(settings.label_key, names, "label-key")]
         self.given = {*self.series, *self.values, *self.time, *self.label, *self.label_key}
+        others = set(range(len(names) if settings.states else 0)) - self.given - self.tags
+        self.states = sorted(i for i in others if names_state(names[i], settings.states))
+        """Values whatever they hold, since a `when` compares them with words."""
+        self.values = self.values + self.states * bool(self.values and self.has_values)
+        self.given.update(self.states)
 
     def _label(self, wanted: str | None) -> list[int]:
         if wanted != "auto":
@@ -99,6 +105,13 @@ class Roles(NamedTuple):
 
 
 def choose_roles(columns: Columns, known: dict[str, Field]) -> Roles:
+    roles = _roles_but_states(columns, known)
+    if columns.values or not columns.states:
+        return roles
+    return roles._replace(values=sorted(roles.values + columns.states), alone=False)
+
+
+def _roles_but_states(columns: Columns, known: dict[str, Field]) -> Roles:
     time, series = choose_time(columns, known), choose_series(columns, known)
     if columns.values:
         return Roles(time, series, columns.values, [], len(columns.values) == 1, True)

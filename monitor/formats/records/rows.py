@@ -6,13 +6,14 @@ from collections.abc import Sequence
 
 import msgspec
 
+from monitor.config.conditions import names_state, state_code
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import UNKNOWN
 from monitor.core.errors import InputError
 from monitor.formats.cells.conventions import AmbiguityError, Conventions
 from monitor.formats.cells.labels import LabelParser
 from monitor.formats.cells.times import Moment, Times
-from monitor.formats.cells.values import Cell, Numbers, whole_number, without_unit
+from monitor.formats.cells.values import Cell, Numbers, is_text, whole_number, without_unit
 from monitor.formats.limits import RecordError
 from monitor.formats.records.collector import Collector
 from monitor.formats.records.names import Naming, namings_for
@@ -107,7 +108,7 @@ class Converter:
 
     def __init__(self, settings: ReadSettings, times: Times, numbers: Numbers) -> None:
         self.conventions: Conventions = times.conventions
-        self.times, self.numbers = times, numbers
+        self.times, self.numbers, self._states = times, numbers, settings.states
         self.labels = (
             LabelParser(settings.anomaly_label, self.conventions) if settings.label else None
         )
@@ -129,9 +130,15 @@ class Converter:
     def value(self, row: Row, index: int, cell: Cell) -> float:
         if index in row.bad:
             return math.nan
+        if self._states and is_text(cell) and self._is_state(row, index):
+            return state_code(str(cell))
         if row.units and row.units[index]:
             cell = without_unit(cell, row.units[index])
         return self.numbers.parse(cell)
+
+    def _is_state(self, row: Row, index: int) -> bool:
+        names = (row.channels[index], *map(name_text, row.identity.values()))
+        return any(names_state(name, self._states) for name in names)
 
     def _add_row(self, row: Row, number: int, record: bytes, out: Collector) -> None:
         values, kept, faults = [], [], [(_STRAY, name) for name in row.strays] if row.strays else []

@@ -57,8 +57,7 @@ def fit_batches(settings: Settings, batches: Iterable[Batch], readings: Spool) -
     needs_copy = bool(detectors - {"normal", None})
     restarts: dict[int, int] = {}
     with Spool(COPIED) as copy:
-        for batch in batches:
-            outcome = first_pass.process(batch, with_alerts=False)
+        for outcome in first_pass.process_all(batches, with_alerts=False):
             tally.scored(first_pass, outcome, 0.0)
             tally.count_rejects(outcome.rejects)
             left_out += _spool_normal(outcome, readings, copy if needs_copy else None, restarts)

@@ -1,0 +1,1 @@
+"""The rule keys `when`, `settle` and `ignore`."""
