@@ -24,6 +24,11 @@ class Cost(NamedTuple):
     """The peak of resident memory."""
 
 
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads. The clock is the one that `clock_getcpuclockid` would name."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 class Process(subprocess.Popen):
     def __init__(self, words: list[Any], **options: Any) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -32,8 +37,7 @@ class Process(subprocess.Popen):
         super().__init__([str(word) for word in words], **options)
 
     def cpu_seconds(self) -> float:
-        """Of all its threads. The clock is the one that `clock_getcpuclockid` would name."""
-        return time.clock_gettime(~self.pid << 3 | 2)
+        return cpu_seconds(self.pid)
 
     def wall_seconds(self) -> float:
         return time.perf_counter() - self.began

@@ -79,6 +79,7 @@ class Endpoint:
         headers: Mapping[str, str] = {},
         wait: float | None = None,
         most_bytes: int = LONGEST_ANSWER,
+        decodes: bool = False,
     ) -> Reply:
         """As `request`, but only the lack of an answer raises. A longer one is cut short."""
         query = "&".join(filter(None, [self._parts.query, query]))
@@ -91,7 +92,7 @@ class Endpoint:
                 method, url, body, headers=sent, timeout=timeout, **_AS_IT_COMES
             ) as answer:
                 began, date = time(), answer.headers.get("Date", "")
-                return Reply(answer.status, answer.read(most_bytes), date, began)
+                return Reply(answer.status, answer.read(most_bytes, decodes), date, began)
         except urllib3.exceptions.ReadTimeoutError as error:
             raise TimedOutError(cause(error)) from None
         except urllib3.exceptions.HTTPError as error:

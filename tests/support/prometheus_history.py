@@ -63,11 +63,12 @@ def backfill(folder, exposition):
 class Stored:
     """A Prometheus that scrapes nothing, and that can be stopped and started on one port.
 
-    A sample is found only at its own step, so a series has the very readings of its file.
+    By default a sample is found only at its own step, so a series has just its file's readings.
     """
 
-    def __init__(self, folder, *flags):
-        self.folder, self._flags, self.host = folder, flags, f"127.0.0.1:{free_port()}"
+    def __init__(self, folder, *flags, lookback="500ms"):
+        self.folder, self.host = folder, f"127.0.0.1:{free_port()}"
+        self._flags = [f"--query.lookback-delta={lookback}", *flags]
         self.address = f"prometheus://{self.host}"
         (folder / "config.yml").write_text("")
 
@@ -78,7 +79,6 @@ class Stored:
             f"--storage.tsdb.path={self.folder / 'data'}",
             "--storage.tsdb.retention.time=100y",
             "--storage.tsdb.max-block-duration=2h",
-            "--query.lookback-delta=500ms",
             f"--web.listen-address={self.host}",
             *self._flags,
         ]

@@ -55,7 +55,7 @@ class UnanswerableError(QueryError):
 
 
 class Result(msgspec.Struct, gc=False):
-    metric: dict[str, str] = {}
+    metric: msgspec.Raw = msgspec.Raw(b"{}")
     values: msgspec.Raw = msgspec.Raw()
     histograms: msgspec.Raw = msgspec.Raw()
 
@@ -86,7 +86,9 @@ class Server:
 
     def __init__(self, address: str, settings: PrometheusSettings) -> None:
         url = http_url(address)
-        headers = dict(settings.prometheus_headers)
+        # Compressing takes a server several times the CPU, which pays only over a long way.
+        headers = {"Accept-Encoding": "gzip"} if url.startswith("https") else {}
+        headers |= settings.prometheus_headers
         if settings.prometheus_token:
             headers["Authorization"] = f"Bearer {settings.prometheus_token.strip()}"
         try:
@@ -155,7 +157,7 @@ class Server:
             body, form = form.encode(), ""
         try:
             return self._endpoint.exchange(
-                "/api/v1/query_range", body, form, headers, ANSWER_WAIT, limit + 1
+                "/api/v1/query_range", body, form, headers, ANSWER_WAIT, limit + 1, decodes=True
             )
         except TimedOutError:
             raise QueryError(f"{self.name} gave no answer in {ANSWER_WAIT:g} s") from None

@@ -1,6 +1,7 @@
 """The readings of some queries over some steps. The journal stores them as they were answered."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import msgspec
 import numpy as np
@@ -63,10 +64,10 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
     """Raises `ValueError` if the answers do not hold samples."""
     series, lists = [], []
     for query, answer in answers.items():
-        named = [(query.identify(each.metric), each.values) for each in answer.results]
-        for (metric, name, labels), samples in sorted(named, key=lambda pair: pair[0][1]):
+        named = [(_series(query, bytes(each.metric)), each.values) for each in answer.results]
+        for own, samples in sorted(named, key=lambda pair: pair[0].name):
             if len(samples):
-                series.append(Series(name, metric, labels, query.name))
+                series.append(own)
                 lists.append(samples)
     counts, times, values = read_samples(lists)
     firsts: dict[str, int] = {}
@@ -101,6 +102,12 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
         values=values[order].astype("<f8", copy=False).tobytes(),
         rejects=rejects,
     )
+
+
+@lru_cache(10_000)
+def _series(query: Query, labels: bytes) -> Series:
+    metric, name, own = query.identify(msgspec.json.decode(labels, type=dict[str, str]))
+    return Series(name, metric, own, query.name)
 
 
 def position(query: str, time: float) -> Position:

@@ -30,8 +30,8 @@ class Watch:
         self.step, self.address, self._folder = 0, server.address, folder
         monkeypatch.setattr(Server, "now", lambda _: time_of(self.step) + 30)
 
-    def start(self, *queries, detector="normal"):
-        flags = {"input": self.address, "queries": list(queries), "since": str(START)}
+    def start(self, *queries, detector="normal", **flags):
+        flags |= {"input": self.address, "queries": list(queries), "since": str(START)}
         return Run(flags | {"state": str(self._folder)}, detector)
 
     def reach(self, run, step):
@@ -128,6 +128,19 @@ def test_an_added_query_learns_its_history_beside_the_others(watch, history, tmp
         assert run.engine.series.tobytes() == before
         assert watch.reach(run, ENDS_AT + 15)[2:] == [("load{host=c}", "silent", "firing")]
         file = history.write_file(tmp_path / "same.prom", time_of(watch.step), ["load", "temp"])
+        assert models(run.engine) == models(from_file(run.engine, file))
+
+
+def test_an_added_query_fills_its_windows_as_it_would_alone(watch, history, tmp_path):
+    with watch.start("load", window="10m") as run:
+        watch.reach(run, 9000)
+        reload(run, "load", "temp")
+        for _ in range(20):
+            watch.step += 1
+            run.until(run.poll)
+        assert watch.reach(run, 9100) == []
+        assert [reject.reason for reject in run.output.rejects] == ["value"]
+        file = history.write_file(tmp_path / "same.prom", time_of(9100), ["load", "temp"])
         assert models(run.engine) == models(from_file(run.engine, file))
 
 
