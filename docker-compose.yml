@@ -66,9 +66,32 @@ services:
     stop_grace_period: 30s
     depends_on:
       topic: {condition: service_completed_successfully}
-    healthcheck:
+    healthcheck: &monitor-health
       <<: *timing
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/healthz')"]
+
+  # A second example: Prometheus as the input. With nothing mounted, the exporter sees the host's
+  # CPU, memory and load, and its container's disks and network.
+  node-exporter:
+    image: prom/node-exporter:v1.9.1
+    restart: unless-stopped
+    cap_drop: [ALL]
+    healthcheck:
+      <<: *timing
+      test: [CMD, wget, -qO, /dev/null, "http://127.0.0.1:9100/"]
+
+  monitor-node:
+    <<: *product
+    command: >-
+      run prometheus://prometheus:9090 --config /etc/monitor/node.yaml
+      --alertmanager http://alertmanager:9093 --listen 0.0.0.0:9464
+    # Its state is kept in its home folder.
+    volumes: ["./config:/etc/monitor:ro", "monitor-node:/home/monitor"]
+    ports: ["127.0.0.1::9464"]
+    stop_grace_period: 30s
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck: *monitor-health
 
   prometheus:
     image: prom/prometheus:v3.13.2
@@ -128,6 +151,7 @@ services:
 
 volumes:
   kafka:
+  monitor-node:
   prometheus:
   alertmanager:
   grafana:

@@ -20,6 +20,7 @@ from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 SOURCE = models.DataSourceRef("prometheus", "prometheus")
 JOB = "job=`${job:raw}`"
 PICKED = "series=`${series:raw}`"
+DASHED = {"fill": "dash", "dash": [6, 6]}
 PICK_LINK = (
     "/d/monitor-data?var-series=${__data.fields.series:percentencode}"
     "&${job:queryparam}&${__url_time_range}"
@@ -48,8 +49,9 @@ def picked(*gauges: str) -> dict[str, str]:
     return {name.replace("_", " "): f"max(monitor_series_{name}{{{PICKED}}})" for name in gauges}
 
 
-def query(expression: str, index: int = 0) -> prometheus.Dataquery:
-    return prometheus.Dataquery().datasource(SOURCE).expr(of_job(expression)).ref_id("ABCD"[index])
+def query(expression: str, index: int = 0, any_job: bool = False) -> prometheus.Dataquery:
+    text = expression if any_job else of_job(expression)
+    return prometheus.Dataquery().datasource(SOURCE).expr(text).ref_id("ABCD"[index])
 
 
 def style(**properties: object) -> list[models.DynamicConfigValue]:
@@ -60,11 +62,13 @@ def colour(name: str) -> dict[str, str]:
     return {"mode": "fixed", "fixedColor": name}
 
 
-def graph(title: str, lines: dict[str, str], unit: str = "short") -> timeseries.Panel:
+def graph(
+    title: str, lines: dict[str, str], unit: str = "short", any_job: bool = False
+) -> timeseries.Panel:
     legend = common.VizLegendOptions().show_legend(True).placement(styles.LegendPlacement.BOTTOM)
     panel = timeseries.Panel().title(title).datasource(SOURCE).unit(unit).span(12).height(8)
     for index, (name, expression) in enumerate(lines.items()):
-        panel.with_target(query(expression, index).legend_format(name).range())
+        panel.with_target(query(expression, index, any_job).legend_format(name).range())
     return panel.legend(legend.display_mode(styles.LegendDisplayMode.LIST))
 
 
@@ -89,11 +93,20 @@ def listing(title: str, expression: str, value: str | None = None) -> table.Pane
     return panel.with_target(query(expression).instant().format(PromQueryFormat.TABLE))
 
 
-def picker(name: str, selector: str) -> dashboard.QueryVariable:
+def picker(name: str, selector: str, label: str = "") -> dashboard.QueryVariable:
     variable = dashboard.QueryVariable(name).label(name.title()).datasource(SOURCE)
-    variable.query(f"label_values({selector}, {name})").multi(False)
+    variable.query(f"label_values({selector}, {label or name})").multi(False)
     variable.refresh(models.VariableRefresh.ON_TIME_RANGE_CHANGED)
     return variable.sort(models.VariableSort.NATURAL_ASC)
+
+
+def job_picker() -> dashboard.QueryVariable:
+    return picker("job", "monitor_build_info")
+
+
+def symmetric_log() -> common.ScaleDistributionConfig:
+    scale = common.ScaleDistributionConfig().type(styles.ScaleDistribution.SYMLOG)
+    return scale.log(10).linear_threshold(1)
 
 
 def board(uid: str, title: str, panels: list[Any]) -> dashboard.Dashboard:
@@ -103,23 +116,21 @@ def board(uid: str, title: str, panels: list[Any]) -> dashboard.Dashboard:
     built.link(others.tags(["monitor"]).keep_time(True).include_vars(True))
     for number, panel in enumerate(panels, 1):
         built.with_panel(panel.id(number))
-    return built.with_variable(picker("job", "monitor_build_info"))
+    return built
 
 
 def value_in_band() -> timeseries.Panel:
     panel = graph("Value in its band: $series", picked("value", "expected", "high", "low"), "none")
     edge = {"color": colour("green"), "custom_lineWidth": 0}
-    dashed = {"fill": "dash", "dash": [6, 6]}
     panel.override_by_name("high", style(**edge, custom_fillBelowTo="low", custom_fillOpacity=15))
     panel.override_by_name("low", style(**edge))
-    panel.override_by_name("expected", style(color=colour("green"), custom_lineStyle=dashed))
+    panel.override_by_name("expected", style(color=colour("green"), custom_lineStyle=DASHED))
     return panel.override_by_name("value", style(color=colour("blue"), custom_lineWidth=2))
 
 
 def score_against_threshold() -> timeseries.Panel:
     panel = graph("Score against threshold: $series", picked("score", "peak_score", "threshold"))
-    scale = common.ScaleDistributionConfig().type(styles.ScaleDistribution.SYMLOG)
-    panel.scale_distribution(scale.log(10).linear_threshold(1))
+    panel.scale_distribution(symmetric_log())
     return panel.override_by_name("threshold", style(color=colour("red")))
 
 
@@ -150,7 +161,7 @@ def data_dashboard() -> dashboard.Dashboard:
     ]
     # A backtick would end the raw string that the name is put in.
     series = picker("series", of_job('monitor_series_value{series!~".*`.*"}'))
-    return board("monitor-data", "Monitor: data", panels).with_variable(series)
+    return board("monitor-data", "Monitor: data", panels).variables([job_picker(), series])
 
 
 def health_dashboard() -> dashboard.Dashboard:
@@ -161,6 +172,7 @@ def health_dashboard() -> dashboard.Dashboard:
         return f"time() - max({timestamp} > 0)"
 
     lag = "max by (partition) (monitor_lag_messages) or max by (file) (monitor_lag_bytes)"
+    lag += " or max by (query) (monitor_lag_seconds)"
     lost = "sum(max_over_time(monitor_losses_total[$__range])) or vector(0)"
     failed = "sum(1 - monitor_last_reload_successful)"
     waits = {
@@ -176,7 +188,7 @@ def health_dashboard() -> dashboard.Dashboard:
         figure("Losses", lost, red_from=1),
         figure("Since the last reading", waits["last reading"], "s", red_from=900),
         graph("Readings a second", each_worker("rate(monitor_readings_total[$__rate_interval])")),
-        graph("Lag, in messages or bytes", {"{{partition}}{{file}}": lag}),
+        graph("Lag, in messages, bytes or seconds", {"{{partition}}{{file}}{{query}}": lag}),
         graph("Time to score a batch", quantiles("monitor_batch_duration_seconds"), "s"),
         graph("Time to commit", quantiles("monitor_commit_duration_seconds"), "s"),
         graph("Rejects a second", {"{{reason}}": rate("monitor_rejected_total", "reason")}),
@@ -193,12 +205,41 @@ def health_dashboard() -> dashboard.Dashboard:
             "partitions",
         ),
     ]
-    return board("monitor-health", "Monitor: health", panels)
+    return board("monitor-health", "Monitor: health", panels).with_variable(job_picker())
+
+
+def source_dashboard() -> dashboard.Dashboard:
+    """Its series are picked by their source's labels, where `job` is not the monitor's."""
+    named = r"series=~`${name:raw}(\{.*)?`"
+    info = f"monitor_series_info{{{named}, ${{label:raw}}=`${{value:raw}}`}}"
+
+    def joined(*gauges: str) -> dict[str, str]:
+        return {
+            f"{gauge} {{{{series}}}}": f"max by (series) (monitor_series_{gauge})"
+            f" * on (series) group_right () {info}"
+            for gauge in gauges
+        }
+
+    lines = {"__auto": f"(${{source:raw}}) and on (${{label:raw}}) {info}", **joined("high", "low")}
+    overlay = graph("$name in its band", lines, "none", any_job=True).span(24).height(12)
+    overlay.override_by_regexp(
+        "^(high|low) .*", style(color=colour("green"), custom_lineStyle=DASHED)
+    )
+    scores = graph("Score against threshold", joined("score", "threshold"), any_job=True).span(24)
+    scores.scale_distribution(symmetric_log())
+    scores.override_by_regexp("^threshold .*", style(color=colour("red")))
+    memory = "100 * (1 - node_memory_MemAvailable_bytes / node_memory_MemTotal_bytes)"
+    built = board("monitor-source", "Monitor: source", [overlay, scores]).time("now-6h", "now")
+    for name, text in {"name": "memory_percent", "source": memory, "label": "instance"}.items():
+        box = dashboard.TextBoxVariable(name).label(name.title()).default_value(text)
+        built.with_variable(box.current(models.VariableOption(text=text, value=text)))
+    return built.with_variable(picker("value", f"monitor_series_info{{{named}}}", "${label:raw}"))
 
 
 def write(folder: Path) -> None:
-    for name, built in (("data", data_dashboard()), ("health", health_dashboard())):
-        text = json.dumps(built.build(), cls=JSONEncoder, indent=2, sort_keys=True)
+    boards = {"data": data_dashboard, "health": health_dashboard, "source": source_dashboard}
+    for name, make in boards.items():
+        text = json.dumps(make().build(), cls=JSONEncoder, indent=2, sort_keys=True)
         (folder / f"{name}.json").write_text(text + "\n")
 
 

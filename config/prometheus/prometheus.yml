@@ -18,3 +18,13 @@ scrape_configs:
         type: A
         port: 9464
         refresh_interval: 10s
+
+  - job_name: node
+    static_configs:
+      - targets: ["node-exporter:9100"]
+
+  - job_name: monitor-node
+    # So that monitor_series_info keeps the `job` and `instance` of the series that it describes.
+    honor_labels: true
+    static_configs:
+      - targets: ["monitor-node:9464"]

@@ -67,6 +67,7 @@ tests:
       - {series: 'monitor_lag_messages{job="topic",instance="a",partition="0"}', values: 6000x20}
       - {series: 'monitor_lag_messages{job="topic",instance="b",partition="1"}', values: 6000x20}
       - {series: 'monitor_lag_bytes{job="file",instance="c",file="x.csv"}', values: 20000000x20}
+      - {series: 'monitor_lag_seconds{job="query",instance="f",query="load"}', values: 900x20}
       - {series: 'monitor_start_timestamp_seconds{job="idle",instance="d"}', values: 1x20}
       - {series: 'monitor_last_reading_timestamp_seconds{job="idle",instance="d"}', values: 0x20}
       - {series: 'monitor_readings_total{job="junk",instance="e"}', values: 0x20}
@@ -80,6 +81,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="MonitorLagging",job="topic"}', value: 1}
           - {labels: '{alertname="MonitorLagging",job="file"}', value: 1}
+          - {labels: '{alertname="MonitorLagging",job="query"}', value: 1}
           - {labels: '{alertname="MonitorNoReadings",job="idle"}', value: 1}
           - {labels: '{alertname="MonitorRejecting",job="junk"}', value: 1}
 

@@ -12,7 +12,7 @@ groups:
           summary: No monitor is running, so nothing is being watched
 
       - alert: MonitorWorkerDown
-        expr: up{job="monitor"} == 0
+        expr: up{job=~"monitor(-.+)?"} == 0
         for: 5m
         labels:
           severity: warning
@@ -52,6 +52,7 @@ groups:
         expr: >-
           sum by (job) (max by (job, partition) (monitor_lag_messages)) > 10000
           or sum by (job) (monitor_lag_bytes) > 10e6
+          or max by (job) (monitor_lag_seconds) > 600
         for: 10m
         labels:
           severity: warning

@@ -1,7 +1,9 @@
 """`/metrics`. docs/metrics.md lists them."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from heapq import nlargest
 from time import time
 
@@ -23,6 +25,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from monitor import __version__
+from monitor.core.labels import with_safe_labels
 from monitor.delivery.dispatcher import TargetStatus
 from monitor.detect.records import KINDS
 from monitor.observe import scan
@@ -30,8 +33,8 @@ from monitor.observe.snapshot import Published, Snapshot, Totals
 from monitor.observe.watchlist import CAPACITY, Exported
 
 _USUAL_REASONS = (
-    *("columns", "encoding", "fields", "name", "nesting", "schema", "series", "series_limit"),
-    *("size", "syntax", "time", "tombstone", "unfinished", "value"),
+    *("columns", "encoding", "fields", "name", "nesting", "query", "schema", "series"),
+    *("series_limit", "size", "syntax", "time", "tombstone", "unfinished", "value"),
 )
 """Exported from zero, since `increase` misses the first count of a series that starts at it."""
 _SECONDS = (0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -44,6 +47,8 @@ _SERIES_GAUGES = {
     "peak_score": "The highest score of the last one to two minutes.",
     "threshold": "The threshold in force.",
 }
+_RESERVED = re.compile(r"^(?=[\W_]{2})", re.ASCII)
+"""Prometheus keeps for itself the label names that begin with two underscores."""
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 
@@ -170,10 +175,21 @@ def _series_lines(exported: Exported) -> Iterator[str]:
         for label, value in zip(labels.values(), exported.latest[field].tolist(), strict=True):
             if math.isfinite(value):
                 yield f"monitor_series_{field}{{{label}}} {value!r}\n"
+    yield _heading("info", "Always 1, with the labels that the series came with.")
+    for name, own in zip(exported.names, exported.labels, strict=True):
+        yield _info_line(name, tuple(own.items()))
     yield _heading("incident", "1 while an incident is open.")
     for name, kinds in exported.incidents.items():
         for kind in kinds:
             yield f'monitor_series_incident{{kind="{kind}",{labels[name]}}} 1\n'
+
+
+@lru_cache(2 * CAPACITY)
+def _info_line(name: str, own: tuple[tuple[str, str], ...]) -> str:
+    renamed = {_RESERVED.sub("exported", label): text for label, text in own}
+    labels = with_safe_labels({"series": name}, renamed)
+    pairs = (f'{label}="{text.translate(_ESCAPES)}"' for label, text in labels.items())
+    return f"monitor_series_info{{{','.join(pairs)}}} 1\n"
 
 
 def _heading(field: str, text: str) -> str:

@@ -1,7 +1,7 @@
 """Which series have gauges and a history: all of a few, or those in trouble among many."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from time import monotonic
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ class Exported(NamedTuple):
     """A `LATEST` for each name."""
     incidents: dict[str, list[str]]
     """The kinds of a series' open incidents."""
+    labels: Sequence[dict[str, str]] = ()
+    """Each name's own."""
 
 
 class _Watched(NamedTuple):
@@ -41,6 +43,7 @@ class Watchlist:
         # Series tend to report in turn, and with places innermost they then write side by side.
         self._history = np.zeros((HISTORY, capacity), POINT)
         self._watched: dict[int, _Watched] = {}
+        self._labels: list[dict[str, str]] = [{}] * capacity
         self._places: dict[EngineView, Records] = {}
         self._free = list(reversed(range(capacity)))
         self._calm: list[int] = []
@@ -93,7 +96,7 @@ class Watchlist:
             self._release(self._calm.pop())
         place = self._free.pop()
         self._watched[place] = _Watched(engine, slot, engine.names[slot])
-        self._places[engine][slot] = place
+        self._places[engine][slot], self._labels[place] = place, engine.identity(slot).labels
         self._latest[place], self._troubled_at[place] = _BLANK, 0.0
         return place
 
@@ -141,4 +144,6 @@ class Watchlist:
         by_time = np.argsort(np.nan_to_num(latest["time"], nan=-math.inf)).tolist()
         self._by_name = {self._watched[at].name: at for at in by_time if at in self._watched}
         kinds = {name: sorted(set(kinds)) for name, kinds in incidents.items()}
-        return Exported(list(self._by_name), latest[list(self._by_name.values())], kinds)
+        shown = list(self._by_name.values())
+        labels = [self._labels[place] for place in shown]
+        return Exported(list(self._by_name), latest[shown], kinds, labels)

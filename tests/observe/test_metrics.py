@@ -4,11 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+from monitor.core.batch import Identity
 from monitor.delivery.dispatcher import TargetStatus
 from monitor.observe import watchlist
 from tests.support.command import monitor, running, wait_for
@@ -51,6 +54,17 @@ def test_a_real_run_agrees_with_the_backtest(tmp_path):
     assert sum(metrics["rejected_total"].values()) == 1
     assert metrics["score_count"][""] == sum(bool(row["score"]) for row in rows)
     assert metrics["series_score"]["s2"] == pytest.approx(float(rows[-1]["score"]), rel=1e-5)
+
+
+def test_a_series_info_has_its_labels_under_names_that_prometheus_takes(observed):
+    own = {"host": AWKWARD, "series": "b", "k8s.pod": "c", "__name__": "d"}
+    rig = observed()
+    rig.feed(replace(batch([1.0]), identify=lambda _: Identity(own, "s", "value")))
+    families = text_string_to_metric_families(rig.get("/metrics").text)
+    (info,) = next(each.samples for each in families if each.name == "monitor_series_info")
+    assert info.labels.pop("series")
+    renamed = {"exported_series": "b", "k8s_pod": "c", "exported__name__": "d"}
+    assert info.labels == {"host": AWKWARD, **renamed}
 
 
 def test_the_histogram_counts_scores_up_to_each_edge(observed):
@@ -173,4 +187,5 @@ def test_promtool_finds_nothing(everything):
 def test_the_manual_lists_exactly_what_is_exported(everything):
     manual = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
     exported = set(re.findall(r"# TYPE (monitor_\w+)", everything))
-    assert set(re.findall(r"`(monitor_\w+)", manual)) == exported | {"monitor_lag_messages"}
+    other_inputs = {"monitor_lag_messages", "monitor_lag_seconds"}
+    assert set(re.findall(r"`(monitor_\w+)", manual)) == exported | other_inputs

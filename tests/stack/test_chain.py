@@ -76,7 +76,8 @@ def interpolated(expression, series=FAULTY):
 
 
 def dashboards():
-    return [json.loads(path.read_text()) for path in (CONFIG / "grafana/dashboards").iterdir()]
+    paths = (CONFIG / f"grafana/dashboards/{name}.json" for name in ("data", "health"))
+    return [json.loads(path.read_text()) for path in paths]
 
 
 def queries():
@@ -123,9 +124,10 @@ def assert_dashboards_work(url):
 @pytest.mark.parametrize("speed", [20, pytest.param(1, marks=pytest.mark.soak)])
 def test_a_fault_is_one_notification_with_graphs_behind_it(tmp_path, broker, receiver, speed):
     plant, workers = Plant(broker), [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    jobs = {"monitor": workers}
     with ExitStack() as stack:
         router = stack.enter_context(alertmanager(tmp_path / "alertmanager", receiver, speed))
-        url = stack.enter_context(prometheus(tmp_path / "prometheus", workers, router, speed))
+        url = stack.enter_context(prometheus(tmp_path / "prometheus", jobs, router, speed))
         words = ["-c", monitor_config(tmp_path, plant, router, speed), "--group", uuid.uuid4().hex]
         for address in workers:
             stack.enter_context(running("run", *words, "--listen", address))

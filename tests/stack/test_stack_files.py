@@ -66,7 +66,7 @@ def test_the_dashboards_are_current_and_use_the_provisioned_source(tmp_path):
     succeed(sys.executable, CONFIG / "grafana/generate.py", tmp_path)
     provisioned = (CONFIG / "grafana/provisioning/datasources/prometheus.yml").read_text()
     (source,) = yaml.safe_load(provisioned)["datasources"]
-    for name in ("data.json", "health.json"):
+    for name in ("data.json", "health.json", "source.json"):
         text = (CONFIG / "grafana/dashboards" / name).read_text()
         assert text == (tmp_path / name).read_text(), "run python config/grafana/generate.py"
         panels = json.loads(text)["panels"]

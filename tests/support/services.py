@@ -125,17 +125,18 @@ def alertmanager(folder, receiver, speed, port=None):
     return _serving(command, folder, port or free_port())
 
 
-def prometheus(folder, workers, alertmanager_url, speed):
-    """Run the shipped config, with the `workers`' addresses in place of Docker's DNS."""
-    folder.mkdir()
+def prometheus(folder, jobs, alertmanager_url, speed):
+    """Run the shipped config's `jobs`, with their addresses in place of Docker's names."""
+    folder.mkdir(exist_ok=True)
     shutil.copy(CONFIG / "prometheus/rules.yml", folder)
     text = (CONFIG / "prometheus/prometheus.yml").read_text()
     text = hastened(text, ["scrape_interval", "evaluation_interval"], min(speed, 5))
     text = text.replace("alertmanager:9093", alertmanager_url.removeprefix("http://"))
     config = yaml.safe_load(text)
-    (job,) = config["scrape_configs"]
-    del job["dns_sd_configs"]
-    job["static_configs"] = [{"targets": workers}]
+    config["scrape_configs"] = [job for job in config["scrape_configs"] if job["job_name"] in jobs]
+    for job in config["scrape_configs"]:
+        job.pop("dns_sd_configs", None)
+        job["static_configs"] = [{"targets": jobs[job["job_name"]]}]
     (folder / "config.yml").write_text(yaml.safe_dump(config))
     command = [
         program("prometheus"),
@@ -143,6 +144,17 @@ def prometheus(folder, workers, alertmanager_url, speed):
         f"--storage.tsdb.path={folder / 'data'}",
     ]
     return _serving(command, folder, free_port())
+
+
+def node_exporter(folder, port):
+    collectors = ("cpu", "diskstats", "filesystem", "loadavg", "meminfo", "netdev")
+    command = [
+        program("prometheus-node-exporter", "node_exporter"),
+        "--collector.disable-defaults",
+        *(f"--collector.{name}" for name in collectors),
+        "--collector.filesystem.mount-points-exclude=^/(dev|proc|sys|mnt|run)($|/)",
+    ]
+    return _serving(command, folder, port, ready="/")
 
 
 def ask(prometheus_url, path, **parameters):

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from monitor.core.alert import Alert
+from monitor.core.labels import with_safe_labels
 
 LEASE = 600.0
 """Seconds for which a page goes on firing without word from us, as during a restart."""
@@ -161,20 +162,7 @@ def labels_of(alert: Alert) -> dict[str, str]:
     if alert.supersedes:
         # Alertmanager notifies again only of an alert whose labels are new.
         labels["supersedes"] = alert.supersedes
-    for name in sorted(alert.labels, key=lambda name: (_safe(name) != name, name)):
-        safe = _safe(name)
-        while safe in labels:
-            safe = f"exported_{safe}"
-        labels[safe] = alert.labels[name]
-    return labels
-
-
-def _safe(name: str) -> str:
-    """
-    >>> _safe("k8s.pod"), _safe("2nd"), _safe("")
-    ('k8s_pod', '_2nd', '_')
-    """
-    return re.sub(r"\W|^(?=\d)|^\Z", "_", name, flags=re.ASCII)
+    return with_safe_labels(labels, alert.labels)
 
 
 def _details(alert: Alert, names: tuple[str, ...]) -> dict[str, str]:
