@@ -64,9 +64,7 @@ class Request(NamedTuple):
     reaches_end: bool
 
 
-def next_request(
-    cursors: list[Cursor], step: int, newest: int, now: float, most_steps: int = LONGEST_SPAN
-) -> Request | None:
+def next_request(cursors: list[Cursor], step: int, newest: int, now: float) -> Request | None:
     """Of the queries that have steps to read up to `newest`, those that have waited longest.
 
     Steps are multiples of `step`, as query caches want them, and so the same after a restart.
@@ -85,7 +83,7 @@ def next_request(
     ahead = [c.place.done for c in cursors if c.place.is_learning == is_learning and not c.retry_at]
     last = min([newest, *(done for done in ahead if done >= first)])
     fitting = READINGS_PER_CHUNK // max(sum(cursor.series for cursor in group), 1)
-    count = max(min(fitting, most_steps, *(cursor.span for cursor in group)), 1)
+    count = max(min(fitting, *(cursor.span for cursor in group)), 1)
     steps = range(first, last + 1, step)[:count]
     for cursor in group:
         cursor.asked_at = now

@@ -2,10 +2,11 @@
 
 import logging
 import math
+from bisect import bisect_left
 from time import monotonic
 
 from monitor.clients.backoff import backoff
-from monitor.sources.prometheus.cursors import Cursor
+from monitor.sources.prometheus.cursors import Request
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ class Outages:
         self.tries, self.retry_at = 0, 0.0
         self._server, self._pauses = server, backoff()
         self._problem: str | None = None
-        self._answered_at = math.inf
+        self._answered_at = -math.inf
         self._start, self._end = math.inf, -math.inf
         """Of the last outage, in milliseconds of the server's time."""
 
@@ -31,15 +32,20 @@ class Outages:
             log.warning("%s; will keep trying", problem)
         self._problem, self.tries = problem, self.tries + 1
         self.retry_at = monotonic() + next(self._pauses)
+        self._extend(math.inf)
 
     def answered(self, now: float, waited: float) -> None:
         if self.tries:
             log.info("Reading from %s again", self._server)
-        if (self.tries or waited > UNANSWERED) and self._answered_at < now:
-            if 1000 * self._answered_at > self._end + 1000 * RECOVERY:
-                self._start = 1000 * self._answered_at
-            self._end = 1000 * (now + RECOVERY)
+        if self.tries or waited > UNANSWERED:
+            self._extend(now + RECOVERY)
         self._problem, self.tries, self._pauses, self._answered_at = None, 0, backoff(), now
+
+    def _extend(self, end: float) -> None:
+        """One that follows closely on the last is part of it."""
+        if 1000 * (self._answered_at - RECOVERY) >= self._end:
+            self._start = 1000 * self._answered_at
+        self._end = 1000 * end
 
     def problem(self, waited: float) -> str | None:
         """Given how long the request under way has `waited`."""
@@ -49,8 +55,13 @@ class Outages:
     def overlaps(self, steps: range) -> bool:
         return self._start <= steps[-1] and steps[0] <= self._end
 
-    def is_unread(self, cursors: list[Cursor]) -> bool:
-        """History is left out: a silence in it that is over pages nobody."""
-        return bool(self.tries) or any(
-            cursor.place.done < self._end and not cursor.place.is_learning for cursor in cursors
-        )
+    def limit(self, request: Request) -> Request:
+        """Stop before an outage, and go through it a few steps at a time.
+
+        History is left alone: a silence in it that is over pages nobody.
+        """
+        steps = request.steps
+        if request.cursors[0].place.is_learning or not self.overlaps(steps):
+            return request
+        kept = steps[: max(bisect_left(steps, self._start), STEPS_IN_OUTAGE)]
+        return Request(request.cursors, kept, request.reaches_end and kept == steps)

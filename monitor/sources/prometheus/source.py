@@ -16,10 +16,10 @@ from monitor.core.batch import Batch
 from monitor.core.errors import ConfigError, InputError, MonitorError
 from monitor.formats.period import Period
 from monitor.sources.base import Advance, Progress, Source
-from monitor.sources.prometheus.api import Replies, Server, ServerError
+from monitor.sources.prometheus.api import QueryError, Replies, Server, ServerError
 from monitor.sources.prometheus.chunks import Chunk
-from monitor.sources.prometheus.cursors import LONGEST_SPAN, Request, next_request
-from monitor.sources.prometheus.outages import STEPS_IN_OUTAGE, Outages
+from monitor.sources.prometheus.cursors import Request, next_request
+from monitor.sources.prometheus.outages import Outages
 from monitor.sources.prometheus.queries import Query, queries_of
 from monitor.sources.prometheus.reader import Reader
 
@@ -54,6 +54,7 @@ class Prometheus(Source):
         self._refused_at = -math.inf
         self._outages = Outages(self.server.name)
         self._is_in_gap = False
+        """The last steps gave nothing through the server's fault, so their quiet is no silence."""
         self._job: _Job | None = None
 
     @classmethod
@@ -129,9 +130,9 @@ class Prometheus(Source):
             queries, steps = self._wanted, range(newest, newest + 1, self._step)
             take = partial(self._take_queries, queries)
         else:
-            most = STEPS_IN_OUTAGE if self._outages.is_unread(cursors) else LONGEST_SPAN
-            if not (request := next_request(cursors, self._step, newest, now, most)):
+            if not (request := next_request(cursors, self._step, newest, now)):
                 return None
+            request = self._outages.limit(request)
             queries, steps = [cursor.query for cursor in request.cursors], request.steps
             take = partial(self._take_steps, request, now)
         return _Job(in_background(partial(self.server.ask, queries, steps)), take, now)
@@ -178,5 +179,7 @@ class Prometheus(Source):
     def _take_steps(self, request: Request, began: float, replies: Replies) -> Chunk | None:
         may_have_gap = self._outages.overlaps(request.steps)
         chunk = self.reader.take(request, replies, monotonic() - began, may_have_gap)
-        self._is_in_gap = may_have_gap and chunk is None
+        has_failed = any(isinstance(reply, QueryError) for reply in replies.values())
+        is_empty = not (chunk and chunk.codes)
+        self._is_in_gap = self.follow and is_empty and (may_have_gap or has_failed)
         return chunk

@@ -201,6 +201,14 @@ def test_steps_that_are_left_out_make_no_series_silent(watch):
         assert not run.backend.status().problems
 
 
+def test_the_wall_clock_makes_none_silent_while_every_step_is_left_out(watch):
+    with watch.start("load / on (host) twin") as run:
+        watch.reach(run, 11_000)
+        watch.step = 11_040
+        run.until(lambda: len(run.output.rejects) == 1 + 21)
+        assert not run.backend.status().caught_up
+
+
 def test_the_gap_that_an_outage_leaves_in_some_queries_is_no_silence(watch, monkeypatch):
     def refused(*_):
         raise ServerError("refused")
