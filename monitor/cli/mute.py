@@ -1,5 +1,6 @@
 """`monitor mute`."""
 
+import logging
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     from monitor.state.stored import StoredState
 
 USAGE = "mute [WHERE] GLOB --for 2h, or with --list, or with --undo and a glob or a mute's id"
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -36,6 +39,7 @@ def main(args: Namespace) -> int:
 def _mute(state: "StoredState", glob: str, span: str) -> None:
     from monitor.cli.printing import to_the_second
     from monitor.config.section import Duration
+    from monitor.history import Query
 
     try:
         seconds = Duration.parse(span)
@@ -43,6 +47,14 @@ def _mute(state: "StoredState", glob: str, span: str) -> None:
         raise ConfigError(f"--for: {span!r} is not a duration such as 30m, 2h or 7d") from None
     mute = state.history.mute(glob, seconds)
     where.announce(state, f"Muted {glob!r} until {to_the_second(mute.until)} (id {mute.id})")
+    statistics = state.settings().detection.statistics
+    globs = [glob, *(f"{glob}.{statistic}" for statistic in statistics)]
+    if not any(state.history.incidents(Query(match=each), limit=0).total for each in globs):
+        log.warning(
+            "No series that %r matches has had an incident. A glob must fit the whole name; "
+            "`monitor state list --match` shows what it fits",
+            glob,
+        )
 
 
 def _undo(state: "StoredState", word: str) -> None:

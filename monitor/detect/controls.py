@@ -17,6 +17,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from monitor.config.policy import glob
+from monitor.config.windows import windowed_name
 from monitor.core import wording
 from monitor.core.alert import Alert, Reason
 from monitor.core.batch import Position
@@ -139,7 +140,7 @@ class Controls:
             case Mute():
                 self._mutes[command.id], pattern = command, glob(command.glob)
                 opened = self._alerts.open.values()
-                muted = [each for each in opened if pattern.match(each.alert.series)]
+                muted = [each for each in opened if self._matches([pattern], each.alert, each.slot)]
                 marks = list(self._end(muted, "muted", "is muted"))
             case Verdict(is_real=False) if command.kind in TOLERATED_KINDS:
                 marks = self._dismiss(command)
@@ -157,8 +158,8 @@ class Controls:
     ) -> Iterator[Mark]:
         """Those of the builder's alerts that are to be sent. A firing one needs its `slot`."""
         for alert in alerts:
-            sent = self._fired(alert, is_lone) if alert.status == "firing" else self._ended(alert)
-            if sent:
+            is_firing = alert.status == "firing"
+            if sent := self._fired(alert, slot, is_lone) if is_firing else self._ended(alert):
                 yield Mark(row, slot, sent, is_lone)
 
     def with_rechecks(self, events: list[Event], rows: Records) -> list[Event]:
@@ -200,13 +201,13 @@ class Controls:
         for slot in slots if self._tolerances else ():
             self._tolerances.pop(self._catalog.names[slot], None)
 
-    def _fired(self, alert: Alert, is_lone: bool) -> Alert | None:
+    def _fired(self, alert: Alert, slot: int, is_lone: bool) -> Alert | None:
         if alert.supersedes:
             alert.supersedes = self._last_ended.get(alert.supersedes, alert.supersedes)
         if self.is_quiet:
             self._unannounced.update([] if is_lone else [alert.id])
             return None
-        is_muted = bool(self._patterns) and self._is_muted(alert.series)
+        is_muted = bool(self._patterns) and self._matches(self._patterns, alert, slot)
         tolerances = self._tolerances.get(alert.series)
         if not (is_muted or (tolerances and any(own.covers(alert) for own in tolerances.values()))):
             return alert
@@ -248,7 +249,7 @@ class Controls:
         if opened.kind == LIMIT:
             return not self._catalog.limits.records["quiet"][opened.slot]
         if opened.kind == ANOMALY:  # How large and how long it is are judged at its readings.
-            is_loud = not series["anomaly"]["quiet"]
+            is_loud = bool(series["score"] > series["threshold"])
             return is_loud and not self._is_tolerated(opened.alert, math.nan, math.nan, 0)
         now = self._stream["now"][0] + idle if opened.kind == SILENT else series["latest"]
         return not self._is_tolerated(opened.alert, float(now - opened.began), math.nan, 0)
@@ -326,8 +327,12 @@ class Controls:
         own, known = self._tolerances.get(alert.series, {}).values(), self._known(alert)
         return any(each.still_covers(known, lasted, score, side) for each in own)
 
-    def _is_muted(self, series: str) -> bool:
-        return any(pattern.match(series) for pattern in self._patterns)
+    def _matches(self, patterns: list[re.Pattern[str]], alert: Alert, slot: int) -> bool:
+        """A window's statistics are also known by the name of the series that they describe."""
+        if any(pattern.match(alert.series) for pattern in patterns):
+            return True
+        name = windowed_name(self._catalog.names[slot], self._catalog.identity(slot).labels)
+        return name is not None and any(pattern.match(name) for pattern in patterns)
 
     def _refresh(self) -> None:
         """Work out what is not stored, and let go of what belongs to no series or incident here."""
@@ -335,10 +340,11 @@ class Controls:
             self._unannounced = {each.alert.id for each in self.unannounced()}
         self._patterns = [glob(mute.glob) for mute in self._mutes.values()]
         incidents = self._alerts.open.values() if self._held or self._renamed else ()
-        alerts, renamed = [each.alert for each in incidents], self._renamed
-        self._renamed = {each.id: renamed[each.id] for each in alerts if each.id in renamed}
-        held = {self._id(each): each.series for each in alerts if self._id(each) in self._held}
-        self._held, self._unmuted = set(held), {id for id in held if not self._is_muted(held[id])}
+        ids, renamed = {each.alert.id for each in incidents}, self._renamed
+        self._renamed = {id: renamed[id] for id in renamed if id in ids}
+        held = {id: each for each in incidents if (id := self._id(each.alert)) in self._held}
+        muted = (id for id, at in held.items() if self._matches(self._patterns, at.alert, at.slot))
+        self._held, self._unmuted = set(held), set(held).difference(muted)
         names = [name for name, own in self._tolerances.items() if own]
         found = self._catalog.index.find(pl.Series(names)).tolist() if names else []
         slots = {name: slot for name, slot in zip(names, found, strict=True) if slot >= 0}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from monitor.config.windows import STATISTIC
 from monitor.core.alert import Alert
 from monitor.core.jit import Records
 from monitor.detect.evidence import NO_ROW, Evidence, Mark
@@ -50,6 +51,7 @@ class Recorder:
             if alert.status == "firing":
                 labels, entity, channel = catalog.identity(slot)
                 device = alert.series if channel == JOINT else entity
+                labels = {label: text for label, text in labels.items() if label != STATISTIC}
                 detector = catalog.profile(slot).detector
                 self._fired[alert.id] = Fired(alert, detector, device, labels, is_lone)
         self.evidence.record(catalog.table.size, marks, *rows)

@@ -40,5 +40,7 @@ def test_models_open_incidents_and_waiting_alerts_go_on(broker, receiver):
     assert comparable(broker.read(f"{topic}.alerts")) == [end, *later]
     # The incident is long over, but the webhook may have heard of it.
     assert (comparable(receiver.bodies), first["id"]) == ([end], end["id"])
+    history = monitor("incidents", broker.url(topic), "--group", "sample", "--json").lines
+    assert [each["id"] for each in history] == [each["id"] for each in (end, *later[1::2])]
     listed = monitor("state", "list", broker.url(topic), "--group", "sample", "--json").lines
     assert [each["readings"] for each in listed] == [1000] * 3

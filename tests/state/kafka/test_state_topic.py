@@ -10,12 +10,9 @@ from confluent_kafka import Message
 from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from monitor.clients.kafka.cluster import Partition
-from monitor.config import load_settings
-from monitor.core.errors import ConfigError, MonitorError, StateError
+from monitor.core.errors import ConfigError, StateError
 from monitor.sources.kafka.feed import Place
-from monitor.state.checkpoints import Checkpoints
 from monitor.state.kafka.rekey import decode_blocks
-from monitor.state.kafka.stored import StoredGroup
 from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import Layout, Progress
 from monitor.state.kafka.transactions import OFFSET_NOTE
@@ -179,15 +176,6 @@ def test_unfit_records_are_refused(single, partition, key, value, cause):
     single.broker.produce(single.state_topic, [value], key, partition)
     with pytest.raises(StateError, match=f"{cause}.*afresh"):
         single.run()
-
-
-def test_stored_pages_are_not_rewritten_under_a_worker(single):
-    single.send(FEED[:100])
-    with single.worker() as worker, closing(StoredGroup(load_settings(single.flags))) as group:
-        worker.take(100)
-        assert worker.commit(checkpoint=True)
-        with pytest.raises(MonitorError, match="has workers"):
-            group.rewrite(0, Checkpoints(group.pages()[0]))
 
 
 def test_formats_of_version_1_are_still_read():

@@ -1,0 +1,170 @@
+"""What verdicts, mutes and accepted levels do to alerts."""
+
+import numpy as np
+import pytest
+
+from monitor.core.errors import MonitorError
+from tests.history.desk import Desk
+from tests.support.detection import batch, noise, wide
+
+LEARNERS = pytest.mark.parametrize("detector", ["normal", "auto"])
+
+
+def warm(**settings):
+    desk = Desk(**settings)
+    desk.read(1500)
+    desk.alerts.clear()
+    return desk
+
+
+def fault(desk, count, moved, **how):
+    return desk.read(count, moved, **how) + desk.read(200, **how)
+
+
+@LEARNERS
+@pytest.mark.parametrize(
+    ("count", "moved", "pages"),
+    [(2, 13, False), (1, 9, False), (2, 60, True), (2, -12, True), (200, 12, True)],
+    ids=["alike", "milder", "larger", "other side", "longer"],
+)
+def test_a_false_alarm_excuses_its_like_alone(detector, count, moved, pages):
+    desk = warm(detector=detector)
+    assert fault(desk, 2, 12) == ["fires", "recovered"]
+    desk.history.judge(desk.alerts[0].id, False)
+    desk.take()
+    desk.restart()
+    assert fault(desk, count, moved) == ["fires", "recovered"] * pages
+
+
+def test_a_gross_false_alarm_does_not_excuse_everything_below_it():
+    desk = warm()
+    fault(desk, 1, 9999)
+    desk.history.judge(desk.alerts[0].id, False)
+    assert (fault(desk, 1, 9999), fault(desk, 1, 20)) == ([], ["fires", "recovered"])
+
+
+def test_a_true_verdict_replaces_a_false_one():
+    desk = warm()
+    fault(desk, 2, 12)
+    for is_real in (False, True):
+        desk.history.judge(desk.alerts[0].id, is_real)
+        desk.take()
+    assert [verdict.is_real for verdict in desk.history.verdicts()] == [True]
+    assert fault(desk, 2, 12) == ["fires", "recovered"]
+
+
+@LEARNERS
+def test_an_open_false_alarm_stays_quiet_until_it_grows(detector):
+    desk = warm(detector=detector)
+    desk.read(10, 12)
+    desk.history.judge(desk.alerts[0].id, False)
+    assert desk.read(300, 12) == ["false_alarm"]
+    assert desk.read(100, np.linspace(12, 60, 100)) == ["fires"]
+    assert 65 < desk.alerts[-1].value < 90 and desk.alerts[-1].supersedes is None
+    assert desk.engine.open_alerts() == desk.alerts[-1:]
+
+
+def test_held_incidents_fire_alike_in_any_batches_and_across_restarts():
+    def story(size):
+        desk, chance = warm(), np.random.default_rng(3)
+        fault(desk, 2, 12)
+        desk.history.judge(desk.alerts[0].id, False)
+        for _ in range(8):
+            moved = np.repeat(chance.choice([0, 0, 10, 20, 40, 200], 12), 20)
+            desk.read(len(moved), moved, size)
+            if size:
+                desk.restart()
+        return [(each.id, each.reason, each.value, each.supersedes) for each in desk.alerts]
+
+    whole = story(None)
+    assert len(whole) > 20 and story(7) == whole
+    for at, (id, reason, _, earlier) in enumerate(whole):
+        told = [each[0] for each in whole[:at]]
+        assert told.count(id) == bool(reason) and earlier in (None, *told)
+
+
+def test_a_limit_holds_whatever_the_verdict():
+    desk = warm(max=60, threshold=1e9)
+    fault(desk, 2, 12)
+    desk.history.judge(desk.alerts[0].id, False)
+    assert fault(desk, 2, 12) == ["fires", "recovered"]
+
+
+def test_a_silence_that_was_a_false_alarm_may_last_twice_as_long():
+    desk = warm()
+    desk.commit(desk.engine.sweep(3600.0))
+    desk.history.judge(desk.alerts[0].id, False)
+    desk.minute += 60
+    assert desk.read(1500) == ["false_alarm"]
+    assert desk.engine.sweep(30_000.0) == desk.engine.release(7000.0) == []
+    assert [alert.kind for alert in desk.engine.release(7500.0)] == ["silent"]
+
+
+def test_a_fault_that_has_just_ended_does_not_page_when_its_mute_does():
+    desk = warm(max=60)
+    mute = desk.history.mute("p*", 3600)
+    assert desk.read(20, 30) + desk.read(3) == []
+    desk.history.undo(mute.id)
+    assert desk.take() + desk.engine.release(0.0) + desk.read(50) == []
+
+
+def test_a_mute_covers_lone_exceedances():
+    desk = warm(every_exceedance=True)
+    assert desk.read(2, 30) == ["fires", "fires"]
+    desk.history.mute("pump", 3600)
+    assert desk.read(2, 30) == []
+    assert [each.is_open for each in desk.history.incidents().items] == [False, False]
+
+
+@pytest.mark.parametrize("detector", ["normal", "auto", "river:GaussianScorer"])
+@pytest.mark.parametrize("before", [[30], [30] * 40, np.linspace(10, 30, 200)], ids=len)
+def test_an_accepted_level_is_quiet_and_watched(detector, before):
+    desk = warm(detector=detector)
+    desk.read(len(before), np.array(before))
+    desk.history.accept(desk.engine.open_alerts()[0].id)
+    assert desk.read(5, 30) == ["new_normal"]
+    desk.restart()
+    assert desk.read(500, 30) == []
+    assert desk.read(1, 45) == ["fires"] and abs(desk.alerts[-1].expected - 80) < 1
+
+
+@pytest.mark.parametrize("settings", [{"frozen": True}, {"accept_after": "never"}], ids=str)
+def test_a_person_may_accept_what_the_monitor_never_would(settings):
+    desk = warm(**settings)
+    desk.read(30, -50)
+    desk.history.accept(desk.alerts[0].id)
+    assert desk.read(300, -50) + desk.read(1, -70) == ["new_normal", "fires"]
+
+
+def test_accepting_a_joint_incident_moves_its_channel():
+    desk, table = Desk(detector="hotelling"), noise((1500, 3))
+    table[900:, 1] += 40
+    table[-1, 2] += 40
+    assert desk.take(wide(table[:930])) == ["fires"]
+    assert len(desk.history.evidence(desk.alerts[0].id)) == 64 + 29
+    desk.history.accept(desk.alerts[0].id)
+    assert desk.take(wide(table[930:], 930)) == ["new_normal", "fires"]
+    assert desk.alerts[-1].channels == ["c2"]
+
+
+def test_an_accepted_score_pages_when_it_rises_further():
+    desk = Desk(detector="score", threshold=0.5)
+    desk.take(batch([0.1, 0.6]))
+    desk.history.accept(desk.alerts[0].id)
+    assert desk.take(batch([0.6] * 99, first=2)) == ["new_normal"]
+    assert desk.take(batch([0.9], first=101)) == ["fires"]
+    with pytest.raises(MonitorError, match="is over"):
+        desk.history.accept(desk.alerts[0].id)
+
+
+def test_a_windows_statistics_share_their_mute_and_their_acceptance():
+    desk = Desk(window="30m")
+    desk.read(9000)
+    assert desk.read(150, 30) == ["fires"]
+    mute = desk.history.mute("pump", 3600)
+    assert desk.read(150, 30) == ["muted"]
+    desk.history.undo(mute.id)
+    assert desk.read(150, 30) + desk.commit(desk.engine.release(0.0)) == ["fires"]
+    desk.restart()
+    desk.history.accept(desk.alerts[-1].id)
+    assert desk.read(3000, 30) == ["new_normal"]

@@ -1,0 +1,62 @@
+"""Commands and the history, for a group of several workers."""
+
+import json
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+from monitor.core.model import Model
+from monitor.state.kafka.group import agreement
+from monitor.state.model_file import save_model
+from tests.contract.live import Live, Plant
+from tests.support.command import monitor
+
+NAMES = [f"pump-{number}" for number in range(9)]
+
+
+def turn(workers, until):
+    def all_turned():
+        for other in workers[1:]:
+            other.pipeline._turn()
+        return until()
+
+    workers[0].until(all_turned)
+
+
+def test_two_workers_share_one_model_and_one_history(scene, tmp_path, monkeypatch):
+    monkeypatch.setattr(agreement, "GRACE", 0)
+    monkeypatch.setattr("monitor.pipeline.loop.POLL_TIMEOUT", 0.02)
+    plant, where = Plant(*NAMES), (scene.flags["input"], "--group", scene.group)
+    old, new = tmp_path / "old.json", tmp_path / "new.json"
+    for path, threshold in ((old, 30), (new, 40)):
+        save_model(Model(detector="normal", threshold=threshold), path)
+
+    def send(*minutes, **moved):
+        scene.send(list(map(json.loads, plant(*minutes, **moved))))
+
+    send(60)
+    group = SimpleNamespace(flags=scene.flags)
+    with Live(group, model=str(old)) as stays, ExitStack() as leaving:
+        both = [stays, leaves := Live(group, model=str(new))]
+        leaving.callback(leaves.backend.close)
+        turn(both, lambda: all("different models" in str(each.status.problems) for each in both))
+        monitor("publish", new, *where)
+        turn(both, lambda: not any(each.status.problems for each in both))
+        assert stays.status.model == leaves.status.model
+        turn(both, lambda: all(each.shards.engines and each.status.caught_up for each in both))
+
+        send(3, **dict.fromkeys(NAMES, 30))
+        turn(both, lambda: all(each.history.incidents().total == 9 for each in both))
+        assert {alert["threshold"] for alert in scene.alerts()} == {40}
+        assert all(len(stays.history.evidence(alert["id"])) > 2 for alert in scene.alerts())
+        mute = leaves.history.mute("*", 3600)
+        turn(both, lambda: not any(each.is_open for each in stays.history.incidents().items))
+
+        leaving.close()
+        turn([stays], lambda: len(stays.shards.engines) == 3 and stays.status.caught_up)
+        send(3, **dict.fromkeys(NAMES, 30))
+        turn([stays], lambda: scene.committed() == len(scene.sent))
+        assert [alert.get("reason") for alert in scene.alerts()].count("muted") == 9
+        stays.history.undo(mute.id)
+        turn([stays], lambda: stays.history.incidents().total == 18)
+    assert len({(alert["id"], alert["status"]) for alert in scene.alerts()}) == 27
+    assert len(scene.alerts()) == 27
