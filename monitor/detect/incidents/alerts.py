@@ -63,13 +63,15 @@ class AlertBuilder:
         self.open: Open = {}
         self._superseded: dict[int, str] = {}
         """The id of an incident whose successor is the next to fire, by the kind of that."""
+        self._former_peak = math.nan
 
     def build(self, event: Event, row: Record, position: Position) -> list[Alert]:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
         catalog, key = self._catalog, (event.slot, event.kind)
         if event.change in (UNCHANGED, EXCEEDED) or not sharing.is_shared(catalog, *key):
             return [alert] if (alert := self._build(event, row, position)) else []
-        if event.change == SUPERSEDED:  # The next event decides.
+        if event.change == SUPERSEDED:  # The next event fires, and decides.
+            self._former_peak = event.peak
             return []
         own, beside = self.open.get(key), sharing.open_beside(catalog, self.open, event.slot)
         if (alert := self._build(event, row, position)) is None:
@@ -78,7 +80,8 @@ class AlertBuilder:
             return sharing.resolve(
                 catalog, own, [each for each in beside if each is not own], alert
             )
-        return sharing.fire(catalog, self.open[key], beside, bool(own)) if beside else [alert]
+        peak = self._former_peak if own else math.nan
+        return sharing.fire(catalog, self.open[key], beside, peak) if beside else [alert]
 
     def slots_beside(self, slot: int) -> list[int]:
         """Those whose incidents an event of this series may have changed."""

@@ -18,6 +18,7 @@ SHARED_KINDS = (ANOMALY, STUCK, SILENT)
 """A limit is a rule's own wish, so it always has its own alert."""
 WINDOWS_TO_SHOW = 3.5
 """A breakage that begins inside a window has had this long to show in full."""
+WORSE = 3.0
 _OWN_FIGURES = ("value", "expected", "low", "high", "score", "threshold", "peak", "peak_score")
 
 
@@ -34,9 +35,14 @@ def open_beside(catalog: Catalog, incidents: Open, slot: int) -> list[Opened]:
     return [incidents[key] for key in keys if key in incidents]
 
 
-def fire(catalog: Catalog, own: Opened, others: list[Opened], is_worse: bool) -> list[Alert]:
-    """What to send for an incident that opens while `others` are open."""
+def fire(catalog: Catalog, own: Opened, others: list[Opened], peak: float) -> list[Alert]:
+    """What to send for an incident that opens while `others` are open.
+
+    `peak` is the worst value of the statistic's own incident that it supersedes, or NaN.
+    """
     alert, sent = own.alert, others[0].alert
+    expected = alert.expected or 0.0
+    is_worse = abs((alert.value or 0.0) - expected) >= WORSE * abs(peak - expected)
     if not _is_separate(catalog, own, sent, is_worse):
         own.alert, own.began, own.ending = sent, others[0].began, others[0].ending
         return []
