@@ -66,6 +66,13 @@ class Outcome(NamedTuple):
     """The input, before the stages. None for what they give by themselves."""
 
     @property
+    def accepted(self) -> int:
+        """How many of the input's readings no stage or limit rejected."""
+        if (read := self.read) is None:
+            return 0
+        return max(len(read) + len(read.rejects) - len(self.rejects), 0)
+
+    @property
     def label(self) -> Records | None:
         """`Batch.label`, for each row."""
         label = self.batch.label

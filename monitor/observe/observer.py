@@ -53,8 +53,11 @@ class Observer(Listener, Published):
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)
-        if len(rows := outcome.rows):
+        if outcome.accepted:
             self._heard_at = time()
+        if engine.policy.detection.windows and (outcome.accepted or len(outcome.rows)):
+            self._uncommitted[engine][scan.READINGS] += outcome.accepted - len(outcome.rows)
+        if len(rows := outcome.rows):
             scan.count(rows, engine.series, engine.profiles, self._uncommitted[engine])
             self._watchlist.record(engine, rows)
 

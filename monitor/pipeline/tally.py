@@ -66,9 +66,8 @@ class Tally(Listener):
         self._input_warnings.inspect(engine, outcome.batch, rows)
         self._note_unjudged(engine)
         if (read := outcome.read) is not None:
-            accepted = len(read) + len(read.rejects) - len(outcome.rejects)
-            self._accept(read, max(accepted, 0))
-            self._windowed += accepted * bool(engine.policy.detection.windows)
+            self._accept(read, outcome.accepted)
+            self._windowed += outcome.accepted * bool(engine.policy.detection.windows)
         if len(rows):
             admitted = engine.admitted - self._admitted.get(engine, 0)
             self._admitted[engine] = engine.admitted

@@ -13,38 +13,34 @@ _ANGLE = math.pi / 2 / 38
 
 
 @inline
-def sort_buffer(window: Record) -> None:
-    buffer = window.buffer
-    for index in range(1, window.buffered):
-        value, at = buffer[index], index
-        while at and buffer[at - 1] > value:
-            buffer[at] = buffer[at - 1]
-            at -= 1
-        buffer[at] = value
-
-
-@rarely
-def gather(window: Record, merged: Record) -> None:
-    """Put a window's centroids and its sorted buffer in `merged`."""
-    for at in range(window.buffered):
-        merged.means[at], merged.weights[at] = window.buffer[at], 1.0
-    merged.size = merged.total = window.buffered
-    merge(merged, window.digest, 1.0)
+def sort_buffer(window: Record, merged: Record) -> None:
+    """Put a window's buffer in `merged`. Counting ranks has no branch to mispredict."""
+    buffer, size = window.buffer, window.buffered
+    merged.ties[:size] = 0
+    for at in range(size):
+        value, rank = buffer[at], 0
+        for other in range(size):
+            rank += buffer[other] < value
+        merged.means[rank + merged.ties[rank]], merged.weights[at] = value, 1.0
+        merged.ties[rank] += 1
+    merged.size = merged.total = size
 
 
 @rarely
 def merge(merged: Record, digest: Record, factor: float) -> None:
     """Add a digest's centroids, with their weights times `factor`."""
-    own = merged.size - 1
+    own, other, means, weights = merged.size - 1, digest.size - 1, merged.means, merged.weights
     merged.size += digest.size
-    at = merged.size - 1
-    for other in range(digest.size - 1, -1, -1):
-        while own >= 0 and merged.means[own] > digest.means[other]:
-            merged.means[at], merged.weights[at] = merged.means[own], merged.weights[own]
-            own, at = own - 1, at - 1
-        merged.means[at], merged.weights[at] = digest.means[other], factor * digest.weights[other]
-        merged.total += merged.weights[at]
-        at -= 1
+    for at in range(digest.size):
+        merged.total += factor * digest.weights[at]
+    while own >= 0 and other >= 0:
+        is_own = means[own] > digest.means[other]
+        own_weight, other_weight = weights[own], factor * digest.weights[other]
+        means[own + other + 1] = max(means[own], digest.means[other])
+        weights[own + other + 1] = own_weight if is_own else other_weight
+        own, other = own - is_own, other - (not is_own)
+    for at in range(other + 1):
+        means[at], weights[at] = digest.means[at], factor * digest.weights[at]
 
 
 @rarely

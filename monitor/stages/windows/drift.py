@@ -35,11 +35,11 @@ RECENT_READINGS, RECENT_WINDOWS = 5000, 12
 
 
 @inline
-def count_bins(window: Record, reference: Record) -> None:
-    """Count the sorted buffer."""
+def count_bins(window: Record, ordered: Record, reference: Record) -> None:
+    """Count the buffer, which `ordered` holds."""
     place = 0
     for at in range(window.buffered if reference.cut_at else 0):
-        while place < CUTS and window.buffer[at] >= reference.cuts[place]:
+        while place < CUTS and ordered.means[at] >= reference.cuts[place]:
             place += 1
         window.bins[place] += 1
 
@@ -96,12 +96,16 @@ def learn(window: Record, merged: Record, reference: Record, spec: Record, drift
     if reference.is_fitted or 2 * window.anomalous > window.labelled:
         return False
     reference.readings += merged.total
-    fading = min(merged.total / RECENT_READINGS, 1 / RECENT_WINDOWS)
-    digest.merge(merged, reference.recent, 1 - fading)
-    digest.compress(merged, reference.recent)
-
     is_young = reference.learned < ALWAYS_LEARNED
-    if drift > max(LEARNED_UP_TO, USUAL_MARGIN * reference.usual) and not is_young:
+    is_away = drift > max(LEARNED_UP_TO, USUAL_MARGIN * reference.usual) and not is_young
+    if is_away or reference.cut_at < ENOUGH_TO_CUT:
+        fading = min(merged.total / RECENT_READINGS, 1 / RECENT_WINDOWS)
+        digest.merge(merged, reference.recent, 1 - fading)
+        digest.compress(merged, reference.recent)
+    elif not reference.away:
+        reference.recent.size = 0
+
+    if is_away:
         reference.away += 1
         if reference.away < max(ACCEPT_MARGIN * spec.accept_after / spec.width, ALWAYS_LEARNED):
             return False

@@ -39,6 +39,8 @@ class Groups:
         self._specs: list[Spec] = []
         self._spec_records: Records = np.zeros(0, SPEC)
         self._texts: pl.Series | None = None
+        self._suffixes = pl.Series(dtype=pl.String)
+        """`MOST_STATS` for each spec."""
 
     @property
     def records(self) -> Records:
@@ -62,10 +64,8 @@ class Groups:
     def statistic_names(self, slots: Integers, places: Integers) -> pl.Series:
         if self._texts is None:
             self._texts = pl.Series(self.names[:], dtype=pl.String)
-        padded = ((*spec.stats, *[""] * MOST_STATS)[:MOST_STATS] for spec in self._specs)
-        suffixes = pl.Series([f".{name}" for stats in padded for name in stats], dtype=pl.String)
         own = MOST_STATS * self.table.records["spec"][slots] + places
-        return self._texts.gather(slots) + suffixes.gather(own)
+        return self._texts.gather(slots) + self._suffixes.gather(own)
 
     def add(self, routes: list[Route]) -> Integers:
         slots = self.table.allocate(len(routes))
@@ -159,4 +159,6 @@ class Groups:
         if spec not in self._specs:
             self._specs = [*self._specs, spec]
             self._spec_records = np.append(self._spec_records, spec.record())
+            suffixes = [f".{name}" for name in spec.stats] + [""] * MOST_STATS
+            self._suffixes = pl.concat([self._suffixes, pl.Series(suffixes[:MOST_STATS])])
         return self._specs.index(spec)

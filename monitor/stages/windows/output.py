@@ -12,12 +12,15 @@ from monitor.stages.windows.records import AHEAD, LATE
 
 def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) -> Batch:
     """A window follows the record that closed it, and has that record's position."""
-    given = output[output["statistic"] >= 0]
-    given = given[(groups.records["ignored"][given["slot"]] >> given["statistic"]) & 1 == 0]
+    is_left_out = output["statistic"] < 0
+    is_ignored = (groups.records["ignored"][output["slot"]] >> output["statistic"]) & 1
+    is_given = ~is_left_out & (is_ignored == 0)
+    given = output if is_given.all() else output[is_given]
     slots, places = given["slot"].astype(np.int64), given["statistic"].astype(np.int64)
     names = groups.statistic_names(slots, places)
     time, value, label = given["time"].copy(), given["value"].copy(), given["label"].copy()
-    begins = (np.diff(slots, prepend=-1) != 0) | (np.diff(time, prepend=np.nan) != 0)
+    begins = np.ones(len(given), bool)
+    begins[1:] = (slots[1:] != slots[:-1]) | (time[1:] != time[:-1])
     causes, by_chance, order = given["cause"], given["by_chance"], np.arange(len(given))
     if len(passed):
         records = np.cumsum(np.diff(batch.record, prepend=-1) != 0)
@@ -51,7 +54,7 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
         record=np.cumsum(begins) - 1,
         locate=locate,
         identify=identify,
-        rejects=_rejects(batch, output[output["statistic"] < 0], groups),
+        rejects=_rejects(batch, output.take(np.flatnonzero(is_left_out)), groups),
         label=None if batch.label is None else label,
         by_chance=by_chance,
     )

@@ -154,5 +154,6 @@ SCRATCH = np.dtype(
         ("weights", "f8", 2 * CENTROIDS + BUFFERED),
         ("size", "i8"),
         ("total", "f8"),
+        ("ties", "i8", BUFFERED),
     ]
 )

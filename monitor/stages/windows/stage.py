@@ -195,10 +195,10 @@ class Windows(Stage):
         while index >= 0:
             self._output["cause"][0] = 0
             index = scan(slots, times, values, labels, index, file, idle, *shared)
-            parts.append(self._output[1 : 1 + self._output["cause"][0]].copy())
+            parts.append(as_bytes(self._output)[1 : 1 + self._output["cause"][0]].copy())
         if changed.any():
             self.changed.update([0], (1 + np.flatnonzero(changed)).tolist())
-        return np.concatenate(parts)
+        return np.concatenate(parts).ravel().view(OUTPUT)
 
     def _progress(self) -> tuple[int, int]:
         return self._stream["closed"].item(0), self._stream["expired"].item(0)

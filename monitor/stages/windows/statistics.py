@@ -49,8 +49,8 @@ def add(
 @rarely
 def flush(window: Record, reference: Record, spec: Record, merged: Record) -> None:
     """Count the buffer and empty it. `merged` is left with all of the window's values."""
-    digest.sort_buffer(window)
-    buffer, size, shares = window.buffer, window.buffered, 0
+    digest.sort_buffer(window, merged)
+    buffer, size, shares = merged.means, window.buffered, 0
     if size:
         is_first = not window.digest.size
         window.min = buffer[0] if is_first else min(window.min, buffer[0])
@@ -62,8 +62,8 @@ def flush(window: Record, reference: Record, spec: Record, merged: Record) -> No
             for at in range(size):
                 window.above[shares] += buffer[at] > spec.parameters[statistic]
             shares += 1
-    drift.count_bins(window, reference)
-    digest.gather(window, merged)
+    drift.count_bins(window, merged, reference)
+    digest.merge(merged, window.digest, 1.0)
     window.buffered = 0
 
 
