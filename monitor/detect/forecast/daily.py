@@ -15,7 +15,8 @@ from monitor.detect.series.peaks import peak
 MOST_DAYS = 5
 ANCHOR = 5
 """Buckets that say where it is now. A clean-up that comes a little late is in only a few."""
-ALIKE = 0.6
+ALIKE = 0.35
+"""The most by which changes may differ from yesterday's, as a share of their size."""
 
 
 @rarely
@@ -73,9 +74,10 @@ def _envelope(slow: Record, days: int, spare: Floats) -> tuple[float, float]:
     for back in range(days - 1):
         newer = trend.highest(slow, back * day, (back + 1) * day)
         insert(spare, back, newer - trend.highest(slow, (back + 1) * day, (back + 2) * day))
-    if peak(slow, 0) > trend.highest(slow, ANCHOR, day + ANCHOR):
+    rise, before = max(spare[(days - 1) // 2], 0.0), trend.highest(slow, ANCHOR, day + ANCHOR)
+    if peak(slow, 0) > before + max(1.5 * rise, trend.NEW_HIGH * -before):
         return math.inf, 0.0
-    return trend.highest(slow, 0, day), max(spare[(days - 1) // 2], 0.0)
+    return trend.highest(slow, 0, day), rise
 
 
 @rarely

@@ -16,6 +16,8 @@ STEPS, FEWEST_STEPS = 7, 4
 """From one block's peak to the next."""
 REACH = 4.0
 """A trend is extended by at most this many times its length."""
+NEW_HIGH = 0.15
+"""The share of the room above the usual peaks that a level must take to be above them."""
 SIGNIFICANT, SIGNIFICANT_FOR_DAYS = 6.0, 2.5
 """Standard errors of the mean step. Long blocks give chance fewer tries."""
 
@@ -66,7 +68,7 @@ def will_turn(history: Record, size: int, count: int, step: float, blocks: Float
     two = blocks[second] if second < length else one
     three = blocks[third] if third < length else two
     top, scatter = max(one, two, three), max(abs(one - two), abs(two - three))
-    is_higher = blocks[0] > top + 1.5 * min(scatter, fall) + max(step, 0.15 * -top)
+    is_higher = blocks[0] > top + 1.5 * min(scatter, fall) + max(step, NEW_HIGH * -top)
     if is_higher or one + max(min(one - two, two - three), 0.0) > 0:
         return False
     lag = max(count // 3, 1)
