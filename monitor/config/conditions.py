@@ -22,6 +22,10 @@ def state_code(text: str) -> float:
     return float(_FIRST_CODE + zlib.crc32(text.strip().casefold().encode()))
 
 
+def is_state_code(value: float) -> bool:
+    return _FIRST_CODE <= value < _FIRST_CODE + (1 << 32) and value.is_integer()
+
+
 def names_state(name: str, channels: Iterable[str]) -> bool:
     """Whether a name is one of the channels, or ends in one as `pump-7.mode` and `p7_mode` do."""
     return any(

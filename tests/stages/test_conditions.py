@@ -167,6 +167,22 @@ def test_calibration_leaves_out_the_stops(tmp_path):
     assert report["rows"]["unscored"] > 2 * np.count_nonzero(pump(3)["running"] == 0)
 
 
+def test_a_sensor_that_is_gone_expires_while_its_pump_goes_on():
+    rows = readings({"p": pump(2, fault=range(0))}, FIRST)
+    rows = [row for row in rows if row[2] != "flow" or row[0] < START + 60 * 500]
+    running = engine(rules=RULES, expire_after="1d")
+    running.process(as_batch(rows))
+    running.expire(0.0)
+    assert [name for name in running.names if name] == ["p.pressure"]
+
+
+def test_a_word_is_a_value_of_a_state_alone(tmp_path):
+    path = data(tmp_path, "long.csv", words=("STOP", "RUN"))
+    path.write_text(path.read_text() + f"{START + 360000:.0f},pump-7,flow,RUN\n")
+    result = monitor("run", path, "-c", config(tmp_path, [{"when": {"running": "RUN"}}]))
+    assert "1 rejected (value 1)" in result.err
+
+
 def test_a_counter_has_no_rate_across_a_stop():
     own = pump(2, fault=range(0))
     own["flow"] = np.cumsum(own["flow"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from monitor.cli.check.findings import CheckWarning, Finding
+from monitor.config.conditions import is_state_code
 from monitor.config.detection import Rule
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Reject
@@ -34,14 +35,14 @@ class Sample:
         self._first: list[tuple[str, ...]] = []
         self._series: dict[str, _Series] = {}
         self._counts: Counter[str] = Counter()
-        self._has_values = False
+        self._has_values = self._has_words = False
         self._engine: Engine | None = None
         self._warnings: list[str] = []
         self._tally = Tally()
 
     def rehearse(self, policy: Policy) -> None:
         """Put what is read from now on through an engine, to give the warnings that a run would."""
-        self._engine = Engine(policy)
+        self._engine, self._has_words = Engine(policy), bool(policy.settings.reading.states)
         self._tally = Tally(policy.settings.running.is_feed, self._warnings.append)
 
     @property
@@ -87,6 +88,7 @@ class Sample:
         for index, name in enumerate(names[: FIRST_READINGS - len(self._first)]):
             value = batch.value[index]
             shown = "missing" if math.isnan(value) else f"{value:.15g}"
+            shown = "a word" if self._has_words and is_state_code(value) else shown
             self._first.append((rfc3339(float(batch.time[index])) or "none", name, shown))
 
     def summary(self) -> str:
@@ -142,6 +144,16 @@ class Sample:
         if judged != name and not is_multivariate(profile.detector):
             profile, threshold = policy.choose(name, identity.labels, timed)
         rules = [_title(at, policy.detection.rules[at]) for at in self._rules(policy, name)]
+        if policy.choose(name, identity.labels, timed).profile.ignore:
+            return (
+                name,
+                f"{self._counts[name]:,}",
+                ", ".join(rules) or "none",
+                "ignored",
+                "",
+                "",
+                "",
+            )
         fit = policy.fit(judged)
         labels = policy.alert_labels(judged, identity.labels)
         return (

@@ -5,11 +5,12 @@ from contextlib import suppress
 
 from monitor.formats.cells import quality
 from monitor.formats.cells.conventions import Field
-from monitor.formats.cells.holes import Hole, Kind, decisive, pinned
+from monitor.formats.cells.holes import Hole, Kind, decisive, pinned, plain
 from monitor.formats.cells.times import offset_of
 from monitor.formats.cells.values import Cell, is_number, is_plain_number, is_text, whole_number
 from monitor.formats.limits import RecordError
 from monitor.formats.records.judging.values import NUMBERS_IN_A_ROW
+from monitor.formats.records.names import leading_field
 from monitor.formats.records.plans import Plan, Planner
 from monitor.formats.records.roles import (
     MESSAGE_KEY,
@@ -94,6 +95,8 @@ class Inference:
             for label, index, usual in plan.identity
             if usual is None or name_text(pinned(cells[index])) != usual
         }
+        if marking and self._planner.settings.states and roles.is_long and not plan.columns.states:
+            _pin_words(identity, [cells[index] for index in roles.values])
         if self._planner.times.is_file:
             self._hold_to_earlier(record, plan)
         elif self._takes_key and not plan.is_named and self._uses_key():
@@ -174,6 +177,16 @@ class Inference:
         if changed:
             self._planner.changed()
         return strays
+
+
+def _pin_words(identity: dict[str, Cell], values: Sequence[Cell]) -> None:
+    """A word is a value only under the name of a state, so names and words are learned in pairs."""
+    head = leading_field(list(identity))
+    for cell in [identity[head]] if head else identity.values():
+        pinned(cell)
+    for cell in values:
+        if is_text(plain(cell)):
+            pinned(cell)
 
 
 def _bad_values(plan: Plan, cells: Sequence[Cell]) -> list[int]:

@@ -11,12 +11,13 @@ from monitor.config.reading import ReadSettings
 from monitor.core.batch import UNKNOWN
 from monitor.core.errors import InputError
 from monitor.formats.cells.conventions import AmbiguityError, Conventions
+from monitor.formats.cells.holes import plain
 from monitor.formats.cells.labels import LabelParser
 from monitor.formats.cells.times import Moment, Times
 from monitor.formats.cells.values import Cell, Numbers, is_text, whole_number, without_unit
 from monitor.formats.limits import RecordError
 from monitor.formats.records.collector import Collector
-from monitor.formats.records.names import Naming, namings_for
+from monitor.formats.records.names import Naming, leading_field, namings_for
 
 Path = tuple[str, ...]
 
@@ -137,7 +138,9 @@ class Converter:
         return self.numbers.parse(cell)
 
     def _is_state(self, row: Row, index: int) -> bool:
-        names = (row.channels[index], *map(name_text, row.identity.values()))
+        head = leading_field(list(row.identity))
+        cells = [row.identity[head]] if head else row.identity.values()
+        names = (row.channels[index], *(name_text(plain(cell)) for cell in cells))
         return any(names_state(name, self._states) for name in names)
 
     def _add_row(self, row: Row, number: int, record: bytes, out: Collector) -> None:

@@ -51,7 +51,9 @@ CLAUSE = np.dtype([(name, "i8") for name in ("series", "state", "next", "first",
 GIVEN = np.dtype([("reading", "i8"), ("place", "i4"), ("kind", "u1")], align=True)
 """For a notice, `reading` is the first of the record that caused it."""
 
-PROGRESS = np.dtype([(name, "i8") for name in ("read", "given", "head", "tail")])
+PROGRESS = np.dtype(
+    [*((name, "i8") for name in ("read", "given", "head", "tail")), ("expire_after", "f8")]
+)
 
 
 @kernel
@@ -151,8 +153,9 @@ def _notify(
         if series.phase == UNSEEN or links[own].present == start + 1:
             continue
         was_paused = series.phase < STARTING
+        is_gone = time - series.latest > at.expire_after  # Notices would keep it from expiring.
         _advance(own, time, tables)
-        if was_paused != (series.phase < STARTING):
+        if was_paused != (series.phase < STARTING) and not is_gone:
             _give(start, own, NOTICE | (SETTLING if was_paused else PAUSED), given, at)
 
 

@@ -137,6 +137,7 @@ class Conditions(Stage):
         )
         watched.links.records["queued"] = watched.links.records["present"] = 0
         queue, at, parts = np.empty(len(batch), np.int64), np.zeros(1, PROGRESS), list[Records]()
+        at["expire_after"] = self.policy.detection.expire_after
         while not parts or at["read"][0] < len(batch):
             given, at["given"] = np.empty(len(batch) + 2 * len(watched.stored.records), GIVEN), 0
             gate(*columns, *tables, queue, given, at, len(carried), flush)
