@@ -41,7 +41,8 @@ class Piped(Monitor):
 
     def watch(self) -> None:
         self.get("metrics")
-        self.get("live.json")
+        for view in ("live", "series", "incidents", "feedback"):
+            self.get(f"{view}.json")
 
     def throughput(self) -> float:
         before, readings, deadline = self.cpu_seconds(), 0, time.monotonic() + ROUND_SECONDS

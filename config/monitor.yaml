@@ -122,13 +122,15 @@
 #webhook: https://example.com/hook       # e.g., or a list
 #webhook_headers:                        # e.g.
 #  Authorization: Bearer ${WEBHOOK_TOKEN}
-#graph_url: "http://localhost:9464/#{series}"  # e.g.
+#graph_url: https://grafana.example.com/d/monitor-data?var-series={series}  # e.g.
+#page_url: https://monitor.example.com/  # e.g.; the live page, for links
 #stale_after: 2m
 #shortest_page: 330s
 
 # --- Metrics, health and logs (docs/metrics.md)
 
 #listen: 127.0.0.1:9464                  # for endless inputs; or off
+#page_token: a-long-random-secret        # e.g.; better given as MONITOR_PAGE_TOKEN
 #stall_after: 1m
 #log_format: plain                       # or json
 #log_level: info

@@ -3,6 +3,9 @@
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+
+from msgspec import structs
 
 from monitor.config.policy import Policy
 from monitor.core.signals import Handler, handling
@@ -21,9 +24,12 @@ def assemble(
     with ExitStack() as undo:
         if (settings.observing.listen or running.is_followed) and settings.observing.address():
             from monitor.observe.observer import Observer
+            from monitor.observe.server import reachable
 
-            everyone.append(Observer(settings))
-            undo.callback(everyone[-1].close)
+            everyone.append(observer := Observer(settings))
+            undo.callback(observer.close)
+            link = settings.paging.page_url or reachable(str(observer.url))
+            settings = replace(settings, paging=structs.replace(settings.paging, page_url=link))
         backend = open_backend(settings, Shards(policy))
         undo.pop_all()
     return Pipeline(backend, everyone, reloader, running.until_idle)

@@ -26,12 +26,14 @@ class PagingSettings(Section, frozen=True, kw_only=True):
     shortest_page: Duration = Duration(330)
     """Alertmanager never reports an alert that ends before its group's next notification."""
     graph_url: str | None = None
-    """The link on a page, where `{series}` stands for the series' name."""
+    """The link on a page, where `{series}` and `{id}` stand for the series and the incident."""
+    page_url: str | None = None
+    """Where people reach the live page. A run that serves it fills in its own address."""
 
     def __post_init__(self) -> None:
         urls = [("alertmanager", peer) for peer in self.peers]
         urls += [("webhook", hook.url) for hook in self.webhooks]
-        for key, url in (*urls, ("graph_url", self.graph_url)):
+        for key, url in (*urls, ("graph_url", self.graph_url), ("page_url", self.page_url)):
             if url and (fault := url_fault(url.strip())):
                 raise ValueError(f"{key} {fault}")
         for name, value in (pair for hook in self.webhooks for pair in hook.headers.items()):

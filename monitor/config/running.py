@@ -56,6 +56,8 @@ class KafkaSettings(Section, frozen=True, kw_only=True):
 
 class ObserveSettings(Section, frozen=True, kw_only=True):
     listen: str | None = None
+    page_token: str | None = None
+    """Needed to change anything from the live page. A secret, so never print it."""
     stall_after: Duration = Duration(60)
     log_format: Literal["plain", "json"] = "plain"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -64,6 +66,11 @@ class ObserveSettings(Section, frozen=True, kw_only=True):
         self.address()
         if self.stall_after < 1:
             raise ValueError("stall_after must be a second or more")
+        if self.page_token and not re.fullmatch(r"[!-~]{16,1000}", self.page_token):
+            raise ValueError("page_token must be 16 or more ASCII characters, without spaces")
+
+    def __repr__(self) -> str:
+        return f"ObserveSettings(listen={self.listen!r}, ...)"
 
     def address(self) -> tuple[str, int] | None:
         """Where to serve, or None for nowhere.

@@ -94,6 +94,14 @@ class Evidence:
         tracks[slots] = 0
         self._open = {id: at for id, at in self._open.items() if captures["left"][at[1]]}
 
+    def recent(self, slot: int) -> Records:
+        """A copy of a series' ring, oldest first."""
+        if slot >= self._tracks.size:
+            return np.zeros(0, POINT)
+        track = self._tracks.records[slot]
+        counts = track["count"] - np.arange(track["filled"])[::-1]
+        return self._ring[counts % len(self._ring), slot]
+
     def take(self) -> Iterator[tuple[str, bytes]]:
         """The points that are new since the last call, with their incident's id."""
         kept, self._kept = self._kept[: self._progress["kept"][0]], np.empty(4 * _ROOM, _KEPT)

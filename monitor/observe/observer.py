@@ -4,7 +4,6 @@ import copy
 import logging
 from collections import Counter, defaultdict, deque
 from contextlib import ExitStack
-from functools import partial
 from time import thread_time, time
 
 import numpy as np
@@ -15,9 +14,11 @@ from monitor.core.alert import Alert
 from monitor.core.batch import Floats, Reject
 from monitor.detect.engine import Outcome
 from monitor.detect.view import EngineView
+from monitor.history import History
 from monitor.observe import scan
+from monitor.observe.inspection import Inspector
 from monitor.observe.metrics import Metrics
-from monitor.observe.routes import respond
+from monitor.observe.routes import Routes
 from monitor.observe.server import serving
 from monitor.observe.snapshot import Published, Sample, Snapshot, SnapshotSchedule, Totals
 from monitor.observe.watchlist import Watchlist
@@ -26,30 +27,30 @@ from monitor.state.backend import Shards, Status
 
 log = logging.getLogger(__name__)
 
-LISTED_ALERTS = 50
 LISTED_REJECTS = 5
 SAMPLES = 120
 
 
 class Observer(Listener, Published):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.observing.stall_after)
+        super().__init__(settings)
         self.metrics = Metrics(self)
         self._watchlist = Watchlist()
-        self._shards: Shards | None = None
         self._uncommitted: dict[EngineView, Floats] = defaultdict(lambda: np.zeros(scan.COUNTS))
-        self._past: deque[Alert] = deque(maxlen=LISTED_ALERTS)
         self._rejects: deque[Reject] = deque(maxlen=LISTED_REJECTS)
         self._samples: deque[Sample] = deque(maxlen=SAMPLES)
         self._reloads: Counter[bool] = Counter()
-        self._reload_succeeded = True
+        self._reload_failure: str | None = None
         self._heard_at = 0.0
         self._schedule = SnapshotSchedule()
         self._cleanup = ExitStack()
-        responder = partial(respond, self, self.metrics)
+        responder = Routes(self, self.metrics)
         self.url = self._cleanup.enter_context(serving(settings.observing, responder))
         if self.url:
             self._cleanup.enter_context(install_listener("numba:compile", self.liveness))
+
+    def opened(self, history: History) -> None:
+        self._history = history
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         self.metrics.batch_seconds.observe(seconds)
@@ -72,17 +73,15 @@ class Observer(Listener, Published):
             resolved=before.resolved + Counter([alert.kind for alert in resolved]),
             rejected=before.rejected + Counter([reject.reason for reject in rejects]),
             committed_at=time(),
+            rejected_at=time() if rejects else before.rejected_at,
         )
         self._rejects_in_a_row = 0 if self._uncommitted else self._rejects_in_a_row + len(rejects)
         self._uncommitted.clear()
         self._schedule.has_news = True
-        if self._shards and self._shards.policy.detection.every_exceedance:
-            self._past.extend(alert for alert in firing if alert.kind == "anomaly")
-        self._past.extend(resolved)
         self._rejects.extend(rejects[-LISTED_REJECTS:])
 
     def turned(self, shards: Shards, status: Status, settled: bool) -> None:
-        self._shards, is_first = shards, not self.liveness.has_turned
+        is_first = not self.liveness.has_turned
         shown = self.snapshot.status
         self._schedule.has_news |= (status.caught_up, status.saving) != (
             shown.caught_up,
@@ -95,15 +94,15 @@ class Observer(Listener, Published):
             # Not sooner, so that an input that cannot be opened is the only thing said.
             log.info("Live page at %s, with /metrics, /healthz and /readyz", self.url)
         while self._asked:
-            names, answer = self._asked.popleft()
-            answer.set_result([self._watchlist.history(name) for name in names])
+            question, answer = self._asked.popleft()
+            answer.set_result(question(Inspector([*shards.engines.values()], self._watchlist)))
 
     def discarded(self, engine: EngineView) -> None:
         self._uncommitted.pop(engine, None)
 
-    def reloaded(self, succeeded: bool) -> None:
-        self._reloads[succeeded] += 1
-        self._reload_succeeded = succeeded
+    def reloaded(self, failure: str | None) -> None:
+        self._reloads[failure is None] += 1
+        self._reload_failure = failure
         self._schedule.has_news = True
 
     def close(self) -> None:
@@ -114,21 +113,21 @@ class Observer(Listener, Published):
         if not self._samples or abs(time() - self._samples[-1].time) >= 1:
             readings, rejected = self.totals.counts.item(scan.READINGS), self.totals.rejected
             self._samples.append(Sample(time(), readings, rejected.total()))
-        opened = [engine.open_alerts() for engine in engines]
-        newest = [alert for alerts in opened for alert in alerts[-LISTED_ALERTS:]]
+        opened = tuple(alert for engine in engines for alert in engine.open_alerts())
         self.snapshot = Snapshot(
             status=copy.deepcopy(status),
             detector=shards.policy.detector,
+            policy=shards.policy,
+            names_version=tuple((id(each), each.admitted, len(each)) for each in engines),
             shards=len(engines),
             series=sum(map(len, engines)),
             exported=self._watchlist.refresh(engines),
-            open_counts=Counter([alert.kind for alerts in opened for alert in alerts]),
-            open=tuple(sorted(newest, key=lambda alert: alert.time or "")[-LISTED_ALERTS:]),
-            past=tuple(self._past),
+            open_counts=Counter([alert.kind for alert in opened]),
+            open=opened,
             rejects=tuple(self._rejects),
             samples=tuple(self._samples),
             heard_at=self._heard_at,
             reloads=self._reloads.copy(),
-            reload_succeeded=self._reload_succeeded,
+            reload_failure=self._reload_failure,
         )
         self._schedule.note(thread_time() - started)

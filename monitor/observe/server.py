@@ -1,4 +1,4 @@
-"""Serving read-only HTTP, in a way that no client can hold up."""
+"""Serving HTTP, in a way that no client can hold up."""
 
 import errno
 import logging
@@ -7,7 +7,6 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
-from ipaddress import ip_address
 from threading import Event, Thread
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -17,6 +16,7 @@ from waitress.server import create_server
 
 from monitor.config.running import ObserveSettings
 from monitor.core.errors import MonitorError
+from monitor.observe.access import Access, Guard, RefusedError
 
 log = logging.getLogger(__name__)
 logging.getLogger("waitress").setLevel(logging.ERROR)
@@ -27,6 +27,7 @@ _LIMITS: dict[str, Any] = {
     "max_request_header_size": 32 << 10,
     "max_request_body_size": 32 << 10,
     "log_socket_errors": False,
+    "clear_untrusted_proxy_headers": False,  # They are never trusted, but they show a proxy.
 }
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -35,7 +36,16 @@ _HEADERS = {
     "frame-ancestors 'none'; require-trusted-types-for 'script'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
 }
+
+
+class Request(NamedTuple):
+    path: str
+    query: dict[str, str]
+    access: Access
+    body: bytes | None
+    """None but for a POST, which has passed the guard."""
 
 
 class Response(NamedTuple):
@@ -43,9 +53,13 @@ class Response(NamedTuple):
     content_type: str = "text/plain; charset=utf-8"
     status: HTTPStatus = HTTPStatus.OK
 
+    @classmethod
+    def saying(cls, text: str, status: HTTPStatus) -> "Response":
+        return cls(f"{text[:1].upper()}{text[1:]}\n".encode(errors="replace"), status=status)
 
-Responder = Callable[[str, dict[str, str]], Response]
-"""Given a path and a query. Called on a thread of the server's."""
+
+Responder = Callable[[Request], Response]
+"""Called on a thread of the server's."""
 
 
 @contextmanager
@@ -57,7 +71,7 @@ def serving(settings: ObserveSettings, responder: Responder) -> Iterator[str | N
         return
     listener, stopping = _bind(*address, may_move=not settings.listen), Event()
     host, port = listener.getsockname()[:2]
-    application = _application(responder, address[0].lower() if _is_loopback(host) else None)
+    application = _application(responder, Guard(address[0], host, settings.page_token))
     sockets: dict[int, Any] = {}
     server: Any = create_server(application, sockets, sockets=[listener], **_LIMITS)
 
@@ -94,27 +108,29 @@ def _bind(host: str, port: int, may_move: bool) -> socket.socket:
         ) from None
 
 
+def reachable(url: str) -> str:
+    """The URL with this machine's name, if the server listens on every address."""
+    return re.sub(r"(?<=//)(0\.0\.0\.0|\[::\])(?=:)", lambda _: socket.gethostname(), url)
+
+
 def host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _application(responder: Responder, private_name: str | None) -> Any:
+def _application(responder: Responder, guard: Guard) -> Any:
     def respond(request: dict[str, Any]) -> Response:
-        # A web page that points a name of its own at loopback would count as our origin.
-        host = re.sub(r":\d*$", "", request.get("HTTP_HOST", "localhost")).strip("[]").lower()
-        if private_name and host != private_name and not _is_loopback(host):
-            remedy = "ask for localhost, or run the monitor with --listen 0.0.0.0:PORT"
-            return Response(f"Unknown host: {remedy}\n".encode(), status=HTTPStatus.FORBIDDEN)
-        if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
-            return Response(b"This server is read-only\n", status=HTTPStatus.NOT_IMPLEMENTED)
-        return responder(request["PATH_INFO"], dict(parse_qsl(request["QUERY_STRING"])))
+        method, body = request["REQUEST_METHOD"], None
+        try:
+            guard.check_host(request)
+            if method == "POST":
+                guard.check_write(request)
+                body = request["wsgi.input"].read()
+            elif method not in ("GET", "HEAD"):
+                raise RefusedError(HTTPStatus.NOT_IMPLEMENTED, "Only GET and POST are served")
+        except RefusedError as refusal:
+            return Response.saying(str(refusal), refusal.status)
+        query = dict(parse_qsl(request["QUERY_STRING"], keep_blank_values=True))
+        return responder(Request(request["PATH_INFO"], query, guard.access(request), body))
 
     def application(request: dict[str, Any], start: Callable[..., object]) -> list[bytes]:
         body, content_type, status = respond(request)

@@ -29,8 +29,8 @@ class Listener:
         `settled` says that every alert that the engines have raised is committed.
         """
 
-    def reloaded(self, succeeded: bool) -> None:
-        """The config or the model file changed."""
+    def reloaded(self, failure: str | None) -> None:
+        """The config or the model file changed. With a `failure`, the old settings stay."""
 
     def close(self) -> None:
         """The loop has ended."""

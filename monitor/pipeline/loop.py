@@ -130,7 +130,7 @@ class Pipeline:
             policy = self._reloader.reload()
             self._shards.model.own = policy or self._shards.model.own
             for listener in self._listeners:
-                listener.reloaded(policy is not None)
+                listener.reloaded(self._reloader.failure)
         self._shards.model.follow(self._commands)
 
     def _obey(self, held: _Held) -> None:

@@ -22,6 +22,8 @@ _Stamp = tuple[int, int, int] | None
 
 class Reloader:
     def __init__(self, read: Callable[[], Settings], config: Path | None, policy: Policy) -> None:
+        self.failure: str | None = None
+        """Why the last reload failed, if it did."""
         self._read = read
         self._config = config
         self._policy = policy
@@ -47,7 +49,9 @@ class Reloader:
             self._policy = self._load()
         except ConfigError as error:
             log.error("Reload failed, so the old settings stay in force: %s", error)
+            self.failure = str(error)
             return None
+        self.failure = None
         log.info("Reloaded the detection settings and the model file")
         return self._policy
 

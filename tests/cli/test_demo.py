@@ -1,6 +1,7 @@
 import json
 import socket
-from itertools import takewhile
+from itertools import count, takewhile
+from threading import Event
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from monitor.cli.demo import feed, plant
 from monitor.cli.demo.findings import Findings
 from monitor.core.errors import RetryableError
 from monitor.delivery.outbox import Message
+from monitor.history import History
 from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, batch, engine
 
@@ -59,6 +61,24 @@ def test_the_demo_alerts_and_leaves_no_trace_whatever_the_config_names(tmp_path,
     assert result.err.count("Live page at http://127.0.0.1:") == 1
     assert "Planted spike on pump-7.vibration: found" in result.err
     assert list(tmp_path.iterdir()) == [config]
+
+
+def test_a_verdict_on_the_first_blip_keeps_the_second_from_paging(monkeypatch):
+    """The feed runs at once, but for a wait until the verdict is stored."""
+    judged, simulate, judge = Event(), plant.simulate, History.judge
+
+    def waiting(*words):
+        for moment, values in simulate(*words):
+            assert moment != 35 or judged.wait(90)
+            yield moment, values
+
+    monkeypatch.setattr(plant, "simulate", waiting)
+    monkeypatch.setattr(feed, "monotonic", count(0, 1e3).__next__)
+    monkeypatch.setattr(History, "judge", lambda *a, **k: (judge(*a, **k), judged.set()))
+    result = monitor("demo", "--listen", "127.0.0.1:0")
+    assert "the first marked as a false alarm: 1 of 2 paged" in result.err
+    assert f"/#incident={result.lines[0]['id']}" in result.err
+    assert "no planted fault behind them: none" in result.err
 
 
 def test_a_file_is_fed_until_a_signal_and_can_be_monitored(tmp_path):

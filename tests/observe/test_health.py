@@ -51,11 +51,13 @@ def test_alerts_that_cannot_reach_their_readers_fail_both_checks(observed):
 
 def test_what_a_restart_cannot_cure_is_shown_without_failing(observed):
     rig = observed()
-    rig.observer.reloaded(False)
+    rig.observer.reloaded("unknown setting")
     rig.turn(problems=["the webhook is down"])
     assert statuses(rig) == ("degraded", 200, 200)
     down, reload = rig.health()[1]["problems"]
-    assert down == "the webhook is down" and "reload failed" in reload
+    assert (
+        down == "the webhook is down" and "reload failed" in reload and "unknown setting" in reload
+    )
     assert rig.metrics()["last_reload_successful"] == {"": 0}
 
 

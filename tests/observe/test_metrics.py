@@ -129,7 +129,7 @@ def test_a_reload_shows_before_the_next_reading(observed):
     rig = observed()
     rig.feed(batch(noise(100)))
     rig.shards.engines[0].adopt(policy(threshold=77))
-    rig.observer.reloaded(True)
+    rig.observer.reloaded(None)
     rig.turn()
     assert rig.metrics()["series_threshold"] == {"pump": 77}
     assert rig.metrics()["reloads_total"] == {"success": 1, "failure": 0}

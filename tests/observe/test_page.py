@@ -1,12 +1,13 @@
+import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from threading import Event, Thread
 
-import pytest
-
 from monitor.core.batch import Reject
 from tests.support.detection import batch, noise
+from tests.support.live_page import Followed, Plant
 from tests.support.observing import Client
 
 MARKUP = '<script>document.title="run"</script><img src=x>'
@@ -16,16 +17,8 @@ from monitor.cli import main
 from monitor.cli.demo import plant
 plant.SENSORS += (plant.Sensor("<script>", 5, 0.1), plant.Sensor({MARKUP!r}, 5, 0.1))
 plant.FAULTS += (plant.Fault("shift", {MARKUP!r}, 0, 170, size=20),)
-sys.exit(main(["demo", "--duration", "forever", "--listen", "127.0.0.1:0"]))
+sys.exit(main(["demo", "--duration", "forever", "--detector", "normal", "--listen", "127.0.0.1:0"]))
 """
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=60_000)
-    return expect
 
 
 @contextmanager
@@ -54,11 +47,11 @@ def test_the_page_during_the_demo(page, expect, tmp_path):
             expect(page.locator("#status")).to_have_text("Live")
             expect(page.locator(".card")).to_have_count(10)
 
-            page.locator("#open .incident", has_text=MARKUP).click()
+            page.locator("#groups .incident", has_text=MARKUP).click()
             expect(page.locator("#chosen")).to_have_text(MARKUP)
             expect(page.locator("#chosen-state")).to_have_text("anomaly")
             for part in ("band", "trace", "flagged"):
-                assert page.locator(f"#chart .{part}").get_attribute("d").startswith("M")
+                expect(page.locator(f"#chart .{part}")).to_have_attribute("d", re.compile("^M"))
 
             page.fill("#search", "<SCRIPT>")
             expect(page.locator(".card .name")).to_have_text([MARKUP, "<script>"])
@@ -104,7 +97,104 @@ def test_awkward_series_problems_and_rejects_are_drawn(page, expect, observed):
         for name in series:
             page.locator(".card", has_text=name).click()
             expect(page.locator("#chosen")).to_have_text(name)
+            expect(page.locator("#plot")).to_be_visible()
             assert "NaN" not in page.content() and "Infinity" not in page.content()
         page.goto(f"{rig.url}#series=offset")
         expect(page.locator("#band")).to_contain_text("999,999,999.99")
-    assert page.problems == []
+        assert page.problems == []
+
+
+def test_every_series_is_found_with_its_state(page, expect, tmp_path):
+    plant = Plant(*(f"s{number:04}" for number in range(4999)), "Über-Café")
+    with Followed(tmp_path) as run:
+        run.feed(plant(35) + plant(1, {"s4321": 60}))
+        page.goto(run.url)
+        expect(page.locator(".card").first).to_contain_text("s4321anomaly")
+        page.locator("#series-pager").get_by_role("button", name="Next").click()
+        expect(page.locator("#series-pager")).to_contain_text("25–48 of 5,000")
+        page.fill("#search", "cafe UBER")
+        expect(page.locator(".card .name")).to_have_text(["Über-Café"])
+        page.locator(".card").click()
+        expect(page.locator("#chosen")).to_have_text("Über-Café")
+        expect(page.locator("#chosen-state")).to_have_text("normal")
+        assert page.locator("#chart .trace").get_attribute("d").count("L") == 35
+
+
+def test_a_loop_that_is_held_up_shows_no_series_under_anothers_name(page, expect, tmp_path):
+    plant = Plant("fan", "pump")
+    with Followed(tmp_path) as run:
+        run.feed(plant(100) + plant(2, {"pump": 30}))
+        page.goto(f"{run.url}#series=pump")
+        expect(page.locator("#chosen-state")).to_have_text("anomaly")
+        with run.held_up():
+            expect(page.locator("#chosen-state")).to_contain_text("not updating")
+            page.locator(".card", has_text="fan").click()
+            expect(page.locator("#chosen")).to_have_text("fan")
+            expect(page.locator("#chosen-state")).to_contain_text("busy")
+            expect(page.locator("#plot")).to_be_hidden()
+            page.locator(".incident").click()
+            expect(page.locator("#chart .alerted")).to_have_count(1)
+
+
+def test_the_header_is_green_only_while_readings_are_judged(page, expect, tmp_path):
+    plant, status = Plant("pump"), page.locator("#status")
+    with Followed(tmp_path, every_exceedance=True) as run:
+        page.goto(run.url)
+        expect(status).to_have_text("Waiting for readings")
+        run.feed(plant(100) + plant(1, {"pump": 30}))
+        expect(status).to_have_text("Live")
+        expect(page.locator(".incident")).to_contain_text(["exceedance"])
+
+        run.feed([each for good in plant(200) for each in [good, *[good | {"time": "?"}] * 4]])
+        expect(page.locator("#problems")).to_contain_text("of recent records were rejected")
+        expect(page.locator("#rejected-tile")).to_have_attribute("data-tone", "warn")
+        run.feed(plant(3000))
+        expect(status).to_have_text("Live")
+
+        run.file.unlink()
+        expect(page.locator("#problems")).to_contain_text("live.jsonl is missing")
+        run.feed(plant(5))
+        expect(status).to_have_text("Live")
+        run.config.write_text("alpah: 0.1")
+        expect(page.locator("#problems")).to_contain_text("unknown setting 'alpah'")
+        expect(status).to_have_text("Needs attention")
+
+
+def test_rejects_that_ended_long_ago_are_not_amber(page, expect, observed, monkeypatch):
+    rig = observed()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("monitor.observe.observer.time", lambda: time.time() - 7200)
+        rig.observer.committed([], [Reject("syntax", "no", {})], 0.0)
+    with turning(rig):
+        page.goto(rig.url)
+        expect(page.locator("#reasons")).to_have_text("last 2 h ago: syntax 1")
+        expect(page.locator("#rejected-tile")).to_have_attribute("data-tone", "")
+
+
+def test_on_a_phone_a_link_shows_its_chart_and_a_tap_its_value(phone, expect, tmp_path):
+    names = [f"http_request_duration_seconds{{cluster=production,pod=web-{at}}}.p95" for at in "ab"]
+    plant = Plant(*names)
+    with Followed(tmp_path) as run:
+        run.feed(plant(100) + plant(5, {names[1]: 30}) + plant(40))
+        phone.goto(f"{run.url}#incident={run.alerts(2)[0]['id']}")
+        expect(phone.locator("#chart .alerted")).to_have_count(1)
+        expect(chart := phone.locator("#chart")).to_be_in_viewport(ratio=1)
+        chart.tap(position={"x": 60, "y": 60})
+        expect(phone.locator("#time-title")).to_have_text("Reading at")
+        assert 46 < float(phone.locator("#value").inner_text()) < 54
+
+        def points():
+            return phone.locator("#chart .trace").get_attribute("d").count("L")
+
+        before = points()
+        phone.get_by_role("button", name="Zoom in").tap()
+        assert points() < 0.6 * before
+        phone.get_by_role("button", name="Show all").tap()
+        assert points() >= before
+
+        phone.locator(".card").first.tap()
+        expect(phone.locator("#chosen")).to_have_text(names[0])
+        expect(chart).to_be_in_viewport(ratio=1)
+        is_whole = "(name) => name.scrollWidth <= name.clientWidth"
+        assert phone.locator(".card .name").first.evaluate(is_whole)
+        assert phone.evaluate("document.documentElement.scrollWidth") <= 360

@@ -57,9 +57,9 @@ def test_loopback_answers_only_to_its_own_names(observed):
     assert headers["Cross-Origin-Resource-Policy"] == "same-origin"
 
 
-def test_it_is_read_only_and_serves_no_other_files(observed):
+def test_it_serves_no_other_files(observed):
     rig = observed()
-    assert rig.get("/metrics", "POST").status == 501
+    assert rig.get("/metrics", "PUT").status == 501
     assert (rig.get("/metrics", "HEAD").status, rig.get("/metrics", "HEAD").text) == (200, "")
     for path in ("/../observer.py", "/page/index.html", "/%2e%2e/server.py"):
         assert rig.get(path).status == 404
@@ -86,10 +86,11 @@ def test_bad_requests_are_refused_quietly(observed, caplog, capsys):
 
 
 def test_requests_leave_nothing_for_the_collector_that_the_loop_turns_off(observed, monkeypatch):
-    monkeypatch.setattr("monitor.observe.snapshot.HISTORY_WAIT", 0)
+    monkeypatch.setattr("monitor.observe.snapshot.ANSWER_WAIT", 0)
     rig = observed()
     rig.feed(batch(noise(100)))
-    paths = ("/metrics", "/healthz", "/live.json", "/", "/none")
+    paths = ("/metrics", "/healthz", "/", "/none", "/detail.json?series=pump")
+    paths += tuple(f"/{view}.json" for view in ("live", "series", "incidents", "feedback"))
     for path in paths:
         rig.get(path)
     gc.collect()

@@ -21,10 +21,10 @@ class Client:
     def from_log(cls, path):
         return cls(wait_for(lambda: re.search(r"http://\S+/", path.read_text()))[0])
 
-    def get(self, path, method="GET", **headers):
+    def get(self, path, method="GET", body=None, **headers):
         connection = HTTPConnection(*self.address, timeout=60)
         try:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
             response.text = response.read().decode()
             return response

@@ -67,7 +67,7 @@ def check_registry(url: str) -> str:
 
 def check_listen(settings: ObserveSettings) -> str:
     try:
-        with serving(settings, lambda path, query: Response(b"")) as url:
+        with serving(settings, lambda _: Response(b"")) as url:
             return f"{url} is free" if url else "off"
     except MonitorError:
         if _is_a_monitor(settings):

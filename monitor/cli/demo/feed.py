@@ -24,16 +24,16 @@ _OTHER_FORMATS = (".csv", ".tsv", ".parquet", ".gz")
 
 
 class Feed:
-    def __init__(self, duration: float) -> None:
+    def __init__(self, duration: float, blips: tuple[plant.Fault, ...] = ()) -> None:
         self.origin = float(round(time()))
         """The start, in seconds since the epoch."""
         self.stopping = Event()
-        self._duration = duration
+        self._duration, self._faults = duration, plant.FAULTS + blips
 
     def __iter__(self) -> Iterator[list[Message]]:
         """Yield the plant's history at once, and then each moment as it comes."""
         started, messages = monotonic(), []
-        for moment, values in plant.simulate(plant.SENSORS, plant.FAULTS):
+        for moment, values in plant.simulate(plant.SENSORS, self._faults):
             if moment > self._duration:
                 return
             stamp = rfc3339(self.origin + moment)

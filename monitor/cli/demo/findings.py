@@ -46,7 +46,8 @@ class Findings(Listener):
             if fault.series == alert.series and fault.is_active(moment):
                 cycles.add((moment - fault.start) // plant.CYCLE)
                 return
-        self._unplanted[alert.series] += 1
+        if not plant.is_blip(alert.series, moment):
+            self._unplanted[alert.series] += 1
 
 
 def _verdict(fault: Fault, cycles: set[float], reached: float) -> str:

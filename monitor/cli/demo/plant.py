@@ -20,7 +20,7 @@ class Sensor(NamedTuple):
 
 
 class Fault(NamedTuple):
-    kind: Literal["spike", "shift", "stuck", "silent"]
+    kind: Literal["spike", "shift", "stuck", "silent", "blip"]
     series: str
     start: float
     end: float
@@ -32,7 +32,8 @@ class Fault(NamedTuple):
 
     def size_at(self, moment: float) -> float:
         """It varies, since the same shift in every cycle is a routine, and would be learned."""
-        return self.size * (1 + (moment - self.start) // CYCLE % 7)
+        cycle = 0 if self.kind == "blip" else (moment - self.start) // CYCLE
+        return self.size * (1 + cycle % 7)
 
 
 SENSORS = (
@@ -53,6 +54,12 @@ FAULTS = (
     Fault("silent", "tank.level", -42.0, 50.0),
     Fault("spike", "boiler.pressure", 38.0, 38.0 + STEP, size=-12),
 )
+BLIPS = tuple(Fault("blip", "conveyor.speed", at, at + STEP, size=13) for at in (14.0, 44.0))
+"""Harmless, and only for a demo that gives a verdict on them."""
+
+
+def is_blip(series: str, moment: float) -> bool:
+    return any(blip.series == series and blip.is_active(moment) for blip in BLIPS)
 
 
 def simulate(

@@ -12,6 +12,7 @@ from msgspec import structs
 from monitor.cli.demo import plant
 from monitor.cli.demo.feed import Feed
 from monitor.cli.demo.findings import Findings
+from monitor.cli.demo.on_call import OnCall
 from monitor.cli.wiring import assemble, run_with_signals
 from monitor.config import Settings
 from monitor.config.policy import Policy
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 def show(settings: Settings, duration: float) -> None:
     # Simulated faults must never reach the pagers, targets or state that a config names.
     isolated = Settings(
-        reading=ReadSettings(format="json"),
+        reading=ReadSettings(format="json", timezone=settings.reading.timezone),
         detection=settings.detection,
         observing=structs.replace(settings.observing, listen="off"),
         overrides=settings.overrides,
@@ -39,8 +40,9 @@ def show(settings: Settings, duration: float) -> None:
     observer = Observer(replace(isolated, observing=settings.observing))
     with closing(observer), _unexplained_columns():
         _load_kernels(policy)
-        feed = Feed(duration)
+        feed = Feed(duration, plant.BLIPS)
         tally, findings = Tally(), Findings(feed.origin)
+        on_call = OnCall(feed.origin, observer.url)
         log.info(
             "Watching %d simulated sensors with %d planted faults; Ctrl-C stops",
             len(plant.SENSORS),
@@ -48,8 +50,8 @@ def show(settings: Settings, duration: float) -> None:
         )
         with _piped(feed) as path:
             piped = Policy(replace(isolated, running=RunSettings(input=path)), policy.model)
-            run_with_signals(assemble(piped, [observer, tally, findings]))
-    for line in (f"Done: {tally.summary()}", *findings.summary()):
+            run_with_signals(assemble(piped, [tally, observer, findings, on_call]))
+    for line in (f"Done: {tally.summary()}", *findings.summary(), *on_call.summary()):
         log.info("%s", line)
 
 

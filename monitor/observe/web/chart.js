@@ -1,32 +1,10 @@
-// Charts as plain SVG. A number that is not known is null.
+// Charts as plain SVG.
 
-const OFF_SCALE = 4; // Values further than this many bands away are drawn at the edge.
+import { scale, ticks, timeTicks, valueRange } from "./axes.js";
+import { formatNumber, known } from "./format.js";
+
 const GAP = 8; // A line breaks where this many usual steps pass without a point.
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200, 86400];
-
-const known = (number) => number !== null;
-
-/** With enough digits to tell apart numbers that lie `spread` from each other. */
-export function formatNumber(number, spread) {
-  if (!known(number)) return "–";
-  const size = Math.abs(number);
-  const needed = spread > 0 && size > 0 ? Math.ceil(Math.log10(size / spread)) + 2 : 6;
-  const maximumSignificantDigits = Math.min(Math.max(needed, 3), 15);
-  const notation = size >= 1e15 || (size > 0 && size < 1e-4) ? "scientific" : "standard";
-  return number.toLocaleString("en", { maximumSignificantDigits, notation });
-}
-
-export function formatTime(seconds) {
-  if (!known(seconds)) return "–";
-  const moment = new Date(seconds * 1000);
-  const clock = moment.toLocaleTimeString("en-GB");
-  return moment.toDateString() === new Date().toDateString() ? clock : `${formatDay(moment)} ${clock}`;
-}
-
-function formatDay(moment) {
-  const year = moment.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return moment.toLocaleDateString("en-GB", { day: "numeric", month: "short", year });
-}
+const OFF_SCALE = { small: 4, large: 20 }; // Values further than this many bands away are drawn at the edge.
 
 export function drawRates(svg, rates) {
   const x = scale(0, rates.length - 1, 0, svg.clientWidth);
@@ -35,97 +13,74 @@ export function drawRates(svg, rates) {
   svg.replaceChildren(shape("polyline", { class: "trace", points }));
 }
 
-/** Draw values in their band. Return the index of the point nearest `pointer`, if there is one. */
-export function drawSeries(svg, series, { axes = false, silentUntil = null, pointer = null } = {}) {
-  const { value, score, threshold, time } = series.points;
+/**
+ * Draw values in their band, with `limits` across them, `spans` of time shaded, and the point `alerted` ringed.
+ * Return the horizontal scale `x`, each point's place `along` it, and the points `visible` within `zoom`.
+ */
+export function drawSeries(svg, { points, limits = [], spans = [], alerted = -1 }, { axes = false, zoom = null } = {}) {
+  const { value, score, threshold, time } = points;
   if (!value.length) return svg.replaceChildren();
   // A series that stands for several channels has no value, so its score is drawn instead.
-  const [shown, low, high] = value.some(known)
-    ? [value, series.points.low, series.points.high]
-    : [score, score.map(() => 0), threshold];
+  const [shown, low, high] = value.some(known) ? [value, points.low, points.high] : [score, score.map(() => 0), threshold];
   // Without times, or with times out of order, points stand in the order of their arrival.
   const timed = time.every((moment, at) => known(moment) && (!at || moment >= time[at - 1]));
   const along = timed ? time : time.map((_, at) => at);
-  const [bottom, top] = range(shown, low, high, shown === score ? Infinity : OFF_SCALE);
+  const shaded = timed ? spans : [];
+  const [start, end] = zoom ?? [along[0], Math.max(along.at(-1), ...shaded.map((span) => span.end ?? -Infinity))];
+  const visible = [...along.keys()].filter((at) => along[at] >= start && along[at] <= end);
+  const within = (column) => visible.map((at) => column[at]);
+  const lines = shown === value ? limits.filter(known) : [];
+  const reach = shown === score || zoom ? Infinity : OFF_SCALE[axes ? "large" : "small"];
+  const [bottom, top] = valueRange([...within(shown), ...(zoom ? [] : lines)], [...within(low), ...within(high)], reach);
   const levels = axes ? ticks(bottom, top, 7) : [];
   const labels = levels.map((level) => formatNumber(level, levels[1] - levels[0]));
   const left = axes ? 10 + 6.5 * Math.max(2, ...labels.map((label) => label.length)) : 0;
   const [right, floor] = [svg.clientWidth, svg.clientHeight - (axes ? 20 : 0)];
-  const end = Math.max(along.at(-1), timed ? (silentUntil ?? -Infinity) : -Infinity);
-  const x = scale(along[0], end, left, right);
-  const y = scale(bottom, top, floor, 0);
+  const [x, y] = [scale(start, end, left, right), scale(bottom, top, floor, 0)];
   const spot = (at, level) => `${x(along[at])},${y(level)}`;
+  const dots = (test) => visible.filter((at) => known(shown[at]) && test(at)).map((at) => [spot(at, shown[at])]);
 
-  const band = runs(along, (at) => known(low[at]) || known(high[at])).map((run) => [
+  const band = runs(along, visible, (at) => known(low[at]) || known(high[at]), shaded).map((run) => [
     ...run.map((at) => spot(at, high[at] ?? top)),
     ...run.reverse().map((at) => spot(at, low[at] ?? bottom)),
   ]);
-  const trace = runs(along, (at) => known(shown[at])).map((run) => run.map((at) => spot(at, shown[at])));
-  const isFlagged = (at) => known(shown[at]) && known(score[at]) && score[at] > threshold[at];
-  const flagged = [...shown.keys()].filter(isFlagged).map((at) => [spot(at, shown[at])]);
-  const last = x(along.at(-1));
+  const trace = runs(along, visible, (at) => known(shown[at]), shaded).map((run) => run.map((at) => spot(at, shown[at])));
+  const times = axes && timed ? timeTicks(start, end, Math.ceil(right / 120)) : [];
   svg.replaceChildren(
     ...levels.flatMap((level, at) => [
       shape("line", { class: "grid", x1: left, x2: right, y1: y(level), y2: y(level) }),
       shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, labels[at]),
     ]),
-    ...(axes && timed ? timeLabels(along[0], end, x, right, floor + 17) : []),
-    shape("rect", { class: "silence", x: last, width: end > along.at(-1) ? right - last : 0, height: floor }),
+    ...times.filter(([tick]) => x(tick) < right - 20).map(([tick, label]) => shape("text", { x: x(tick), y: floor + 17, "text-anchor": "middle" }, label)),
+    ...shaded.filter((span) => span.start <= end && (span.end ?? end) >= start).map((span) => {
+      const width = Math.max(x(span.end ?? end) - x(span.start), 1);
+      return shape("rect", { class: "span", "data-kind": span.kind, x: x(span.start), width, height: floor });
+    }),
     path("band", band),
+    ...lines.filter((line) => axes || (line > bottom && line < top)).flatMap((line) => {
+      const beyond = line > top ? " ↑" : line < bottom ? " ↓" : "";
+      const label = { class: "limit", x: left + 4, y: y(line) + (y(line) < 14 ? 13 : -4) };
+      return [
+        ...(beyond ? [] : [shape("line", { class: "limit", x1: left, x2: right, y1: y(line), y2: y(line) })]),
+        ...(axes ? [shape("text", label, `limit ${formatNumber(line, (top - bottom) / 1e4)}${beyond}`)] : []),
+      ];
+    }),
     path("trace", trace),
-    path("flagged", flagged),
+    path("flagged", dots((at) => known(score[at]) && known(threshold[at]) && score[at] > threshold[at])),
+    ...(visible.includes(alerted) && known(shown[alerted]) ? [shape("circle", { class: "alerted", r: 7, cx: x(along[alerted]), cy: y(shown[alerted]) })] : []),
+    ...(axes && shown === score ? [shape("text", { x: left + 4, y: 10 }, "score, over its threshold's band")] : []),
   );
-  if (pointer === null) return;
-  const distances = along.map((place) => Math.abs(x(place) - pointer));
-  const nearest = distances.indexOf(Math.min(...distances));
-  svg.append(shape("line", { class: "cursor", x1: x(along[nearest]), x2: x(along[nearest]), y2: floor }));
-  return nearest;
+  return { x, along, visible, timed, start, end, floor };
 }
 
-function range(values, low, high, bands) {
-  const edges = [...low, ...high].filter(known);
-  const all = [...values.filter(known), ...edges];
-  if (!all.length) return [0, 1];
-  const [least, most] = [Math.min(...edges), Math.max(...edges)];
-  const reach = most > least ? bands * (most - least) : Infinity;
-  const bottom = Math.max(Math.min(...all), reach < Infinity ? least - reach : -1e300);
-  const top = Math.min(Math.max(...all), reach < Infinity ? most + reach : 1e300);
-  const margin = (top - bottom) * 0.06 || Math.abs(top) * 0.01 || 1;
-  return [bottom - margin, top + margin];
-}
-
-function scale(from, to, start, end) {
-  const share = (number) => (to > from ? Math.min(Math.max((number - from) / (to - from), 0), 1) : 0.5);
-  return (number) => Math.round(10 * (start + share(number) * (end - start))) / 10;
-}
-
-function ticks(from, to, count, steps = []) {
-  const least = (to - from) / count;
-  const unit = steps.at(-1) ?? 1;
-  const power = unit * 10 ** Math.floor(Math.log10(least / unit));
-  const step = [...steps, power, 2 * power, 5 * power, 10 * power].find((size) => size >= least);
-  const first = Math.ceil(from / step);
-  const all = Array.from({ length: count + 1 }, (_, at) => (first + at) * step + 0);
-  return all.filter((tick) => tick <= to);
-}
-
-function timeLabels(from, to, x, width, y) {
-  return ticks(from, to, Math.ceil(width / 130), TIME_STEPS)
-    .filter((tick) => x(tick) < width - 20)
-    .map((tick) => {
-      const moment = new Date(tick * 1000);
-      const label = to - from > 3 * 86400 ? formatDay(moment) : moment.toLocaleTimeString("en-GB");
-      return shape("text", { x: x(tick), y, "text-anchor": "middle" }, label);
-    });
-}
-
-/** Split the indices that pass `test` into stretches without a gap. */
-function runs(along, test) {
+/** Split the indices that pass `test` into stretches without a gap. A long incident's points are thinned, which is none. */
+function runs(along, visible, test, spans = []) {
   const steps = along.slice(1).map((place, at) => place - along[at]).sort((a, b) => a - b);
   const longest = GAP * steps[steps.length >> 1];
+  const isThinned = (at) => spans.some((span) => span.thinned && along[at] > span.start && along[at - 1] < (span.end ?? Infinity));
   const found = [];
-  for (const at of [...along.keys()].filter(test)) {
-    if (found.at(-1)?.at(-1) !== at - 1 || along[at] - along[at - 1] > longest) found.push([]);
+  for (const at of visible.filter(test)) {
+    if (found.at(-1)?.at(-1) !== at - 1 || (along[at] - along[at - 1] > longest && !isThinned(at))) found.push([]);
     found.at(-1).push(at);
   }
   return found;
@@ -136,7 +91,7 @@ function path(name, strokes) {
   return shape("path", { class: name, d: strokes.map((spots) => `M${spots.join("L")}h0`).join("") });
 }
 
-function shape(tag, attributes, text = "") {
+export function shape(tag, attributes, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.textContent = text;

@@ -68,7 +68,10 @@ class Tail(Source):
         return dict(self._lag)
 
     def problems(self) -> list[str]:
-        return [problem for _, problem in self._unreadable.values()]
+        problems = [problem for _, problem in self._unreadable.values()]
+        if self.follow and not self._tracker.has_input:
+            problems.append(f"the input {self.address} is missing, so nothing is being read")
+        return problems
 
     def close(self) -> None:
         self._tracker.close()

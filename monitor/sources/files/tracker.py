@@ -20,6 +20,7 @@ from monitor.sources.files.records import Cursor, stored_cursors
 
 _CLOCK_STEP_NS = 2 * 10**9
 """Two writes this close together may leave the same modification time."""
+_ROTATING_NS = 10 * 10**9
 _ACTIVE_NS = 3600 * 10**9
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,14 @@ class Tracker:
         newest = max((cursor.modified_ns for cursor in self.cursors), default=0)
         self._unwatched = {c.id for c in self.cursors if newest - c.modified_ns < _ACTIVE_NS}
         """Until the first scan, the files that may well have grown while we were stopped."""
+
+    @property
+    def has_input(self) -> bool:
+        """Whether the last scan found a file that the input names, or a rotation that is in use."""
+        recently = time.time_ns() - _ROTATING_NS
+        return any(
+            each.named or each.stat.st_ctime_ns > recently for each in self._entries.values()
+        )
 
     def scan(self) -> list[TailedFile]:
         """Match cursors with the files as they are now.

@@ -51,7 +51,8 @@ class AlertmanagerSink(Sink):
     interval = 1.0
 
     def __init__(self, url: str, settings: Settings) -> None:
-        self._endpoint, self._graph_url = Endpoint(url), settings.paging.graph_url
+        self._endpoint = Endpoint(url)
+        self._links = settings.paging.graph_url, settings.paging.page_url
         self.name = f"Alertmanager at {self._endpoint.name}"
         self._cluster = _cluster(*settings.paging.peers)
         self._table = Notifications(settings.paging.shortest_page, self._cluster.first_shown)
@@ -95,8 +96,8 @@ class AlertmanagerSink(Sink):
         return is_old and not self._table.is_unshown(decode_alert(message.payload))
 
     def _post(self, batch: list[Notification], with_link: bool = True) -> None:
-        link = self._graph_url if with_link else None
-        body = msgspec.json.encode([postable(each, time.time(), link) for each in batch])
+        links = self._links if with_link else (None, None)
+        body = msgspec.json.encode([postable(each, time.time(), *links) for each in batch])
         try:
             self._endpoint.request("/api/v2/alerts", body)
         except PermanentError as error:
@@ -107,8 +108,8 @@ class AlertmanagerSink(Sink):
                 self._post(batch[: len(batch) // 2])
                 self._post(batch[len(batch) // 2 :])
                 return
-            if link:
-                log.warning("%s refused a page; trying it without graph_url", self.name)
+            if any(links):
+                log.warning("%s refused a page; trying it without its link", self.name)
                 self._post(batch, with_link=False)
                 return
             self._table.sent(batch, time.time(), accepted=False)

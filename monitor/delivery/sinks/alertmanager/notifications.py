@@ -132,7 +132,9 @@ def _key(alert: Alert) -> Key:
     return alert.series, alert.kind, alert.supersedes, frozenset(alert.labels.items())
 
 
-def postable(notification: Notification, now: float, graph_url: str | None) -> dict[str, Any]:
+def postable(
+    notification: Notification, now: float, graph_url: str | None, page_url: str | None = None
+) -> dict[str, Any]:
     alert, end = notification.alert, notification.end
     annotations = {"summary": alert.summary, **_details(alert, _DETAILS)}
     if end and end.status == "resolved":
@@ -146,8 +148,11 @@ def postable(notification: Notification, now: float, graph_url: str | None) -> d
         "startsAt": datetime.fromtimestamp(min(notification.started, ends), UTC),
         "endsAt": datetime.fromtimestamp(ends, UTC),
     }
-    if graph_url:
-        link = re.sub(r"%(?![\da-fA-F]{2})", "%25", graph_url.strip())
+    incident_url = page_url and f"{page_url.strip().partition('#')[0]}#incident={alert.id}"
+    if incident_url:
+        annotations["incident_url"] = incident_url
+    if link := graph_url or incident_url:
+        link = re.sub(r"%(?![\da-fA-F]{2})", "%25", link.strip()).replace("{id}", alert.id)
         body["generatorURL"] = link.replace("{series}", quote(alert.series, safe=""))
     return body
 

@@ -1,0 +1,1 @@
+"""The data behind the live page, and the commands that it sends."""

@@ -1,0 +1,97 @@
+"""Series with their state and their recent readings."""
+
+import math
+from collections import defaultdict
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from monitor.config.policy import glob
+from monitor.core.alert import event_time
+from monitor.core.errors import MonitorError
+from monitor.core.jit import Records
+from monitor.history import Incident, Query
+from monitor.observe.inspection import Inspected
+from monitor.observe.page.directory import Directory
+from monitor.observe.page.incidents import evidence_of
+from monitor.observe.page.paging import page_of
+from monitor.observe.scan import HISTORY, MEASURES, POINT
+from monitor.observe.server import Request
+from monitor.observe.snapshot import Published
+
+LISTED_SERIES = 24
+SMALL_CHART = 120
+PAST_INCIDENTS = 30
+
+
+def listed_view(published: Published, directory: Directory, request: Request) -> dict[str, Any]:
+    states = _States(published)
+    search = partial(directory.search, request.query.get("search", ""), states.incidents)
+    found = page_of(search, request.query.get("offset"), LISTED_SERIES)
+    names = found["items"]
+    answers = published.ask(lambda inspector: list(map(inspector.inspect, names)))
+    if answers is None:
+        found["items"] = [{"name": name} for name in names]
+    else:
+        pairs = ((name, own) for name, own in zip(names, answers, strict=True) if own)
+        found["items"] = [states.of(name, own, own.points[-SMALL_CHART:]) for name, own in pairs]
+    return {"found": found, "busy": answers is None}
+
+
+def series_view(published: Published, name: str) -> dict[str, Any]:
+    answers = published.ask(lambda inspector: [inspector.inspect(name)])
+    own, series, past = answers[0] if answers else None, None, []
+    points = own.points if own else np.zeros(0, POINT)
+    with suppress(MonitorError):  # The list of incidents says what is wrong with the history.
+        found = published.history.incidents(Query(match=name), limit=PAST_INCIDENTS).items
+        past = [each for each in found if each.alert.series == name]
+        if own and past and len(points) < HISTORY:
+            points = _after(evidence_of(published, past[0]), points, own.latest["time"])
+    if own:
+        series = _States(published).of(name, own, points)
+    return {"series": series, "busy": answers is None, "past": list(map(_span, past))}
+
+
+def _after(evidence: Records, points: Records, latest: float) -> Records:
+    """A chart that began lately, as after a restart, reaches back into a recent incident."""
+    start = points["time"][0] if len(points) else latest
+    earlier = evidence[evidence["time"] < start] if len(points) else evidence
+    if len(earlier) < 2 or not start - earlier["time"][-1] <= 4 * np.ptp(earlier["time"]):
+        return points
+    return np.concatenate([earlier, points])[-HISTORY:]
+
+
+def _span(incident: Incident) -> dict[str, Any]:
+    alert = incident.alert
+    start = datetime.fromisoformat(alert.since).timestamp() if alert.since else None
+    end = None if incident.is_open else event_time(alert)
+    return {"id": alert.id, "kind": alert.kind, "start": start, "end": end}
+
+
+class _States:
+    def __init__(self, published: Published) -> None:
+        snapshot = published.snapshot
+        self.incidents: dict[str, set[str]] = defaultdict(set)
+        for alert in snapshot.open:
+            self.incidents[alert.series].add(alert.kind)
+        # A silent series is drawn up to the time that the others have reached.
+        self._now = float(np.fmax.reduce(snapshot.exported.latest["time"], initial=-math.inf))
+        self._mutes = []
+        with suppress(MonitorError):
+            self._mutes = [glob(mute.glob) for mute in published.history.mutes()]
+
+    def of(self, name: str, own: Inspected, points: Records) -> dict[str, Any]:
+        return {
+            "name": name,
+            "incidents": sorted(self.incidents.get(name, ())),
+            "muted": any(mute.match(name) for mute in self._mutes),
+            "is_channel": own.is_channel,
+            "is_paused": own.is_paused,
+            "limits": own.limits,
+            "now": self._now,
+            "latest": own.latest,
+            "points": {field: points[field].tolist() for field in MEASURES},
+        }
