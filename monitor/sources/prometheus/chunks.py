@@ -31,7 +31,10 @@ class Chunk(msgspec.Struct):
     counts: list[int] = []
     """The readings at each of the times."""
     codes: bytes = b""
-    """Each reading's index into `series`, as little-endian 32-bit numbers."""
+    """Each reading's index into `series`, as little-endian 32-bit numbers.
+
+    Empty if every series has every step.
+    """
     values: bytes = b""
     rejects: list[Reject] = []
     poll: Poll | None = None
@@ -42,6 +45,8 @@ class Chunk(msgspec.Struct):
 
     def batch(self) -> Batch:
         series, code = self.series, np.frombuffer(self.codes, "<u4")
+        if self.values and not self.codes:
+            code = np.tile(np.arange(len(series), dtype=np.uint32), len(self.times))
 
         def identify(reading: int) -> Identity:
             own = series[code[reading]]
@@ -72,6 +77,11 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
     counts, times, values = read_samples(lists)
     firsts: dict[str, int] = {}
     codes = [firsts.setdefault(each.name, at) for at, each in enumerate(series)]
+    grid = [each / 1000 for each in steps]
+    is_full = len(firsts) == len(series) and (counts == len(steps)).all()
+    if is_full and (times.reshape(-1, len(steps)) == grid).all() and not np.isinf(values).any():
+        by_step = values.astype("<f8", copy=False).reshape(-1, len(steps)).T
+        return Chunk(series, grid, [len(series)] * len(steps), values=by_step.tobytes())
     code = np.repeat(np.array(codes, np.uint32), counts)
     place = np.rint((times * 1000 - steps[0]) / steps.step)
     # A cache may widen the range, into steps that are another chunk's.
@@ -96,7 +106,7 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
     order = np.argsort(step, kind="stable")
     return Chunk(
         series=series,
-        times=[each / 1000 for each in steps],
+        times=grid,
         counts=np.bincount(step, minlength=len(steps)).tolist(),
         codes=code[order].astype("<u4", copy=False).tobytes(),
         values=values[order].astype("<f8", copy=False).tobytes(),

@@ -121,7 +121,7 @@ class Reader:
             read = {name for name, own in metrics.items() if own or not may_have_gap}
             paused = self._metrics(set(self.places) - read) - self._metrics(read)
             chunk.poll = Poll(steps[0] / 1000, is_history, ends_history, sorted(paused))
-        return chunk if chunk.codes or chunk.rejects or ends_history else None
+        return chunk if chunk.values or chunk.rejects or ends_history else None
 
     def _metrics(self, names: set[str]) -> set[str]:
         return {metric for name in names for metric in self.places[name].metrics}

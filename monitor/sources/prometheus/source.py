@@ -180,6 +180,6 @@ class Prometheus(Source):
         may_have_gap = self._outages.overlaps(request.steps)
         chunk = self.reader.take(request, replies, monotonic() - began, may_have_gap)
         has_failed = any(isinstance(reply, QueryError) for reply in replies.values())
-        is_empty = not (chunk and chunk.codes)
+        is_empty = not (chunk and chunk.values)
         self._is_in_gap = self.follow and is_empty and (may_have_gap or has_failed)
         return chunk
