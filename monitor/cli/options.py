@@ -1,9 +1,12 @@
 """Flags that several commands share. A flag's `dest` is the config key that it overrides."""
 
 import os
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from monitor.core.errors import ConfigError
 
 if TYPE_CHECKING:
     from monitor.config import Settings
@@ -134,4 +137,7 @@ def start(args: Namespace) -> "Settings":
 
     settings = read_settings(args)
     configure_logs(settings.observing)
+    inputs = getattr(args, "data", None) or [settings.running.input or ""]
+    if "queries" in args and not any(re.match(r"\s*(?i:prometheus)\S*://", at) for at in inputs):
+        raise ConfigError("--query is for an input such as prometheus://localhost:9090")
     return settings

@@ -31,8 +31,9 @@ TRIES = 8
 
 
 class _Job(NamedTuple):
-    replies: Future[Replies]
-    take: Callable[[Replies], Chunk | None]
+    replies: Future[tuple[Replies, float]]
+    """With the seconds that they took. The loop may be slower, as when it compiles."""
+    take: Callable[[Replies, float], Chunk | None]
     began: float
 
 
@@ -111,7 +112,8 @@ class Prometheus(Source):
         return {each.query.name: max(newest - each.place.done, 0) // 1000 for each in cursors}
 
     def problems(self) -> list[str]:
-        waited = monotonic() - self._job.began if self._job else 0.0
+        job = self._job
+        waited = monotonic() - job.began if job and not job.replies.done() else 0.0
         own = (cursor.problem for cursor in self.reader.cursors)
         return list(filter(None, [self._outages.problem(waited), self._refusal, *own]))
 
@@ -134,14 +136,15 @@ class Prometheus(Source):
                 return None
             request = self._outages.limit(request)
             queries, steps = [cursor.query for cursor in request.cursors], request.steps
-            take = partial(self._take_steps, request, now)
-        return _Job(in_background(partial(self.server.ask, queries, steps)), take, now)
+            take = partial(self._take_steps, request)
+        asking = in_background(lambda: (self.server.ask(queries, steps), monotonic() - now))
+        return _Job(asking, take, now)
 
     def _end(self, job: _Job) -> Chunk | None:
         try:
-            replies = job.replies.result()
-            self._outages.answered(self.server.now(), monotonic() - job.began)
-            return job.take(replies)
+            replies, seconds = job.replies.result()
+            self._outages.answered(self.server.now(), seconds)
+            return job.take(replies, seconds)
         except ServerError as error:
             if self._gives_up(error):
                 raise
@@ -154,7 +157,7 @@ class Prometheus(Source):
             return error.is_setting and not self.reader.places
         return not self.reader.places or self._outages.tries >= TRIES
 
-    def _take_queries(self, queries: list[Query], replies: Replies) -> Chunk | None:
+    def _take_queries(self, queries: list[Query], replies: Replies, _: float) -> Chunk | None:
         if queries is not self._wanted:
             return None
         newest = self._newest()
@@ -176,9 +179,9 @@ class Prometheus(Source):
         self._refusal, self._refused_at = f"the old queries stay in force: {error}", monotonic()
         self.reader.warn(self._refusal)
 
-    def _take_steps(self, request: Request, began: float, replies: Replies) -> Chunk | None:
+    def _take_steps(self, request: Request, replies: Replies, seconds: float) -> Chunk | None:
         may_have_gap = self._outages.overlaps(request.steps)
-        chunk = self.reader.take(request, replies, monotonic() - began, may_have_gap)
+        chunk = self.reader.take(request, replies, seconds, may_have_gap)
         has_failed = any(isinstance(reply, QueryError) for reply in replies.values())
         is_empty = not (chunk and chunk.values)
         self._is_in_gap = self.follow and is_empty and (may_have_gap or has_failed)

@@ -166,6 +166,7 @@ def test_default_names(text, name):
     [
         (["prometheus://http://ann:hunter2@localhost"], "write the input as prometheus://"),
         (["prometheus://ann:hunter2/x@localhost"], "%2F"),
+        (["localhost:9090"], "--query is for an input such as prometheus://"),
         (["prometheus://"], "prometheus://host:port"),
         (["prometheus://localhost", "--step", "0"], "step must be a second or more"),
         (["prometheus://localhost", "--query", "q=down"], "two queries are named 'q'"),

@@ -12,6 +12,7 @@ from monitor.config.policy import Policy
 from monitor.config.prometheus import PrometheusSettings
 from monitor.detect.engine import Engine
 from monitor.sources import read_all
+from monitor.sources.prometheus import source
 from monitor.sources.prometheus.api import QueryError, Server, ServerError
 from monitor.state.sqlite.stored import StoredFolder
 from tests.contract.driver import Run, models
@@ -207,6 +208,15 @@ def test_the_wall_clock_makes_none_silent_while_every_step_is_left_out(watch):
         watch.step = 11_040
         run.until(lambda: len(run.output.rejects) == 1 + 21)
         assert not run.backend.status().caught_up
+
+
+def test_a_slow_loop_is_not_taken_for_a_slow_server(watch, monkeypatch):
+    watch.step = 5000
+    with watch.start("temp") as run:
+        run.until(run.poll)
+        run.backend._source._job.replies.result()
+        monkeypatch.setattr(source, "monotonic", lambda: time.monotonic() + 60)
+        assert not run.backend.status().problems
 
 
 def test_the_gap_that_an_outage_leaves_in_some_queries_is_no_silence(watch, monkeypatch):
