@@ -1,28 +1,49 @@
 """Calibrate on the first half of each labelled series, and measure incident F1 on the second.
 
-DATA holds the folders `cloud` and `kpi`, each with one CSV file a series, at any depth.
+Each third of the series is run with a network that was fitted without it. DATA is laid out as for
+`python -m fitting`. A split's networks take about three minutes to fit, and are kept in --cache.
 """
 
 import argparse
 import gzip
+import json
 import logging
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
+from fitting.__main__ import SIMULATED, held_out
+from fitting.faults import simulate
+from fitting.series import read_public
 from monitor.config import load_settings
 from monitor.config.policy import Policy
-from monitor.core.model import Model, SeriesFit
+from monitor.core.model import Model
+from monitor.detect.detectors.auto import network
 from monitor.offline.calibrate.evaluator import Evaluator
 from monitor.offline.calibrate.job import calibrate
 from monitor.state.model_file import load_model
 
 SETS = ("cloud", "kpi")
 READING: dict[str, object] = {"series_from_file": True, "label": "auto"}
-TABLE = re.compile(r"^\| Thresholds \|.*(\n\|.*)+", re.MULTILINE)
+TABLE = re.compile(r"^\| Model \| `cloud` F1.*(\n\|.*)+", re.MULTILINE)
+
+
+def folds(data: Path, split: int, cache: Path) -> list[dict]:
+    """Each has `weights`, and the files of the `series` that those were fitted without."""
+    if not (path := cache / f"split-{split}.json").exists():
+        public, simulated = list(read_public(data)), list(map(simulate, range(SIMULATED)))
+        found: dict[bytes, dict] = {}
+        for series, weights in held_out(public, simulated, split):
+            fold = found.setdefault(weights.tobytes(), {"weights": weights.tolist(), "series": []})
+            fold["series"].append(f"{series.source}/series/{series.name}")
+        cache.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(list(found.values())))
+    return json.loads(path.read_text())
 
 
 def first_halves(files: list[Path], folder: Path) -> list[Path]:
@@ -37,7 +58,7 @@ def first_halves(files: list[Path], folder: Path) -> list[Path]:
     return halves
 
 
-def calibrated(files: list[Path], flags: dict[str, object], default: Model) -> Model:
+def calibrated(files: list[Path], default: Model, **flags: object) -> Model:
     """The model in force afterwards, which is the default if the result was refused."""
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "model.json")
@@ -45,53 +66,62 @@ def calibrated(files: list[Path], flags: dict[str, object], default: Model) -> M
         return load_model(output) if output.exists() else default
 
 
-def models(halves: list[Path], names: list[str]) -> Iterator[tuple[str, Model]]:
+def models(halves: list[Path], others: bool) -> Iterator[tuple[str, Model]]:
     auto, normal = Model(detector="auto"), Model(detector="normal")
-    alone = [calibrated([half], {}, auto) for half in halves]
     yield "`auto`, default", auto
-    yield "`auto`, calibrated", calibrated(halves, {}, auto)
-    yield "`auto`, each series calibrated alone", merged(dict(zip(names, alone, strict=True)), auto)
-    yield "`auto`, forced by row", calibrated(halves, {"by": "row", "force": True}, auto)
-    yield "`normal`, default", normal
-    yield "`normal`, calibrated", calibrated(halves, {"detector": "normal"}, normal)
+    yield "`auto`, calibrated", calibrated(halves, auto)
+    yield "`auto`, with `--force`", calibrated(halves, auto, force=True)
+    if others:
+        yield "`auto`, forced by row", calibrated(halves, auto, by="row", force=True)
+        yield "`normal`, default", normal
+        yield "`normal`, calibrated", calibrated(halves, normal, detector="normal")
 
 
-def merged(alone: dict[str, Model], default: Model) -> Model:
-    series = {
-        name: next(iter(model.series.values()), None)
-        or SeriesFit(detector=model.detector, threshold=model.threshold)
-        for name, model in alone.items()
-    }
-    return Model(detector=default.detector, series=series)
-
-
-def measure(folder: Path) -> dict[str, str]:
-    files = sorted(folder.resolve().rglob("*.csv*"))
+def measure(files: list[Path], others: bool) -> Iterator[tuple[str, np.ndarray]]:
     settings = load_settings(READING)
     whole = Evaluator(settings, [str(file) for file in files], Model(detector="auto"))
     bounds = whole.truth.bounds
     middles = np.repeat((bounds[:-1] + bounds[1:]) // 2, np.diff(bounds))
     second_half = np.arange(bounds[-1]) >= middles
-    cells = {}
     with tempfile.TemporaryDirectory() as scratch:
-        halves = first_halves(files, Path(scratch))
-        for title, model in models(halves, whole.recording.names):
+        for title, model in models(first_halves(files, Path(scratch)), others):
             trial = whole.recording.run(Policy(settings, model))
             got = whole.card(trial, second_half).total().incident
-            cells[title] = f"{100 * got.f1:.1f} | {got.hits}, {got.misses}, {got.false_alerts}"
-    return cells
+            yield title, np.array([got.hits, got.misses, got.false_alerts])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--update", type=Path, metavar="PAGE", help="replace the table in it too")
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA")
+    add("--splits", type=int, default=2, help="the figures are means over so many")
+    add("--cache", type=Path, default=Path("build/folds"), help="empty it after changing auto")
+    add("--auto-only", action="store_true", help="leave out `normal`, and calibrating by row")
+    add("--update", type=Path, metavar="PAGE", help="replace the table in it too")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    columns = [measure(args.data / name) for name in SETS]
+    counts: dict = defaultdict(lambda: dict.fromkeys(SETS, 0))
+    for split in range(args.splits):
+        for fold in folds(args.data, split, args.cache):
+            weights = np.array(fold["weights"], np.float32)
+            with patch.object(network, "shipped_weights", return_value=weights):
+                for name in SETS:
+                    files = [
+                        args.data.resolve() / at for at in fold["series"] if at.startswith(name)
+                    ]
+                    for title, own in measure(files, not args.auto_only):
+                        counts[title][name] += own / args.splits
+
+    def cells(hits: float, misses: float, false_alerts: float) -> str:
+        f1 = 200 * hits / (2 * hits + misses + false_alerts)
+        return f"{f1:.1f} | {hits:.0f}, {misses:.0f}, {false_alerts:.0f}"
+
     headings = " | ".join(f"`{name}` F1 | Hits, misses, false alerts" for name in SETS)
-    rows = [f"| {key} | {' | '.join(column[key] for column in columns)} |" for key in columns[0]]
-    table = "\n".join([f"| Thresholds | {headings} |", "|---" * (1 + 2 * len(SETS)) + "|", *rows])
+    rows = [
+        f"| {title} | {' | '.join(cells(*own[name]) for name in SETS)} |"
+        for title, own in counts.items()
+    ]
+    table = "\n".join([f"| Model | {headings} |", "|---" * (1 + 2 * len(SETS)) + "|", *rows])
     print(table)
     if args.update:
         page = args.update.read_text(encoding="utf-8")

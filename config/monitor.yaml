@@ -113,7 +113,7 @@
 #label_ranges: incidents.csv             # e.g.; --labels: time ranges, or labels by key
 #label_key: request_id                   # e.g.; joins those labels, and is no series or value
 #by: incident                            # e.g.; or row
-#choose_detector: true
+#choose_detector: true                   # has no effect
 #force: false
 
 # --- Paging (docs/paging.md)

@@ -44,7 +44,7 @@ def run(series, weights, with_examples=False):
     """The engine's rows, and the candidates that `auto` weighed."""
     engine, batch = Engine(_POLICY), Batch.of("series", series.time, series.value)
     engine.admit(batch)
-    scorer = engine._catalog.scorers["auto"]
+    scorer = engine.scorer("auto")
     scorer.weights, _EXAMPLES["row"][0] = weights, 0
     if with_examples:
         scorer.examples = _EXAMPLES

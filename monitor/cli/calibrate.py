@@ -2,9 +2,10 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
-from monitor.cli import options
+from monitor.cli import options, where
 from monitor.core.errors import ConfigError
 
 log = logging.getLogger(__name__)
@@ -14,8 +15,10 @@ SERIES_SHOWN = 20
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_recorded(parser, "files, globs, - or a kafka:// address")
+    options.add_recorded(parser, "files, globs, -, a topic, or a monitor's state with verdicts")
     add("-o", "--output", type=Path, default=None, metavar="FILE", help="the model to write")
+    add("--publish", default=None, metavar="WHERE", help="put it in force for a running monitor")
+    add("--group", metavar="NAME", help="the Kafka consumer group of that monitor")
     options.add_label_ranges(parser)
     add("--by", metavar="row|incident", help="which F1 to raise (default: incident, given times)")
     add("--force", action="store_true", help="write even a result that fails the checks")
@@ -34,12 +37,17 @@ def main(args: Namespace) -> int:
     from monitor.offline.calibrate.job import calibrate
     from monitor.offline.calibrate.tables import comparison_table, headline, series_table
     from monitor.offline.outputs import check_outputs
+    from monitor.state.sqlite.folder import DATABASE
 
-    sources = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
+    named = [*args.data, settings.calibration.label_ranges, options.config_path(args)]
+    sources = [each for each in named if each and not (Path(each) / DATABASE).is_file()]
     check_outputs([args.output, args.report], sources)
     if args.report and (model := settings.detection.model) and Path(model).exists():
         check_outputs([args.report], [model])
-    summary = calibrate(settings, args.data, args.output, args.report)
+    with where.opened(args.publish, settings) if args.publish else nullcontext() as target:
+        summary = calibrate(settings, args.data, args.output, args.report, target)
+        if target and summary.published and not target.is_running():
+            summary.verdict += ". No monitor is running: this waits for its next start"
 
     if args.json:
         print(summary.as_json().decode())

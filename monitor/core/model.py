@@ -21,8 +21,12 @@ class Reference(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError("the reference for drift is damaged")
 
 
+Offsets = dict[str, dict[str, float]]
+"""By side and then by view: the doublings that are added to one of `auto`'s tolerances."""
+
+
 class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """One series' model. With `n` at 0 it holds a choice of detector or threshold alone."""
+    """One series' model. With `n` at 0 it holds a choice of detector or a calibration alone."""
 
     detector: str
     n: int = 0
@@ -32,6 +36,7 @@ class SeriesFit(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown
     step: float | None = None
     """The smallest non-zero change between two readings in a row."""
     threshold: float | None = None
+    offsets: Offsets | None = None
     state: dict[str, Any] | None = None
     """What a detector keeps besides the above, in its own terms."""
     counter: bool = False

@@ -33,7 +33,7 @@ from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.prepare import prepare
 from monitor.detect.recorder import Recorder
 from monitor.detect.records import EVENT, EVENTS_PER_ROW, EXCEEDED, FORECAST, REPLACED, ROW
-from monitor.detect.scorer import Work
+from monitor.detect.scorer import Scorer, Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
 from monitor.detect.series.families import Families
@@ -159,6 +159,10 @@ class Engine(EngineView):
             return None
         self.must_checkpoint = True
         return self.detect(batch)
+
+    def scorer(self, detector: str) -> Scorer:
+        """For calibration and fitting, which ask more of a detector than its scores."""
+        return self._catalog.scorer(detector)
 
     def admit(self, batch: Batch) -> None:
         """Take in a batch's series, but none of its readings."""

@@ -55,4 +55,5 @@ class _Trial:
             for frozen in self._frozen:
                 places = scorer.enrol(self._slots)
                 scorer.seed(int(places[0]), fit, frozen)
+                scorer.set_offsets(int(places[0]), fit.offsets)
                 scorer.release(places)

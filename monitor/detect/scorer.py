@@ -11,7 +11,7 @@ from monitor.config.policy import Policy
 from monitor.core.batch import Integers
 from monitor.core.errors import ConfigError
 from monitor.core.jit import Record, Records
-from monitor.core.model import SeriesFit
+from monitor.core.model import Offsets, SeriesFit
 from monitor.core.table import Table
 
 SCORERS = {
@@ -85,6 +85,9 @@ class Scorer:
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         """Start a model from a fit, which may be another detector's. Ignore one of no use."""
 
+    def set_offsets(self, place: int, given: Offsets | None) -> None:
+        """Put a series' calibration in force, whatever its model has learned. Only `auto` does."""
+
     def export(self, place: int) -> dict[str, Any]:
         """The fields of a `SeriesFit` from which `seed` rebuilds the model."""
         return {}
@@ -108,6 +111,11 @@ class Scorer:
         places = self.table.allocate(count)
         self.table.load(places, stored)
         return places
+
+    @property
+    def has_extras(self) -> bool:
+        """False if `dump_extras` would give nothing for any model."""
+        return type(self).dump_extras is not Scorer.dump_extras
 
     def dump_extras(self, places: Integers) -> bytes:
         """What a few of the models keep outside `table`."""

@@ -170,8 +170,8 @@ class Snapshot:
         exposed = self._exposed = np.zeros(catalog.table.size, bool)
         for number in self.pending:
             exposed[slice(*self._span(number))] = True
-        if any(type(own).dump_extras is not Scorer.dump_extras for own in catalog.scorers.values()):
-            self._extras = {number: self._dump_extras(number) for number in self.pending}
+        has_extras = any(scorer.has_extras for scorer in catalog.scorers.values())
+        self._extras = {at: self._dump_extras(at) if has_extras else {} for at in self.pending}
         exposed &= catalog.series["in_use"][: len(exposed)]
         for number in () if all(map(_is_table, catalog.scorers.values())) else self.pending:
             for scorer, own in self._by_scorer(number):

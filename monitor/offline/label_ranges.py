@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.config.policy import glob
 from monitor.config.reading import ReadSettings
@@ -39,20 +40,23 @@ class Range(NamedTuple):
     start: float
     end: float
     label: int
-    line: int
+    place: str
+    """Its line, or the id of the feedback that it stands for."""
 
 
 class LabelRanges:
     """Without any normal range, all time outside the anomalous ones is taken to be normal."""
 
-    def __init__(self, source: str, ranges: Sequence[Range]) -> None:
-        self._source = source
+    def __init__(self, source: str, ranges: Sequence[Range], is_feedback: bool = False) -> None:
+        self._source, self.is_feedback = source, is_feedback
         self._elsewhere = UNKNOWN if any(each.label == NORMAL for each in ranges) else NORMAL
-        self._unused = {each.line for each in ranges}
+        self._unused = {each.place: None for each in ranges if each.label != UNKNOWN}
         self._by_series: dict[str, list[Range]] = {}
         for each in ranges:
             self._by_series.setdefault(each.series, []).append(each)
         self._globs = {name: glob(name) for name in self._by_series if {"*", "?"} & set(name)}
+        if is_feedback:  # It names each series exactly.
+            self._globs = {}
 
     @classmethod
     def read(cls, path: Path | str, reading: ReadSettings) -> "LabelRanges":
@@ -83,8 +87,13 @@ class LabelRanges:
         words = LabelParser(None, Conventions())
         return cls(str(path), [_range(f"{path} line {row[-1]}", words, *row) for row in cells])
 
-    def label(self, names: Iterable[str], times: Floats) -> Labels:
-        """Label the readings of one series, which may go by several names. Ends are included."""
+    def label(
+        self, names: Iterable[str], times: Floats, troubled: NDArray[np.bool_] | None = None
+    ) -> Labels:
+        """Label the readings of one series, which may go by several names. Ends are included.
+
+        Feedback takes the rest to be normal, unless it is `troubled`: in an incident.
+        """
         if len(times) and np.isnan(times).all():
             raise InputError(f"{self._source} gives times, and the data has none; try --time")
         known_as = set(names)
@@ -95,27 +104,37 @@ class LabelRanges:
         }
         ranges = [each for pattern in patterns for each in self._by_series.get(pattern, [])]
         labels, order = np.full(len(times), self._elsewhere, np.int8), np.argsort(times)
+        if self.is_feedback and troubled is not None:
+            labels[:] = np.where(troubled, UNKNOWN, NORMAL)
         ordered = times[order]
         for each in sorted(ranges, key=lambda each: each.label):
             rows = order[ordered.searchsorted(each.start) : ordered.searchsorted(each.end, "right")]
             labels[rows] = each.label
             if len(rows):
-                self._unused.discard(each.line)
+                self._unused.pop(each.place, None)
         return labels
 
-    def unused(self) -> list[int]:
-        """The lines of the ranges that have covered no reading so far."""
-        return sorted(self._unused)
+    def unused(self) -> list[str]:
+        """The places of the ranges that have covered no reading so far."""
+        return list(self._unused)
+
+    def notice(self) -> str | None:
+        if not (places := self.unused()):
+            return None
+        listed = ", ".join(places[:5]) + ", ..." * (len(places) > 5)
+        if self.is_feedback:
+            return (
+                f"{len(places):,} of the verdicts and misses cover no reading ({listed}); "
+                "the input may no longer reach back to them"
+            )
+        return (
+            f"{self._source}: {len(places):,} range(s) cover no reading (line {listed}); "
+            "check the series and timezone"
+        )
 
     def warn_of_unused(self) -> None:
-        if lines := self.unused():
-            log.warning(
-                "%s: %s range(s) cover no reading (line %s%s); check the series and timezone",
-                self._source,
-                f"{len(lines):,}",
-                ", ".join(map(str, lines[:5])),
-                ", ..." if len(lines) > 5 else "",
-            )
+        if notice := self.notice():
+            log.warning("%s", notice)
 
 
 def _range(
@@ -129,4 +148,4 @@ def _range(
         label = _WORDS[word.casefold()] if word.casefold() in _WORDS else words.parse(word)
     except RecordError:
         raise InputError(f"{place}: the label {word!r} is neither anomaly nor reviewed") from None
-    return Range(series or "*", start, end, label, line)
+    return Range(series or "*", start, end, label, str(line))

@@ -6,7 +6,12 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from monitor.core.text import Table
-from monitor.offline.report.calibration import CalibrationFindings, Rates, write_calibration_report
+from monitor.offline.report.calibration import (
+    CalibrationFindings,
+    Counts,
+    Rates,
+    write_calibration_report,
+)
 from tests.support.command import monitor, wait_for
 from tests.support.reports import show
 
@@ -51,6 +56,8 @@ def findings(**changes):
     usual = {"sources": [MARKUP], "detector": "score", "by": "row", "saved": True, "auc": 0.98}
     scores = {"normal": random.normal(2, 0.5, 2000), "anomalous": random.normal(4, 0.8, 200)}
     levels = {"threshold": 3.2, "old_threshold": 4.0}
+    tp, fp = (int(np.count_nonzero(scores[name] > 3.2)) for name in ("anomalous", "normal"))
+    levels["counts"] = Counts(tp, fp, 200 - tp, 2000 - fp)
     return CalibrationFindings(**usual | scores | levels | {"verdict": MARKUP} | changes)
 
 

@@ -152,6 +152,7 @@ class Catalog:
                 self._start_from(slot, fit)
         # A frozen model has learned nothing that a new fit would lose.
         self.seed(slots[self.profile_records["frozen"][self.series["profile"][slots]]])
+        self._set_offsets(slots)
 
     def choose(self, slot: int, timed: bool) -> Choice:
         labels, first_channel, channel = self.identity(slot)
@@ -225,6 +226,16 @@ class Catalog:
             places = scorer.enrol(own)
             self.series["model"][own] = places
         self.seed(slots)
+        if self.policy.model:
+            self._set_offsets(slots)
+
+    def _set_offsets(self, slots: Integers) -> None:
+        for scorer, own in self.by_scorer(slots):
+            for name, place in zip(
+                self.names[own], self.series["model"][own].tolist(), strict=True
+            ):
+                fit = self.policy.fit(name)
+                scorer.set_offsets(place, fit.offsets if fit else None)
 
     def seed(self, slots: Integers) -> None:
         if self.policy.model:
@@ -235,9 +246,9 @@ class Catalog:
     def export(self, slot: int) -> SeriesFit:
         detector, started = self.profile(slot).detector, self.policy.fit(self.names[slot])
         learned = self.scorers[detector].export(int(self.series["model"][slot]))
-        threshold = started.threshold if started else None
-        counter = self.is_counter(slot)
-        fit = SeriesFit(detector=detector, threshold=threshold, counter=counter, **learned)
+        if started:
+            learned |= {"threshold": started.threshold, "offsets": started.offsets}
+        fit = SeriesFit(detector=detector, counter=self.is_counter(slot), **learned)
         return _squared(fit) if self.profile(slot).transform == "sqrt" else fit
 
     def is_counter(self, slot: int) -> bool:

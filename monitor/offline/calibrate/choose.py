@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from monitor.core.batch import ANOMALOUS
 from monitor.offline.calibrate.curve import Curve
 from monitor.offline.calibrate.evidence import (
     Evidence,
@@ -40,6 +41,7 @@ class Chooser:
 
     def __init__(self, recording: Recording, trial: Trial, by: By, part: Flags) -> None:
         self._by, self._truth, self._defaults = by, recording.truth, recording.first.thresholds
+        self._anomalous = self._truth.count(np.flatnonzero(part & (self._truth.label == ANOMALOUS)))
         gather = row_evidence if by == "row" else incident_evidence
         self._evidence: Evidence | RowEvidence = gather(recording, trial).within(part)
 
@@ -58,6 +60,8 @@ class Chooser:
             return {}
         picks, f1 = {}, self._curve(pool).best().f1
         for series in pool:
+            if self._by == "row" and self._anomalous[series] < SUPPORT["row"]:
+                continue
             curve = self._curve([series])
             if (threshold := self._own(detector, curve, pooled, f1)) != pooled:
                 picks[series] = Pick([series], threshold, curve.f1_at(threshold), pooled, f1)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.errors import ConfigError
-from monitor.core.model import Model, SeriesFit, with_aliases
+from monitor.core.model import Model, Offsets, SeriesFit, with_aliases
 from monitor.offline.calibrate.recording import Recording
 
 
@@ -17,8 +17,8 @@ class Plan(NamedTuple):
     pooled: dict[str, float]
     """By detector."""
     own: dict[int, float] = {}
-    """By the number of the series, as is `switched`."""
-    switched: dict[int, str] = {}
+    """By the number of the series, as are `offsets`."""
+    offsets: dict[int, Offsets] = {}
 
     def without(self, series: set[int]) -> "Plan":
         return self._replace(own={n: self.own[n] for n in self.own if n not in series})
@@ -30,6 +30,7 @@ class Uncalibrated(msgspec.Struct):
     alpha: float | None = None
     threshold: float | None = None
     detectors: dict[str, str] = {}
+    """Release 0.1.0 gave some series another detector, which a new calibration takes back."""
 
     @classmethod
     def of(cls, model: Model) -> "Uncalibrated":
@@ -55,16 +56,19 @@ class Draft:
         )
         self._plain = {
             name: replace(
-                fit, threshold=None, detector=self._before.detectors.get(name, fit.detector)
+                fit,
+                threshold=None,
+                offsets=None,
+                detector=self._before.detectors.get(name, fit.detector),
             )
             for name, fit in with_aliases(start.series).items()
         }
 
-    def uncalibrated(self, detectors: dict[str, str] = {}) -> Policy:  # noqa: B006
-        """The policy with no calibrated threshold, and other detectors for some series."""
-        series = self._plain | {name: self._fit(name, detectors[name]) for name in detectors}
+    def uncalibrated(self) -> Policy:
+        """The policy with no calibrated threshold or offset."""
+        before = self._before
         model = replace(
-            self._start, alpha=self._before.alpha, threshold=self._before.threshold, series=series
+            self._start, alpha=before.alpha, threshold=before.threshold, series=self._plain
         )
         return Policy(self._settings, model)
 
@@ -82,11 +86,12 @@ class Draft:
         for number, detector in detectors.items():
             name = recording.names[number]
             switched.pop(name, None)
-            if number in plan.switched:
-                switched[name] = detector
             threshold = plan.own.get(number, None if detector == usual else plan.pooled[detector])
-            fit = self._fit(name, plan.switched.get(number, detector), threshold)
-            if fit.n or fit.state or threshold is not None:
+            fit = self._plain.get(name) or SeriesFit(detector=detector)
+            fit = replace(
+                fit, detector=detector, threshold=threshold, offsets=plan.offsets.get(number)
+            )
+            if fit.n or fit.state or fit.offsets or threshold is not None:
                 series[name] = fit
             else:
                 series.pop(name, None)
@@ -95,7 +100,3 @@ class Draft:
         if usual not in plan.pooled:
             return model
         return replace(model, alpha=None, threshold=plan.pooled[usual])
-
-    def _fit(self, name: str, detector: str, threshold: float | None = None) -> SeriesFit:
-        fit = self._plain.get(name) or SeriesFit(detector=detector)
-        return replace(fit, detector=detector, threshold=threshold)

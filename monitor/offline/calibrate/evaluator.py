@@ -25,15 +25,22 @@ from monitor.pipeline.tally import Tally
 
 
 class Evaluator:
-    def __init__(self, settings: Settings, inputs: Sequence[str], start: Model) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        inputs: Sequence[str],
+        start: Model,
+        feedback: LabelRanges | None = None,
+    ) -> None:
         self.settings, self.tally = settings, Tally()
         self.draft = Draft(settings, start)
         check_detectors(policy := self.draft.uncalibrated())
-        ranges, self.join = open_labels(settings)
+        self.ranges, self.join = (feedback, None) if feedback else open_labels(settings)
+        self.is_feedback = feedback is not None
         batches = (self.join.read if self.join else partial(read, settings))(inputs, "Scoring")
-        self.recording = _record(policy, batches, ranges, self.tally)
+        self.recording = _record(policy, batches, self.ranges, self.tally)
         truth = self.truth = self.recording.truth
-        self.per_request = bool(settings.reading.label_key)
+        self.per_request = bool(settings.reading.label_key) and not feedback
         """Each reading is a case of its own, so runs of them are no incidents."""
         usual: By = "incident" if truth.timed and not self.per_request else "row"
         self.by = settings.calibration.by or usual
@@ -45,6 +52,11 @@ class Evaluator:
         """For each series that has labels."""
         self._recent: deque[tuple[Plan, Trial]] = deque(maxlen=3)
 
+    def label_notices(self) -> list[str]:
+        """What became of the labels that match nothing."""
+        notice = self.ranges.notice() if self.ranges else self.join and self.join.summary()
+        return [notice] if notice else []
+
     def model_for(self, plan: Plan) -> Model:
         return self.draft.model(self.recording, self.detectors, plan)
 
@@ -52,9 +64,20 @@ class Evaluator:
         for tried, trial in self._recent:
             if tried == plan:
                 return trial
-        trial = self.recording.run(self.draft.policy(self.model_for(plan)))
+        if self._changes_nothing(plan):
+            return self.recording.first
+        may_get_offsets = self.by == "incident" and not (plan.own or plan.offsets)
+        trial = self.recording.run(self.draft.policy(self.model_for(plan)), may_get_offsets)
         self._recent.append((plan, trial))
         return trial
+
+    def _changes_nothing(self, plan: Plan) -> bool:
+        """Only `auto` takes a threshold just as it does the α that gives it."""
+        first = self.recording.first.thresholds
+        return not (plan.own or plan.offsets) and all(
+            detector == "auto" and first[series] == plan.pooled[detector]
+            for series, detector in self.detectors.items()
+        )
 
     def card(self, trial: Trial, part: Flags | None = None) -> Scorecard:
         return Scorecard(self.recording, trial, self.truth.known if part is None else part)

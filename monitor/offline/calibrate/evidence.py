@@ -1,6 +1,7 @@
 """What each threshold would get right and wrong, in a form that can be cut by series and part."""
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -86,25 +87,32 @@ def incident_evidence(recording: Recording, trial: Trial) -> Evidence:
     return Evidence(hits, false_alarms, truth.onsets)
 
 
-def _alerts(recording: Recording, trial: Trial) -> Spans:
+def levels_by_range(recording: Recording, trial: Trial) -> Iterator[tuple[range, slice, Floats]]:
+    """Some series at a time: their numbers, their rows, and the `firing_levels` of those."""
     bounds = recording.truth.bounds
     firsts = np.unique(bounds[:-1] // ROWS_AT_ONCE, return_index=True)[1].tolist()
-    parts = [_alerts_of(recording, trial, *span) for span in pairwise([*firsts, len(bounds) - 1])]
+    for first, end in pairwise([*firsts, len(bounds) - 1]):
+        own = slice(bounds[first], bounds[end])
+        holds = np.array([profile.hold for profile in recording.profiles[first:end]])
+        columns = trial.score[own], trial.shifted[own], recording.elapsed[own]
+        levels = firing_levels(*columns, bounds[first : end + 1] - own.start, holds)
+        yield range(first, end), own, levels
+
+
+def _alerts(recording: Recording, trial: Trial) -> Spans:
+    parts = [_alerts_of(recording, trial, *each) for each in levels_by_range(recording, trial)]
     return Spans(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _alerts_of(recording: Recording, trial: Trial, first: int, end: int) -> Spans:
-    """Those of the series in a range."""
-    bounds, profiles = recording.truth.bounds[first : end + 1], recording.profiles[first:end]
-    own, holds = slice(bounds[0], bounds[-1]), np.array([profile.hold for profile in profiles])
-    shifted, bounds = trial.shifted[own], bounds - own.start
-    high = firing_levels(trial.score[own], shifted, recording.elapsed[own], bounds, holds)
+def _alerts_of(
+    recording: Recording, trial: Trial, series: range, own: slice, high: Floats
+) -> Spans:
     low = np.roll(high, 1)
-    low[bounds[:-1]] = -math.inf
-    if profiles[0].every_exceedance:
+    low[recording.truth.bounds[series] - own.start] = -math.inf
+    if recording.profiles[series[0]].every_exceedance:
         low[:], high = -math.inf, np.minimum(high, trial.score[own])
     # Hard limits and stuck sensors page at any threshold.
-    fixed = trial.alert[own] & ~trial.anomaly[own] & ~shifted
+    fixed = trial.alert[own] & ~trial.anomaly[own] & ~trial.shifted[own]
     low[fixed], high[fixed] = -math.inf, math.inf
     rows = np.flatnonzero(low < high)
     return Spans(rows + own.start, low[rows], high[rows])

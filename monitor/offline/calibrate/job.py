@@ -8,56 +8,78 @@ from dataclasses import replace
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from monitor.config import Settings
 from monitor.config.policy import Policy
-from monitor.core.batch import Floats
+from monitor.core.errors import ConfigError
 from monitor.core.files import short_name
 from monitor.core.model import Model
 from monitor.core.wording import rfc3339
-from monitor.offline.calibrate.curve import Curve
-from monitor.offline.calibrate.model_files import ModelFiles
+from monitor.offline.calibrate.feedback import find_feedback, with_its_model
+from monitor.offline.calibrate.findings import findings
+from monitor.offline.calibrate.model_files import ModelFiles, judges_alike
 from monitor.offline.calibrate.study import Study
 from monitor.offline.calibrate.summary import Summary, pooled_curves, summarise
-from monitor.offline.calibrate.tables import comparison_table, series_table
 from monitor.offline.calibrate.verdict import objection
-from monitor.offline.report.calibration import CalibrationFindings, write_calibration_report
+from monitor.offline.outputs import check_outputs
+from monitor.offline.report.calibration import write_calibration_report
+from monitor.state.stored import StoredState
 
 log = logging.getLogger(__name__)
 
-CURVE_POINTS = 1000
-
 
 def calibrate(
-    settings: Settings, inputs: Sequence[str], output: Path | None, report: Path | None = None
+    settings: Settings,
+    inputs: Sequence[str],
+    output: Path | None,
+    report: Path | None = None,
+    target: StoredState | None = None,
 ) -> Summary:
-    """Without an `output`, only judge."""
-    files = ModelFiles(settings, output)
-    study = Study(_with_labels(settings), inputs, files.start, files.in_force)
+    """Write the model to `output` and publish it to `target`. With neither, only judge."""
+    ranges = published = None
+    if feedback := find_feedback(settings, inputs):
+        settings, inputs, ranges, published = feedback
+        check_outputs([output, report], inputs)
+    else:
+        settings = _with_labels(settings)
+    if target:
+        settings, published = with_its_model(settings, target), target.published()
+    files = ModelFiles(settings, output, published)
+    if target and (learned := target.detector()) not in (None, files.start.detector):
+        raise ConfigError(
+            f"--publish: that monitor runs the detector {learned}, and cannot take a model for "
+            f"{files.start.detector}; give calibrate the config and flags that it has"
+        )
+    study = Study(settings, inputs, files.start, files.in_force, ranges)
     curves = pooled_curves(study)
     summary = summarise(study, curves)
     if study.tally.rejected:
         log.warning("Left out of the calibration: %s", study.tally.rejects_summary())
     _warn_of_overrides(study)
 
-    model, problem = study.model_for(study.plan), files.objection() or objection(study)
-    if files.holds(model):
-        summary.verdict = f"Unchanged: {output} has these thresholds already"
+    problem = files.objection() or objection(study)
+    model = _with_record(study.model_for(study.plan), study, summary, inputs, problem)
+    writes = output and not judges_alike(files.replaced, model)
+    publishes = target and not judges_alike(published, model)
+    if (output or target) and not (writes or publishes):
+        summary.verdict = f"Unchanged: {output or 'the monitor'} has these thresholds already"
     elif problem and not settings.calibration.force:
-        summary.refused, summary.verdict = True, f"Not written: {problem} (--force overrides)"
-    elif not output:
-        summary.verdict = "Not written, as no -o was given"
+        undone = "published" if target and not output else "written"
+        summary.refused, summary.verdict = True, f"Not {undone}: {problem} (--force overrides)"
+    elif not (output or target):
+        summary.verdict = "Not written, as no -o or --publish was given"
     else:
-        previous = files.save(_with_record(model, study, summary, inputs, problem), output)
-        summary.written = True
-        summary.verdict = (
-            f"Wrote {output}"
-            + (f", keeping the old one as {previous}" if previous else "")
-            + (f". Forced, although: {problem}" if problem else "")
-        )
+        done = []
+        if output and writes:
+            previous, summary.written = files.save(model, output), True
+            done += [f"Wrote {output}" + f", keeping the old one as {previous}" * bool(previous)]
+        if target and publishes:
+            # The same file has the same digest, however it is published.
+            summary.published = target.publish(files.replaced if output and not writes else model)
+            done += [f"Published the model {summary.published}, for every worker"]
+        summary.verdict = ". ".join(done + [f"Forced, although: {problem}"] * bool(problem))
     if report:
-        write_calibration_report(_findings(summary, curves, inputs), report)
+        write_calibration_report(findings(study, summary, curves, _file_names(inputs)), report)
     return summary
 
 
@@ -103,7 +125,7 @@ def _with_record(
         "time": rfc3339(int(time.time())),
         "by": summary.by,
         "data": _file_names(inputs),
-        "labels": short_name(ranges) if ranges else settings.reading.label,
+        "labels": short_name(ranges) if ranges else settings.reading.label or "feedback",
         "label_key": settings.reading.label_key,
         "anomaly_label": settings.reading.anomaly_label,
         "frozen": bool(settings.detection.frozen),
@@ -120,35 +142,6 @@ def _with_record(
         "forced": forced is not None,
     }
     return msgspec.structs.replace(model, calibration=record | (model.calibration or {}))
-
-
-def _findings(
-    summary: Summary, curves: dict[str, Curve], inputs: Sequence[str]
-) -> CalibrationFindings:
-    rows, incidents = curves["row"], curves["incident"]
-    return CalibrationFindings(
-        sources=_file_names(inputs),
-        detector=summary.detector,
-        by=summary.by,
-        saved=summary.written,
-        verdict=f"{summary.verdict}.",
-        threshold=summary.threshold,
-        old_threshold=summary.old_threshold,
-        auc=math.nan if summary.auc is None else summary.auc,
-        normal=rows.false_alarms.highs,
-        anomalous=rows.hits.highs,
-        incident_f1=_outline(incidents, summary.threshold) if incidents.targets else None,
-        tables=[comparison_table(summary), series_table(summary)],
-    )
-
-
-def _outline(curve: Curve, chosen: float) -> tuple[Floats, Floats]:
-    """Few of the thresholds at which F1 changes, with most of them where hits come and go."""
-    steps = (*curve.hits, *curve.false_alarms)
-    thinned = [edges[:: max(4 * len(edges) // CURVE_POINTS, 1)] for edges in steps]
-    thresholds = np.unique(np.concatenate([*thinned, [chosen, curve.best().threshold]]))
-    thresholds = thresholds[np.isfinite(thresholds)]
-    return thresholds, curve.f1(thresholds)
 
 
 def _file_names(inputs: Sequence[str]) -> list[str]:

@@ -21,43 +21,48 @@ def previous_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.previous")
 
 
+def judges_alike(old: Model | None, new: Model) -> bool:
+    return old is not None and replace(old, calibration=None) == replace(new, calibration=None)
+
+
 class ModelFiles:
-    def __init__(self, settings: Settings, output: Path | None) -> None:
+    """A `published` model has taken the place of the monitor's files, and does so here too."""
+
+    def __init__(self, settings: Settings, output: Path | None, published: Model | None) -> None:
         self._output = output
         self._occupied = bool(output and output.is_file() and output.stat().st_size)
-        self._replaced: Model | None = None
+        self.replaced: Model | None = None
         if output and self._occupied:
             with suppress(ConfigError):
-                self._replaced = load_model(output)
+                self.replaced = load_model(output)
 
-        start, named = self._replaced, settings.detection.model
+        start, named = self.replaced, settings.detection.model
         # A config may name the model that its first calibration is about to write.
         is_first = (
             named and output and not self._occupied and Path(named).resolve() == output.resolve()
         )
-        if named and not is_first:
+        if published and "model" not in settings.overrides:
+            start = published
+            log.info("Starting from the published model, whose fits are kept")
+        elif named and not is_first:
             start = load_model(Path(named))
         elif start:
             log.info("Starting from %s, whose fits are kept", output)
         detector = Policy(settings, start).detector
         suits = start and same_scale(start.detector, detector)
         self.start = start if start and suits else Model(detector=detector)
-        self.in_force = self._replaced if self._replaced and not self.objection() else self.start
+        in_file = self.replaced if self.replaced and not self.objection() else self.start
+        self.in_force = published or in_file
 
     def objection(self) -> str | None:
-        if self._occupied and not self._replaced:
+        if self._occupied and not self.replaced:
             return f"{self._output} is not a model file that this release reads; write to another"
-        if self._replaced and self._replaced.detector != self.start.detector:
+        if self.replaced and self.replaced.detector != self.start.detector:
             return (
-                f"{self._output} is for the detector {self._replaced.detector}, and a running "
+                f"{self._output} is for the detector {self.replaced.detector}, and a running "
                 f"monitor cannot change to {self.start.detector}; write to another file"
             )
         return None
-
-    def holds(self, model: Model) -> bool:
-        """Whether the output would judge every series as `model` does already."""
-        old, new = self._replaced, replace(model, calibration=None)
-        return old is not None and replace(old, calibration=None) == new
 
     def save(self, model: Model, output: Path) -> Path | None:
         """Return where the file that was replaced is kept."""

@@ -11,17 +11,30 @@ from monitor.config.policy import Policy
 from monitor.core.batch import UNKNOWN, Batch, Floats, Identity, Integers
 from monitor.core.errors import InputError
 from monitor.core.jit import Records, kernel
+from monitor.detect.detectors.auto import Auto
+from monitor.detect.detectors.auto.judgement import SCORE_AT_1
+from monitor.detect.detectors.auto.model import VIEW_COUNT
 from monitor.detect.engine import Engine, Outcome
 from monitor.offline.calibrate.truth import Truth
 from monitor.offline.label_ranges import LabelRanges
 from monitor.offline.spool import Column, Spool
 
-_READING = np.dtype([("time", "f8"), ("value", "f8"), ("record", "i8"), ("code", "u4")])
+_READING = np.dtype(
+    [("time", "f8"), ("value", "f8"), ("record", "i8"), ("code", "u4"), ("by_chance", "?")]
+)
 _RESULTS = np.dtype([("score", "f8"), ("anomaly", "?"), ("alert", "?"), ("shifted", "?")])
 _ROW = np.dtype(
-    [*_RESULTS.descr, ("threshold", "f8"), ("time", "f8"), ("elapsed", "f8"), ("subject", "i4")]
+    [
+        *_RESULTS.descr,
+        ("troubled", "?"),
+        ("threshold", "f8"),
+        ("time", "f8"),
+        ("elapsed", "f8"),
+        ("subject", "i4"),
+    ]
 )
 _PLACE = np.dtype([("row", "i8"), ("series", "i4"), ("label", "i1")])
+VIEW = np.dtype([("row", "i8"), ("score", "f4"), ("view", "u1")])
 
 
 class Trial(NamedTuple):
@@ -33,6 +46,8 @@ class Trial(NamedTuple):
     shifted: Column
     thresholds: Floats
     """One for each series."""
+    views: Column
+    """A `VIEW` for each of `auto`'s candidates, in order of row, if they were asked for."""
 
 
 class Recording:
@@ -43,14 +58,15 @@ class Recording:
     ) -> None:
         """Keep the batches of a first run, which `engine` makes as `scored` is consumed."""
         self._batches, self._places = _Batches(), Spool(_PLACE)
-        with Spool(_ROW) as rows:
-            slots = self._keep(engine, scored, rows)
+        with Spool(_ROW) as rows, Spool(VIEW) as views:
+            slots = self._keep(engine, scored, rows, views)
             self._batches.identities = {
                 engine.names[slot]: engine.identity(slot) for slot in engine.slots().tolist()
             }
-            self.first = self._trial(rows.as_added())
+            self.first = self._trial(zip(rows.as_added(), views.as_added(), strict=True))
             self.elapsed = Column(self._grouped(part["elapsed"] for part in rows.as_added()))
             time = self._grouped(part["time"] for part in rows.as_added())
+            troubled = self._grouped((part["troubled"] for part in rows.as_added()), bool)
         self.names = [engine.names[slot] for slot in slots]
         self.identities = [self._batches.identities[name] for name in self.names]
         self.profiles = [engine.profile(slot) for slot in slots]
@@ -63,28 +79,32 @@ class Recording:
                 zip(self.names, self.identities, strict=True)
             ):
                 own = slice(bounds[series], bounds[series + 1])
-                label[own] = ranges.label([name, identity.entity], time[own])
+                label[own] = ranges.label([name, identity.entity], time[own], troubled[own])
             ranges.warn_of_unused()
         unscored = np.isnan(self.first.score[:]) & (label != UNKNOWN)
         self.unscored = int(np.count_nonzero(unscored))
         label[unscored] = UNKNOWN
         self.truth = Truth(label, time, bounds)
 
-    def run(self, policy: Policy) -> Trial:
+    def run(self, policy: Policy, with_views: bool = False) -> Trial:
         engine = Engine(policy)
-        return self._trial(
-            _results(engine, engine.detect(batch, with_alerts=False)) for batch in self._batches
-        )
+        auto = _keeping_ratios(engine) if with_views else None
+        results = (_results(engine, engine.detect(b, with_alerts=False)) for b in self._batches)
+        return self._trial((rows, _view_scores(auto, rows)) for rows in results)
 
-    def _keep(self, engine: Engine, scored: Iterable[Outcome], rows: Spool) -> list[int]:
+    def _keep(
+        self, engine: Engine, scored: Iterable[Outcome], rows: Spool, views: Spool
+    ) -> list[int]:
         """Find each row's place among those grouped by series, and return the series' slots."""
-        counts = np.zeros(0, np.int64)
+        counts, auto = np.zeros(0, np.int64), _keeping_ratios(engine)
         with Spool(np.dtype([("label", "i1")])) as labels:
             for outcome in scored:
                 self._batches.add(outcome.batch)
                 results, label = _results(engine, outcome), outcome.label
                 rows.add(**{name: results[name] for name in _ROW.names or ()})
                 labels.add(label=np.full(len(results), UNKNOWN) if label is None else label)
+                found = _view_scores(auto, results)
+                views.add(**{name: found[name] for name in VIEW.names or ()})
                 more = np.bincount(results["subject"], minlength=len(counts))
                 more[: len(counts)] += counts
                 counts = more
@@ -99,21 +119,26 @@ class Recording:
         slots: list[int] = np.flatnonzero(counts).tolist()
         return slots
 
-    def _grouped(self, parts: Iterable[Floats]) -> Floats:
-        column = np.empty(self._bounds[-1])
+    def _grouped(self, parts: Iterable[NDArray[Any]], kind: type = float) -> NDArray[Any]:
+        column: NDArray[Any] = np.empty(self._bounds[-1], kind)
         for places, part in zip(self._places.as_added(), parts, strict=True):
             column[places["row"]] = part
         return column
 
-    def _trial(self, parts: Iterable[Records]) -> Trial:
+    def _trial(self, parts: Iterable[tuple[Records, Records]]) -> Trial:
         columns = {name: np.empty(self._bounds[-1], kind) for name, kind, *_ in _RESULTS.descr}
         thresholds = np.full(len(self._bounds) - 1, np.nan)
-        for places, part in zip(self._places.as_added(), parts, strict=True):
+        placed = []
+        for places, (part, found) in zip(self._places.as_added(), parts, strict=True):
             rows = places["row"].copy()
+            placed.append(found.copy())
+            placed[-1]["row"] = rows[found["row"]]
             for name, column in columns.items():
                 column[rows] = part[name]
             np.fmax.at(thresholds, places["series"].astype(np.intp), part["threshold"].copy())
-        return Trial._make([*map(Column, columns.values()), thresholds])
+        views = np.concatenate(placed)
+        views = views[np.argsort(views["row"], kind="stable")]
+        return Trial._make([*map(Column, columns.values()), thresholds, Column(views)])
 
 
 class _Batches:
@@ -125,7 +150,10 @@ class _Batches:
     def add(self, batch: Batch) -> None:
         """Its own functions would keep its arrays alive. An engine asks only for its file."""
         code = np.arange(len(batch)) if batch.code is None else batch.code
-        self._readings.add(time=batch.time, value=batch.value, record=batch.record, code=code)
+        by_chance = False if batch.by_chance is None else batch.by_chance
+        self._readings.add(
+            time=batch.time, value=batch.value, record=batch.record, code=code, by_chance=by_chance
+        )
         position, nothing = batch.locate(batch.record.item(0)), Batch.of([], None, np.empty(0))
         self._emptied.append(replace(nothing, names=batch.names, locate=lambda _: position))
 
@@ -149,6 +177,26 @@ def _place(series: Integers, following: Integers, places: Integers) -> None:
     for index in range(len(series)):
         places[index] = following[series[index]]
         following[series[index]] += 1
+
+
+def _keeping_ratios(engine: Engine) -> Auto | None:
+    policy = engine.policy
+    named = [policy.detector, *(rule.detector for rule in policy.detection.rules)]
+    auto = engine.scorer("auto") if "auto" in named else None
+    if not isinstance(auto, Auto):
+        return None
+    auto.keeps_ratios = True
+    return auto
+
+
+def _view_scores(auto: Auto | None, rows: Records) -> Records:
+    if not (auto and len(rows)):
+        return np.zeros(0, VIEW)
+    row, view = np.divmod(np.flatnonzero(auto.ratios), VIEW_COUNT)
+    found, ratio = np.empty(len(row), VIEW), auto.ratios[row, view]
+    found["row"], found["view"] = auto.scored(rows)[row], view + VIEW_COUNT * (ratio > 0)
+    found["score"] = SCORE_AT_1 * np.minimum(np.abs(ratio), 1e15) ** 2
+    return found
 
 
 def _results(engine: Engine, outcome: Outcome) -> Records:

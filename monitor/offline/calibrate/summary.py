@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
+from monitor.core.model import Offsets
 from monitor.offline.calibrate.choose import By
 from monitor.offline.calibrate.curve import Curve, auc
 from monitor.offline.calibrate.evidence import incident_evidence, row_evidence
@@ -33,6 +34,7 @@ class SeriesSummary(msgspec.Struct):
     old_threshold: float | None
     own: bool
     """False where the series takes the pooled threshold."""
+    offsets: Offsets
     all_data: Comparison
     held_out: Comparison
 
@@ -48,13 +50,17 @@ class Summary(Figures, kw_only=True):
     best: dict[str, dict[str, float]]
     """The highest row F1 and incident F1 that any pooled threshold reaches, and where."""
     rows: dict[str, int]
+    unused_labels: list[str]
+    """The lines of the ranges, or the ids of the feedback, that cover no reading."""
     joined: JoinCounts | None
     per_request: bool
     all_data: Comparison
-    """`new` is the model as saved, with the series' own thresholds."""
+    """`new` is the model as saved, with the series' own thresholds and offsets."""
     held_out: HeldOut
     series: dict[str, SeriesSummary]
     written: bool = False
+    published: str | None = None
+    """The digest."""
     refused: bool = False
     verdict: str = ""
 
@@ -84,10 +90,11 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
     new_all, new_later = study.card(study.final), study.card(study.early, study.held_out)
     series = {
         study.recording.names[number]: SeriesSummary(
-            detector=plan.switched.get(number, detector),
+            detector=detector,
             threshold=float(study.final.thresholds[number]),
             old_threshold=old and float(old.thresholds[number]),
             own=number in plan.own,
+            offsets=plan.offsets.get(number, {}),
             all_data=Comparison(old_all.of(number) if old_all else None, new_all.of(number)),
             held_out=Comparison(old_later.of(number) if old_later else None, new_later.of(number)),
         )
@@ -102,6 +109,7 @@ def summarise(study: Study, curves: dict[str, Curve]) -> Summary:
         old_threshold=old and float(np.median(old.thresholds[study.pool])),
         best={by: curve.best()._asdict() for by, curve in curves.items()},
         rows=_row_counts(study),
+        unused_labels=study.ranges.unused() if study.ranges else [],
         joined=study.join.counts if study.join else None,
         per_request=study.per_request,
         all_data=Comparison(old_all.total() if old_all else None, new_all.total()),

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from monitor.core.model import Offsets
 from monitor.core.text import Table
 from monitor.core.wording import span
 from monitor.offline.calibrate.figures import Figures
 from monitor.offline.calibrate.summary import Comparison, SeriesSummary, Summary
+from monitor.offline.report.calibration import threshold_text
 
 ABSENT = "-"
 
@@ -29,17 +31,17 @@ _OF_INCIDENTS: Measures = {
 
 def headline(summary: Summary) -> str:
     rows, row, incident = summary.rows, summary.best["row"], summary.best["incident"]
-    was = "" if summary.old_threshold is None else f" (was {_number(summary.old_threshold)})"
+    was = "" if summary.old_threshold is None else f" (was {threshold_text(summary.old_threshold)})"
     return (
         f"{len(summary.series):,} series: {rows['anomalous']:,} anomalous and {rows['normal']:,} "
         f"normal rows, leaving out {rows['unlabelled']:,} unlabelled and {rows['unscored']:,} "
         f"unscored\nPooled threshold for {summary.detector}, by {summary.by} F1: "
-        f"{_number(summary.threshold)}{was}\n"
-        f"  row F1 {summary.f1:.4f} (the best is {row['f1']:.4f}, at {_number(row['threshold'])}), "
-        f"AUC {_number(summary.auc, 4)}"
+        f"{threshold_text(summary.threshold)}{was}\n"
+        f"  row F1 {summary.f1:.4f} (the best is {row['f1']:.4f}, "
+        f"at {threshold_text(row['threshold'])}), AUC {_number(summary.auc, 4)}"
     ) + summary.has_incidents * (
         f"\n  incident F1 {summary.incident.f1:.4f} "
-        f"(the best is {incident['f1']:.4f}, at {_number(incident['threshold'])})"
+        f"(the best is {incident['f1']:.4f}, at {threshold_text(incident['threshold'])})"
     )
 
 
@@ -70,33 +72,57 @@ def series_table(summary: Summary, limit: int | None = None) -> Table:
         pair = (comparison.old, comparison.new)
         return " to ".join(f"{figures.f1_by(summary.by):.2f}" for figures in pair if figures)
 
+    def counts(new: Figures) -> tuple[str, str]:
+        if summary.by == "row":
+            return f"{new.tp:,} of {new.tp + new.fn:,}", f"{new.fp:,}"
+        return _caught(new), f"{new.incident.false_alerts:,}"
+
+    counted = ("Rows caught", "False rows") if summary.by == "row" else ("Caught", "False alerts")
+    has_offsets = any(series.offsets for series in summary.series.values())
     worst = sorted(summary.series.items(), key=errors, reverse=True)[:limit]
     hidden = len(summary.series) - len(worst)
     return Table(
         "Series, those with most errors first",
-        ("Series", "Detector", "Threshold", "Caught", "False alerts", "F1", "F1 held out"),
+        (
+            "Series",
+            "Detector",
+            "Threshold",
+            *counted,
+            "F1",
+            "F1 held out",
+            *["Tolerance"] * has_offsets,
+        ),
         [
             (
                 name,
                 series.detector,
-                _number(series.threshold) + ("" if series.own else " (pooled)"),
-                _caught(series.all_data.new),
-                f"{series.all_data.new.incident.false_alerts:,}",
+                threshold_text(series.threshold) + ("" if series.own else " (pooled)"),
+                *counts(series.all_data.new),
                 change(series.all_data),
                 change(series.held_out),
+                *[_largest(series.offsets)] * has_offsets,
             )
             for name, series in worst
         ],
         f"F1 is by {summary.by}, from old to new."
+        + " Tolerance gives the largest change to a view's." * has_offsets
         + (f" --json has {hidden:,} more series, with fewer errors." if hidden else ""),
     )
+
+
+def _largest(offsets: Offsets) -> str:
+    changes = [(by, view, side) for side in offsets for view, by in offsets[side].items()]
+    if not changes:
+        return ABSENT
+    by, view, side = max(changes, key=lambda change: abs(change[0]))
+    return f"{view}, {side}: {2**by - 1:+.0%}"
 
 
 def _caught(figures: Figures) -> str:
     return f"{figures.incident.hits:,} of {figures.incident.hits + figures.incident.misses:,}"
 
 
-def _number(value: float | None, digits: int = 5) -> str:
+def _number(value: float | None, digits: int) -> str:
     if value is None:
         return ABSENT
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"

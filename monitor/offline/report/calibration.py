@@ -1,7 +1,8 @@
 """The report of `monitor calibrate`: how well a threshold parts the two classes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -31,6 +32,13 @@ CURVE_POINTS = 600
 BINS = 70
 
 
+class Counts(NamedTuple):
+    tp: int
+    fp: int
+    fn: int
+    tn: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class CalibrationFindings:
     sources: Sequence[str]
@@ -42,6 +50,13 @@ class CalibrationFindings:
     threshold: float
     """The pooled choice, which flags `score > threshold`."""
     old_threshold: float | None
+    counts: Counts
+    """Of the rows of all series under the new model, which may do better than the pooled choice."""
+    adjusted: int = 0
+    """How many series have a threshold or offsets of their own in it."""
+    incident: Mapping[str, str] = field(default_factory=dict)
+    """Its figures by incident, as tiles."""
+    notices: Sequence[str] = ()
     auc: float
     normal: Floats
     """The scores of all rows labelled normal, in any order."""
@@ -104,10 +119,27 @@ class Scale(NamedTuple):
         return {"range": [self.low, self.high]}
 
 
+def threshold_text(threshold: float) -> str:
+    """Five digits, and more where those would pass for a round number that it is not.
+
+    >>> [threshold_text(each) for each in (15.91432, 0.99999993, 0.5, 123456.7, 0.9999312)]
+    ['15.914', '0.99999993', '0.5', '123,457', '0.9999312']
+    """
+    if 1e5 <= abs(threshold) < 1e9:
+        return f"{threshold:,.0f}"
+    # Probabilities crowd towards 1, so it is their distance from it that needs the digits.
+    nines = int(-math.log10(gap)) if 0 < (gap := 1 - abs(threshold)) < 1 else 0
+    text = f"{threshold:.{min(max(5, nines + 3), 16)}g}"
+    is_round = len(text.lstrip("-0.").partition("e")[0]) < 3
+    return f"{threshold:.10g}" if is_round and nines < 7 else text
+
+
 def write_calibration_report(findings: CalibrationFindings, path: Path) -> None:
     normal, anomalous = (np.sort(s[np.isfinite(s)]) for s in (findings.normal, findings.anomalous))
     document = Document("Calibration report", findings.sources, findings.detector)
     document.notice(findings.verdict, good=findings.saved)
+    for notice in findings.notices:
+        document.notice(f"{notice}.")
     if len(normal) and len(anomalous) and np.isfinite(findings.threshold):
         _draw(document, findings, normal, anomalous)
     else:
@@ -125,26 +157,34 @@ def _draw(
     tried = np.concatenate([[-np.inf], marks, scale.edges(), _ranks(normal), _ranks(anomalous)])
     curve = Rates.at(np.unique(tried), normal, anomalous)
     chosen = Rates.at(np.array(marks), normal, anomalous)
+    tp, fp, fn, tn = findings.counts
+    own = {"Series with their own": f"{findings.adjusted:,}"} if findings.adjusted else {}
     document.tiles(
         {
-            "Threshold": f"{findings.threshold:.5g}",
-            "Row F1": f"{chosen.f1[0]:.4f}",
-            "Row precision": f"{np.nan_to_num(chosen.precision[0]):.4f}",
-            "Row recall": f"{chosen.recall[0]:.4f}",
-            "AUC": f"{findings.auc:.4f}",
-            "Anomalous rows": f"{len(anomalous):,}",
-            "Normal rows": f"{len(normal):,}",
+            "Pooled threshold" if own else "Threshold": threshold_text(findings.threshold),
+            **own,
+            **findings.incident,
+            "Row F1": f"{2 * tp / max(2 * tp + fp + fn, 1):.4f}",
+            "Row precision": f"{tp / max(tp + fp, 1):.4f}",
+            "Row recall": f"{tp / max(tp + fn, 1):.4f}",
+            "Pooled AUC" if own else "AUC": f"{findings.auc:.4f}",
+            "Anomalous rows": f"{tp + fn:,}",
+            "Normal rows": f"{fp + tn:,}",
         }
     )
+    alone = (
+        " These curves show it alone. The tiles, the matrix and the tables are of the whole model, "
+        "in which some series have their own."
+    ) * bool(own)
     shapes = [
-        upright(mark, colour, dash) | {"showlegend": True, "name": f"{name} {mark:.4g}"}
+        upright(mark, colour, dash) | {"showlegend": True, "name": f"{name} {threshold_text(mark)}"}
         for mark, (name, colour, dash) in zip(
             marks, [("Chosen", INK, "dash"), ("Old", GREY, "dot")], strict=False
         )
     ]
     document.section(
         "Choosing the threshold",
-        f"One threshold for all series, chosen by {findings.by} F1 on the labelled data.",
+        f"One threshold for all series, chosen by {findings.by} F1 on the labelled data.{alone}",
         [_histograms(normal, anomalous, scale, shapes), _f1(findings, curve, scale, shapes)],
     )
     document.section(
@@ -152,7 +192,11 @@ def _draw(
         "One flagged row is enough to page, so a low recall here need not mean missed incidents."
         if findings.by == "incident"
         else "",
-        [_roc(curve, chosen, findings.auc), _precision_recall(curve, chosen), _confusion(chosen)],
+        [
+            _roc(curve, chosen, findings.auc),
+            _precision_recall(curve, chosen),
+            _confusion(findings.counts),
+        ],
     )
 
 
@@ -209,7 +253,7 @@ def _f1(findings: CalibrationFindings, curve: Rates, scale: Scale, shapes: list[
 
 def _trade_off(curve: Rates, chosen: Rates, x: str, y: str) -> list[Spec]:
     """A curve of one rate against another, with the chosen and the old threshold on it."""
-    hover = {"hovertemplate": "%{x:.4f}, %{y:.4f}<br>threshold %{customdata:.5g}<extra></extra>"}
+    hover = {"hovertemplate": "%{x:.4f}, %{y:.4f}<br>threshold %{customdata:.10~g}<extra></extra>"}
     path = line("", getattr(curve, x), getattr(curve, y), BLUE)
     traces = [path | hover | {"customdata": curve.thresholds}]
     looks = [("Chosen", RED, "circle"), ("Old", INK, "circle-open")]
@@ -236,8 +280,8 @@ def _precision_recall(curve: Rates, chosen: Rates) -> Chart:
     return Chart("Precision against recall", "The dashed line is guessing.", traces, layout, 340)
 
 
-def _confusion(chosen: Rates) -> Chart:
-    counts = np.array([[chosen.tp[0], chosen.fn[0]], [chosen.fp[0], chosen.tn[0]]])
+def _confusion(new: Counts) -> Chart:
+    counts = np.array([[new.tp, new.fn], [new.fp, new.tn]])
     shares = counts / counts.sum(axis=1, keepdims=True)
     words = np.array([["caught", "missed"], ["false alarms", "correctly quiet"]])
     cells = [
@@ -258,4 +302,10 @@ def _confusion(chosen: Rates) -> Chart:
     } | {"zmin": 0, "zmax": 1, "xgap": 3, "ygap": 3}
     bare = {"showgrid": False, "showline": False, "ticks": "", "fixedrange": True}
     layout = axes("", "", bare, bare | {"autorange": "reversed", "tickangle": -90})
-    return Chart("Confusion matrix", "Counts, and shares of each true class.", [grid], layout, 340)
+    return Chart(
+        "Confusion matrix",
+        "Rows under the new model, and shares of each true class.",
+        [grid],
+        layout,
+        340,
+    )

@@ -147,31 +147,6 @@ def test_the_report_is_written_even_for_a_refusal(tmp_path, data, model):
     assert "one class" in report.read_text()
 
 
-def recurring(series, faults_end=6000):
-    """A wave with glitches, which `auto` flags, and slow swells, which it comes to expect.
-
-    The swells are the faults up to `faults_end`, and the glitches from there on.
-    """
-    row = np.arange(6000)
-    swell = np.exp(-(((row % 400 - 300) / 12) ** 2))
-    values = 50 + np.sin(row / 8) + 8 * swell + noise(6000, mean=0, std=0.02)
-    values[row % 800 == 500] = 50 - np.sign(np.sin(row[row % 800 == 500] / 8))
-    label = np.where(row < faults_end, swell > 0.1, row % 800 == 500)
-    frame = {"time": START + 60 * row, "series": series, "value": values, "label": label * 1}
-    return pl.DataFrame(frame)
-
-
-def test_a_series_changes_detector_only_where_the_held_out_part_confirms_it(data, model):
-    summary = calibrate(save(data, recurring("pump"), recurring("fan", 4000)), "-o", model)
-    saved = load_model(model)
-    assert (saved.detector, saved.series["pump"].detector) == ("auto", "normal")
-    assert summary["series"]["fan"]["detector"] == "auto"
-    paged = scores(data, "--model", model).filter(series="pump")["alert"]
-    assert paged.sum() == paged.filter(recurring("pump")["label"] == 1).sum() == 15
-    assert calibrate(data, "-o", model)["verdict"].startswith("Unchanged")
-    assert calibrate(data, "--detector", "auto")["series"]["pump"]["detector"] == "auto"
-
-
 def test_a_series_own_threshold_is_dropped_if_its_held_out_part_speaks_against_it(data):
     noisy = spiky(9000, height=9, series="fan").with_columns(
         pl.col("value") + 12 * (pl.int_range(9000) % 50 == 25)
@@ -180,3 +155,32 @@ def test_a_series_own_threshold_is_dropped_if_its_held_out_part_speaks_against_i
     series = calibrate(save(data, noisy, consistent, misleading()), *NORMAL)["series"]
     assert series["valve"]["threshold"] < 18 < series["pump"]["threshold"]
     assert not series["pump"]["own"]
+
+
+def test_the_report_and_the_table_describe_the_saved_model(data, tmp_path):
+    """Two models score on different scales, and one of them crowds towards 1."""
+    near_one = two_classes(1000, 200).with_columns(value=1 - 10 ** (-2.2 * pl.col("value")))
+    other = two_classes(1000, 200, seed=1).with_columns(pl.col("value") / 10)
+    save(
+        data,
+        *(each.with_columns(series=pl.lit(n)) for n, each in {"a": near_one, "b": other}.items()),
+    )
+    words = (data, "--detector", "score", "--report", report := tmp_path / "report.html")
+    summary, printed = calibrate(*words), monitor("calibrate", *words).out
+    new, own, html = summary["all_data"]["new"], summary["series"]["a"], report.read_text()
+    assert new["f1"] > summary["f1"] + 0.2
+    assert f"<dt>Row F1</dt><dd>{new['f1']:.4f}" in html
+    assert f"{new['fp']}\\u003c/b>\\u003cbr>false alarms" in html
+    [row] = [line.split() for line in printed.splitlines() if line.startswith("a ")]
+    assert 1 - float(row[2]) == pytest.approx(1 - own["threshold"], rel=0.01)
+    assert f"{own['all_data']['new']['tp']} of 200" in " ".join(row)
+
+
+def test_labels_that_match_no_series_are_reported(data, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text(
+        "series,start,end\npump,2026-01-01 02:30,2026-01-01 02:31\npmup,2026-01-01,2026-01-02\n"
+    )
+    words = ("--labels", labels, "--report", report := tmp_path / "report.html")
+    summary = calibrate(save(data, spiky().drop("label")), *NORMAL, *words, status=1)
+    assert summary["unused_labels"] == ["3"]
+    assert "cover no reading (line 3)" in report.read_text()

@@ -7,7 +7,7 @@ Each view that is far out gets a tolerance, and the largest ratio z / tolerance 
 so that a ratio of 1 is the default threshold. The network sets the tolerance, between two bounds
 that do not depend on it: the least keeps Gaussian noise under α, and the most makes sure that a
 sustained displacement alerts, and so does a spike on noise that has no heavy tails,
-until it has come dozens of times.
+until it has come dozens of times. A calibrated series' `offsets` then scale it.
 """
 
 import math
@@ -79,9 +79,12 @@ def weigh(
     now: Expectation,
     workspace: Record,
     weights: network.Weights,
+    offsets: Record,
     examples: Records,
+    ratios: Records,
     row: int,
 ) -> Verdict:
+    """Unless it is empty, `ratios` gets each candidate's, by row and view, with the sign of z."""
     ratio, cause, sudden = 0.0, RESIDUAL, False
     for view in range(VIEW_COUNT):
         z = model.views.z[view]
@@ -89,9 +92,12 @@ def weigh(
             continue
         least = least_tolerance(model.views, view)
         is_aside = view == INNOVATION and model.departure.phase == DISPLACED
-        if abs(z) <= ratio * least and not is_aside and not len(examples):
+        factor = offsets.factor[HIGH if z > 0 else LOW, view]
+        if abs(z) <= ratio * least * factor and not (is_aside or len(examples) or len(ratios)):
             continue
-        own = abs(z) / _tolerance(model, now, view, workspace, weights)
+        own = abs(z) / (_tolerance(model, now, view, workspace, weights) * factor)
+        if len(ratios) and not is_aside:
+            ratios[row, view] = math.copysign(own, z)
         if len(examples):
             _record(examples, workspace, model.departure, row, abs(z), least)
         if is_aside:
@@ -118,7 +124,7 @@ def apply_rules(model: Record, now: Expectation, verdict: Verdict) -> Verdict:
 
 @rarely
 def review_band(
-    model: Record, now: Expectation, workspace: Record, weights: network.Weights
+    model: Record, now: Expectation, workspace: Record, weights: network.Weights, offsets: Record
 ) -> None:
     """Ask what the views would tolerate of a spike of about the last answer."""
     views = model.views
@@ -131,12 +137,12 @@ def review_band(
                 size = deviation if other < RESIDUAL else deviation / now.std
                 size *= 0.5 if other == SWING else views.rate[other]
                 views.z[other] = (abs(size) if other == UNREST else size) * views.precision[other]
-            own = _tolerance(model, spike, view, workspace, weights)
+            own = _tolerance(model, spike, view, workspace, weights) * offsets.factor[side, view]
             # The view of the value that is like this one may be the first to see it.
             twin = VALUE if view == RESIDUAL else STEP
             by_twin = (
                 _tolerance(model, spike, twin, workspace, weights) * views.z[view] / views.z[twin]
-            )
+            ) * offsets.factor[side, twin]
             model.tolerance[index, side] = max(min(own, by_twin), least_tolerance(views, view))
 
 

@@ -9,6 +9,10 @@ VERSION = 2
 
 VIEW_COUNT = 10
 VALUE, STEP, SWING, RESIDUAL, INNOVATION, UNREST, SHORT, MEDIUM, LONG, SLOW = range(VIEW_COUNT)
+VIEW_NAMES = (
+    *("value", "step", "swing", "residual", "innovation"),
+    *("unrest", "short", "medium", "long", "slow"),
+)
 MISSED_JOB, ZERO = VIEW_COUNT, VIEW_COUNT + 1
 """Causes of a score that are not views."""
 

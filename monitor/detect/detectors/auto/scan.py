@@ -8,6 +8,7 @@ from monitor.detect.departure.record import BRIEF, DISPLACED, NORMAL, READINGS_T
 from monitor.detect.detectors.auto import band, departures, judgement, network, peaks, starts, views
 from monitor.detect.detectors.auto.judgement import CANDIDATE_STDS, Verdict
 from monitor.detect.detectors.auto.model import RESIDUAL, SHORT, SLOW, VALUE
+from monitor.detect.detectors.auto.offsets import factors_of
 from monitor.detect.detectors.auto.prefetch import prefetch
 from monitor.detect.detectors.reference import levels, resolution, schedule, seasons
 from monitor.detect.detectors.reference import model as references
@@ -48,7 +49,9 @@ def scan(
     code: int,
     weights: network.Weights,
     workspaces: Records,
+    offsets: Records,
     examples: Records,
+    ratios: Records,
 ) -> None:
     workspace = workspaces[0]
     for index in range(len(rows)):
@@ -82,7 +85,10 @@ def scan(
             verdict = _ordinary(model)
             if not (kind.is_routine or kind.is_elsewhere):
                 if largest > CANDIDATE_STDS:
-                    weighed = judgement.weigh(model, now, workspace, weights, examples, index)
+                    own = factors_of(offsets, series.model)
+                    weighed = judgement.weigh(
+                        model, now, workspace, weights, own, examples, ratios, index
+                    )
                     verdict = (
                         weighed if weighed.ratio > verdict.ratio or weighed.sudden else verdict
                     )
@@ -116,7 +122,8 @@ def scan(
         if learning:
             _learn(model, row, now, kind, step, held)
             if int(reference.age) % REVIEW_EVERY == 0 or model.views.n[RESIDUAL] < starts.YOUNG / 4:
-                _review(model, row, profile, now, workspace, weights)
+                own = factors_of(offsets, series.model)
+                _review(model, row, profile, now, workspace, weights, own)
 
 
 @inline
@@ -211,6 +218,7 @@ def _review(
     now: Expectation,
     workspace: Record,
     weights: network.Weights,
+    offsets: Record,
 ) -> None:
     """What changes slowly is worked out every few readings, or for a young model at each."""
     reference, age = model.reference, int(model.reference.age)
@@ -230,4 +238,4 @@ def _review(
         ):
             starts.relearn_residuals(model)
         elif age < BAND_REVIEW_EVERY or age % BAND_REVIEW_EVERY == 0:
-            judgement.review_band(model, now, workspace, weights)
+            judgement.review_band(model, now, workspace, weights, offsets)

@@ -4,14 +4,16 @@ import math
 from datetime import datetime, timedelta
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records
-from monitor.core.model import SeriesFit
+from monitor.core.model import Offsets, SeriesFit
 from monitor.core.table import as_bytes
 from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import NORMAL
-from monitor.detect.detectors.auto import model, network, starts
+from monitor.detect.detectors.auto import model, network, offsets, starts
 from monitor.detect.detectors.auto.judgement import EXAMPLE
 from monitor.detect.detectors.auto.scan import scan
 from monitor.detect.detectors.packing import damaged, pack_state, unpack_state
@@ -45,9 +47,49 @@ class Auto(Scorer):
         self.examples: Records = np.zeros(0, EXAMPLE)
         """`make fit-auto` sets both."""
         self._workspace = np.zeros(1, network.WORKSPACE)
+        self.keeps_ratios = False
+        self.ratios = np.zeros((0, model.VIEW_COUNT), np.float32)
+        """For calibration: each view's z / tolerance in the last batch's `scored` rows."""
+        self._offsets: dict[int, Offsets] = {}
+        self._factors: Records | None = None
 
     def scan(self, work: Work) -> None:
-        scan(*work[:4], self.table.records, self.code, self.weights, self._workspace, self.examples)
+        if self._factors is None:
+            self._factors = offsets.as_table(self._offsets)
+        if self.keeps_ratios:
+            self.ratios = np.zeros((len(work.rows), model.VIEW_COUNT), np.float32)
+        shared = self.weights, self._workspace, self._factors
+        scan(*work[:4], self.table.records, self.code, *shared, self.examples, self.ratios)
+        if self.keeps_ratios:
+            self.ratios = self.ratios[self.scored(work.rows)]
+
+    def scored(self, rows: Records) -> Integers:
+        return np.flatnonzero((rows["detector"] == self.code) & ~np.isnan(rows["score"]))
+
+    def set_offsets(self, place: int, given: Offsets | None) -> None:
+        if given:
+            offsets.check(given)
+            self._offsets[place], self._factors = given, None
+        elif self._offsets.pop(place, None):
+            self._factors = None
+
+    def release(self, places: Integers) -> None:
+        super().release(places)
+        for place in places.tolist() if self._offsets else ():
+            self.set_offsets(place, None)
+
+    @property
+    def has_extras(self) -> bool:
+        return bool(self._offsets)
+
+    def dump_extras(self, places: Integers) -> bytes:
+        """They are stored, so that a replay has those that were in force."""
+        own = [self._offsets.get(place) for place in places.tolist()] if self._offsets else []
+        return msgspec.msgpack.encode(own) if any(own) else b""
+
+    def load_extras(self, places: Integers, stored: bytes) -> None:
+        for place, given in zip(places.tolist(), msgspec.msgpack.decode(stored), strict=True):
+            self.set_offsets(place, given)
 
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         records = self.table.records

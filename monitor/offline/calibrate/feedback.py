@@ -1,0 +1,123 @@
+"""A monitor's own input, labelled by the verdicts and the misses that people have reported."""
+
+import logging
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from monitor.config import Settings
+from monitor.config.section import Section
+from monitor.core.alert import event_time
+from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
+from monitor.core.errors import InputError, MonitorError
+from monitor.core.files import url_scheme, without_login
+from monitor.core.model import Model
+from monitor.core.text import counted
+from monitor.formats import expand
+from monitor.history import History
+from monitor.offline.label_ranges import LabelRanges, Range
+from monitor.state.stored import StoredState
+from monitor.state.where import has_state, open_state
+
+log = logging.getLogger(__name__)
+
+S = TypeVar("S", bound=Section)
+
+
+class Feedback(NamedTuple):
+    settings: Settings
+    inputs: Sequence[str]
+    ranges: LabelRanges
+    published: Model | None
+
+
+def find_feedback(settings: Settings, inputs: Sequence[str]) -> Feedback | None:
+    """If `--labels` names a monitor, or else the only input does and no label is asked for."""
+    labels, reading = settings.calibration.label_ranges, settings.reading
+    if reading.label_key if labels else reading.label or len(inputs) > 1:
+        return None
+    if not has_state(where := labels or inputs[0], settings):
+        return None
+    with closing(open_state(where, settings)) as state:
+        history, may_be_data = state.history, not (labels or Path(where).is_dir())
+        if may_be_data and not (history.verdicts() or history.misses()):
+            return None
+        ranges = _ranges(history, without_login(where))
+        inputs = inputs if labels else [_input(state, settings, without_login(where))]
+        return Feedback(_as_the_monitor(settings, state), inputs, ranges, state.published())
+
+
+def _ranges(history: History, where: str) -> LabelRanges:
+    # No threshold bears on a limit, or on a sensor that is stuck or silent.
+    verdicts = [v for v in history.verdicts() if v.kind == "anomaly" and not math.isnan(v.since)]
+    if not ((misses := history.misses()) or verdicts):
+        raise InputError(
+            f"{where} has no verdict on an anomaly with times, and no reported miss; "
+            "give some with `monitor feedback`"
+        )
+    real = sum(each.is_real for each in verdicts)
+    log.info(
+        "Labels from the monitor's history: %s, %s and %s",
+        counted(real, "real incident"),
+        counted(len(verdicts) - real, "false alarm"),
+        counted(len(misses), "missed fault"),
+    )
+    ranges = [Range(each.series, each.since, each.until, ANOMALOUS, each.id) for each in misses]
+    for each in verdicts:
+        label = ANOMALOUS if each.is_real else NORMAL
+        ranges.append(Range(each.series, each.since, each.until, label, each.id))
+    for incident in history.incidents().items:
+        if (alert := incident.alert).since and alert.kind == "anomaly":
+            since = datetime.fromisoformat(alert.since).timestamp()
+            until = math.inf if incident.is_open else event_time(alert)
+            ranges.append(Range(alert.series, since, until, UNKNOWN, alert.id))
+    return LabelRanges(where, ranges, is_feedback=True)
+
+
+def _input(state: StoredState, settings: Settings, where: str) -> str:
+    stored, given = state.settings().running.input, settings.running.input
+    remedy = f"give the readings, as in: monitor calibrate DATA --labels {where}"
+    if not stored:
+        raise InputError(f"the monitor read a pipe, which cannot be read again; {remedy}")
+    if url_scheme(stored):
+        return given if given and without_login(given) == stored else stored
+    try:
+        expand([stored])
+    except MonitorError:
+        raise InputError(f"the monitor's input {stored} is gone; {remedy}") from None
+    return stored
+
+
+def with_its_model(settings: Settings, state: StoredState) -> Settings:
+    """Take a monitor's detector and model file, unless the settings name others."""
+    given, path = settings.detection, state.settings().detection.model
+    model = given.model or (path if path and Path(path).exists() else None)
+    detector = given.detector or state.detector()
+    return replace(
+        settings, detection=msgspec.structs.replace(given, detector=detector, model=model)
+    )
+
+
+def _as_the_monitor(settings: Settings, state: StoredState) -> Settings:
+    stored, settings = state.settings(), with_its_model(settings, state)
+    detection = msgspec.structs.replace(stored.detection, model=None)
+    if (settings.detection.alpha, settings.detection.threshold) != (None, None):
+        detection = msgspec.structs.replace(detection, alpha=None, threshold=None)
+    return replace(
+        settings,
+        reading=_merged(stored.reading, settings.reading),
+        detection=_merged(detection, settings.detection),
+        overrides=settings.overrides | (stored.overrides - {"model"}),
+    )
+
+
+def _merged(stored: S, given: S) -> S:
+    usual, fields = type(given)(), msgspec.structs.asdict(given)
+    changed = {key: value for key, value in fields.items() if value != getattr(usual, key)}
+    return msgspec.structs.replace(stored, **changed)
