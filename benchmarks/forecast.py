@@ -38,6 +38,14 @@ def filling(kind, cases):
     return np.array(leads) / disks.HOUR, np.array(errors) / disks.HOUR, extra
 
 
+def healthy(kind, cases):
+    weeks = np.zeros(4)
+    for seed, every in cases:
+        for at, _ in forecasts(*disks.healthy(kind, seed, every)):
+            weeks[int(at * every // (7 * disks.DAY))] += 1 / len(cases)
+    return weeks[0], weeks[1:].mean()
+
+
 def show_filling(kind, leads, errors, extra):
     error = np.percentile(errors if len(errors) else [np.nan], [50, 90])
     print(
@@ -62,13 +70,10 @@ def main():
     leads, errors, extra = zip(*results.values(), strict=True)
     show_filling("All", np.concatenate(leads), np.concatenate(errors), sum(extra))
 
-    print("\n| Healthy | Forecasts a series-week |")
-    rates = {
-        kind: np.mean([len(forecasts(*disks.healthy(kind, *case))) for case in cases]) / 4
-        for kind in disks.HEALTHY
-    }
-    for kind, rate in (rates | {"All": np.mean(list(rates.values()))}).items():
-        print(f"| {kind} | {rate:.3f} |")
+    print("\n| Healthy | Forecasts a series in its first week | A week after that |")
+    rates = {kind: healthy(kind, cases) for kind in disks.HEALTHY}
+    for kind, (first, later) in (rates | {"All": np.mean(list(rates.values()), 0)}).items():
+        print(f"| {kind} | {first:.2f} | {later:.3f} |")
 
 
 if __name__ == "__main__":

@@ -55,8 +55,17 @@ def test_a_rising_envelope_is_announced_in_good_time(kind, every):
 @pytest.mark.parametrize("kind", disks.HEALTHY)
 def test_what_never_reaches_the_limit_is_not_announced_once_it_has_been_seen(kind, every):
     _, values = disks.healthy(kind, 500, every)
-    learning = (16 if kind == "weekly clean-up" else 2) * 86400 / every
+    learning = {"weekly clean-up": 16, "weekdays": 7}.get(kind, 2) * 86400 / every
     assert not [at for at, _ in timeline(run(values, every), "forecast") if at > learning]
+
+
+@pytest.mark.parametrize("period", [6, 24])
+def test_a_new_leak_under_a_sawtooth_is_announced_once(period):
+    hours = np.arange(240 * HOUR) / HOUR
+    values = 50 + 20 * (hours % period) / period + 0.8 * np.maximum(hours - 168, 0)
+    (at, _), (full, reason) = timeline(run(values + noise(len(hours), 0, 0, 0.3)), "forecast")
+    assert reason == "superseded"
+    assert 8 * HOUR < full - at < 14 * HOUR
 
 
 def test_a_wrong_stamp_costs_no_history():

@@ -65,9 +65,9 @@ SHAPES = {
     "spikes": lambda r, h: _bursts(r, h, 3) - 3,
     "wandering": lambda r, h: _wander(r, h) - 3,
 }
-HEALTHY = (*SHAPES, "levels off")
+HEALTHY = (*SHAPES, "levels off", "weekdays")
 FILLING = (*(name for name in SHAPES if name != "weekly clean-up"), "office hours")
-FILLING += ("runaway", "clean-up fails", "whole percents")
+FILLING += ("runaway", "clean-up fails", "whole percents", "new leak on a cycle")
 
 
 def _sampled(every, days):
@@ -86,6 +86,10 @@ def healthy(kind, seed, every, days=28):
     if kind == "levels off":
         rate = random.uniform(1, 2) / 24
         return _noisy(random, hours, top + rate * np.minimum(hours - hours[-1] / 2, 0))
+    if kind == "weekdays":
+        days = hours / 24 + random.uniform(0, 7)
+        busy = np.maximum(np.sin(2 * np.pi * days), 0) * (days % 7 < 5)
+        return _noisy(random, hours, top + random.uniform(3, 25) * (busy - 1))
     return _noisy(random, hours, top + SHAPES[kind](random, hours))
 
 
@@ -101,6 +105,10 @@ def filling(kind, seed, every, days=14, noises=NOISES):
     elif kind == "runaway":
         base, takes = random.uniform(40, 80), random.uniform(6, 40)
         values = base + (LIMIT - base) * np.maximum((hours - full) / takes + 1, 0)
+    elif kind == "new leak on a cycle":
+        base, takes = random.uniform(60, 80), random.uniform(24, 72)
+        values = base + (LIMIT - base) * np.maximum((hours - full) / takes + 1, 0)
+        values += SHAPES[random.choice(["daily cycle", "nightly clean-up"])](random, hours)
     elif kind == "clean-up fails":
         size, last = random.uniform(15, 40), (full // 24 - 1) * 24
         values = random.uniform(75, 88) + size * (

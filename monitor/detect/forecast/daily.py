@@ -20,14 +20,18 @@ ALIKE = 0.35
 
 
 @rarely
-def days_alike(slow: Record) -> int:
-    """How many days to go by, or 0 if yesterday's changes say little about today's."""
+def days_alike(slow: Record, until_lately: bool) -> int:
+    """How many days to go by, or 0 if yesterday's changes say little about today's.
+
+    `until_lately` leaves out the last day and a half, in which a new trend may have begun.
+    """
     day = round(DAY / slow.width)
     days, lag = min((slow.count - ANCHOR) // day, MOST_DAYS), max(day // 8, 1)
-    if days < 2 or day < 4:
+    start = 3 * day // 2 if until_lately else 0
+    if days < 2 or day < 4 or slow.count < start + 2 * day:
         return 0
     change = surprise = 0.0
-    for age in range(min(slow.count - day - lag, 3 * day)):
+    for age in range(start, min(slow.count - day - lag, start + 3 * day)):
         today = peak(slow, age) - peak(slow, age + lag)
         change += abs(today)
         surprise += abs(today - peak(slow, age + day) + peak(slow, age + day + lag))
@@ -39,9 +43,7 @@ def wait_by_days(slow: Record, days: int, longest: float, blocks: Floats, spare:
     """Seconds to the limit, or infinity if that is more than `longest`."""
     day, shifts = round(DAY / slow.width), blocks
     for back in range(1, days + 1):
-        for age in range(ANCHOR):
-            insert(spare, age, peak(slow, age) - peak(slow, age + back * day))
-        shifts[back] = _median(spare, ANCHOR)
+        shifts[back] = _shift(slow, 0, back * day, spare)
     for back in range(days):
         insert(spare, back, shifts[back + 1] - (shifts[back] if back else 0.0))
     growth = _median(spare, days)
@@ -62,6 +64,52 @@ def wait_by_days(slow: Record, days: int, longest: float, blocks: Floats, spare:
             return float(ahead - level / (level - min(before, 0.0))) * float(slow.width)
         before = level
     return math.inf
+
+
+@rarely
+def new_slope(slow: Record, days: int, spare: Floats) -> float:
+    """By how much a second it has steadily been drawing away from the two oldest days, or 0."""
+    day, slowest = round(DAY / slow.width), math.inf
+    for lag in ((days - 1) * day, days * day):
+        if lag + 3 * ANCHOR > slow.count:
+            continue
+        middle = _shift(slow, ANCHOR, lag, spare)
+        newer = _shift(slow, 0, lag, spare) - middle
+        older = middle - _shift(slow, 2 * ANCHOR, lag, spare)
+        noise = 0.0
+        for age in range(3 * ANCHOR - 1):
+            today = peak(slow, age) - peak(slow, age + 1)
+            then = peak(slow, age + lag) - peak(slow, age + lag + 1)
+            noise += abs(today - then - (newer + older) / (2 * ANCHOR)) / (3 * ANCHOR)
+        if not min(newer, older) > max(4 * noise, 0.6 * max(newer, older)):
+            return 0.0
+        slowest = min(slowest, (newer + older) / 2)
+    for back in range(1, days + 1):  # A weekend differs from a weekday, but not from every day.
+        if _shift(slow, 0, back * day, spare) < slowest:
+            return 0.0
+    return float(slowest / (ANCHOR * slow.width))
+
+
+@rarely
+def wait_by_new_slope(
+    slow: Record, days: int, slope: float, longest: float, spare: Floats
+) -> float:
+    """It goes on drawing away from the oldest day."""
+    day = round(DAY / slow.width)
+    shift = _shift(slow, 0, days * day, spare)
+    for ahead in range(1, math.ceil(longest / slow.width) + 1):
+        usual = peak(slow, days * day - (ahead - 1) % day - 1)
+        if usual + shift + slope * (ahead + ANCHOR // 2) * slow.width > 0:
+            return float((ahead - 0.5) * slow.width)
+    return math.inf
+
+
+@inline
+def _shift(slow: Record, start: int, lag: int, spare: Floats) -> float:
+    """How much higher it was than `lag` buckets before, over `ANCHOR` buckets."""
+    for at in range(ANCHOR):
+        insert(spare, at, peak(slow, start + at) - peak(slow, start + at + lag))
+    return _median(spare, ANCHOR)
 
 
 @inline

@@ -95,13 +95,18 @@ def _begin(own: Record, time: float, level: float) -> None:
     peaks.begin(own.slow, hours * HOUR, time, level)
     peaks.begin(own.fast, own.horizon / FAST_BUCKETS, time, level)
     own.levels[0] = own.levels[1] = level
-    own.wait = math.inf
+    own.wait, own.new_slope = math.inf, 0.0
 
 
 @rarely
 def _slow_wait(own: Record, gap: float, blocks: Floats, spare: Floats) -> float:
     slow = own.slow
-    days = daily.days_alike(slow)
+    days = daily.days_alike(slow, True)
+    own.new_slope = daily.new_slope(slow, days, spare) if days else 0.0
+    if own.new_slope:
+        wait = daily.wait_by_new_slope(slow, days, own.new_slope, 2 * own.horizon, spare)
+        return min(wait, _soonest(own, slow, gap, DAY / 7, days, blocks, spare))
+    days = daily.days_alike(slow, False)
     if not days:
         return _soonest(own, slow, gap, max(2 * DAY, own.horizon), 0, blocks, spare)
     wait = daily.wait_by_days(slow, days, 2 * own.horizon, blocks, spare)
@@ -141,10 +146,11 @@ def _soonest(
         is_warning = own.phase != QUIET
         wait, slope = trend.wait_by_trend(history, size, own.slow, is_warning, blocks, spare)
         if wait < soonest:
-            days = daily.days_alike(own.slow) if days < 0 else days
+            days = daily.days_alike(own.slow, own.new_slope > 0) if days < 0 else days
             # Hourly peaks cannot time a crossing that is less than an hour away.
             is_daily = days > 0 and own.horizon > 2 * own.slow.width
-            if not (is_daily and daily.is_usual_rise(own.slow, days, trend.STEPS * seconds, slope)):
+            span, rest = trend.STEPS * seconds, slope - 1.3 * own.new_slope
+            if not (is_daily and daily.is_usual_rise(own.slow, days, span, rest)):
                 soonest = wait
     return soonest
 

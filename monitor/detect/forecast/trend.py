@@ -99,7 +99,8 @@ def _is_routine(newest: int, second: int, third: int, length: int, seconds: floa
     if newest < length and newest * seconds <= 1.25 * DAY:
         return True
     period = second - newest
-    if second == length or newest > 1.25 * period + 1:
+    weekend = 2 * DAY / seconds if period * seconds <= 1.25 * DAY else 0.0
+    if second == length or newest > 1.25 * period + 1 + weekend:
         return False
     is_regular = third < length and abs(third - second - period) <= 0.1 * period + 1
     return is_regular or abs(period * seconds - WEEK) <= 3 * HOUR + seconds

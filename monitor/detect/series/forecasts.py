@@ -26,7 +26,7 @@ class Forecasts:
 
     def __copy__(self) -> Self:
         other = type(self)()
-        other._table = copy(self._table)
+        other._table, other.firsts = copy(self._table), self.firsts.copy()
         other._table.records = as_bytes(self.records).copy().ravel().view(FORECAST)
         return other
 
@@ -35,7 +35,13 @@ class Forecasts:
         return self._table.records[: self._table.size]
 
     def places(self, slots: Integers) -> Integers:
-        return np.flatnonzero(np.isin(self.records["slot"], slots))
+        """In the order of the slots."""
+        known = slots[slots < len(self.firsts)]
+        firsts = self.firsts[known].astype(np.int64)
+        pairs = np.add.outer(firsts[firsts > 0], [-1, 0])
+        owners = self.records["slot"][np.minimum(pairs, self._table.size - 1)]
+        places: Integers = pairs[(pairs < self._table.size) & (owners == owners[:, :1])]
+        return places
 
     def assign(self, slots: Integers, profiles: list[Profile]) -> None:
         """Give series the forecasts that their settings ask for, keeping the history they have."""
@@ -71,9 +77,7 @@ class Forecasts:
             self.load(kept)
 
     def dump(self, slots: Integers) -> bytes:
-        """In the order of their slots, so that equal states give equal pages."""
-        places = self.places(slots)
-        return self._table.dump(places[np.argsort(self.records["slot"][places], kind="stable")])
+        return self._table.dump(self.places(slots))
 
     def load(self, stored: bytes) -> None:
         if not stored:

@@ -35,6 +35,7 @@ FORECAST = np.dtype(
         ("began", "f8"),
         ("nearest", "f8"),  # the highest level since then
         ("wait", "f8"),  # seconds to the limit by the slow history, as of its last bucket
+        ("new_slope", "f8"),  # a second, on top of what the earlier days did
         ("fast", HISTORY),
         ("slow", HISTORY),
     ]
