@@ -47,11 +47,10 @@ def main(args: Namespace) -> int:
 
 def _list(state: "StoredState") -> None:
     from monitor.cli.printing import print_table, to_the_second
-    from monitor.state.publishing import KEPT, publications
+    from monitor.state.publishing import kept
 
-    kept = reversed(publications(state.history.log.read())[-KEPT:])
     rows = [
         [each.digest or "(withdrawn)", to_the_second(each.at), "" if place else "in force"]
-        for place, each in enumerate(kept)
+        for place, each in enumerate(reversed(kept(state.history.log.read())))
     ]
     print_table(["Model", "Published", ""], rows, "Nothing is published.")

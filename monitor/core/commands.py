@@ -59,6 +59,8 @@ class Publish(_Command, kw_only=True, frozen=True):
     parts: int = 0
     place: tuple[int, ...] = ()
     """Where the log keeps the parts, in its own terms."""
+    drops: str = ""
+    """The id of the earlier one whose parts are no longer kept."""
 
 
 class Undo(_Command, kw_only=True, frozen=True):

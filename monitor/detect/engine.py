@@ -275,6 +275,10 @@ class Engine(EngineView):
     def obey(self, commands: Sequence[Command], now: float) -> list[Alert]:
         """Apply those of a whole log that are new, and end the mutes that are over by `now`."""
         pending = self._controls.pending(commands, now)
+        if pending and self.recorder and (room := self.journal.room_for(pending)) < len(pending):
+            # A checkpoint that is under way makes room by itself.
+            is_saving = self._snapshot is not None and self._snapshot.pending
+            pending, self.must_checkpoint = pending[:room], self.must_checkpoint or not is_saving
         return [alert for command in pending for alert in self.apply(command)]
 
     @_journaled

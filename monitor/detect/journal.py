@@ -7,11 +7,14 @@ or a command is therefore stored as an entry here, placed by the number of readi
 from dataclasses import replace
 
 import msgspec
+from msgspec.msgpack import encode
 
 from monitor.core.batch import Batch
 from monitor.core.commands import Command
 
 AT_THE_END = 1 << 62
+MOST_BYTES = 300_000
+"""Each commit stores the journal whole, and on Kafka as one record."""
 
 
 class Entry(msgspec.Struct, array_like=True):
@@ -33,6 +36,14 @@ class Journal:
     def record(self, action: str, arguments: list[float | Command]) -> None:
         self.entries.append(Entry(self.readings, action, arguments))
         self.done += 1
+
+    def room_for(self, commands: list[Command]) -> int:
+        """How many of these it can take before a checkpoint must empty it."""
+        room = MOST_BYTES - len(encode(self.entries))
+        for count, command in enumerate(commands):
+            if (room := room - len(encode(command))) < 0:
+                return count
+        return len(commands)
 
     def until_next(self) -> int | None:
         """The readings that must be replayed before the next entry, if there is one."""

@@ -96,7 +96,9 @@ class History:
 
     def evidence(self, id: str) -> Records:
         """The readings before, during and after it, with the fields `evidence.MEASURES`."""
-        return joined(self._archive.evidence(self.incident(id).alert.id))
+        whole = self.incident(id).alert.id
+        with _readable():
+            return joined(self._archive.evidence(whole))
 
     def verdicts(self) -> list[Verdict]:
         return self._standing(Verdict)
@@ -218,11 +220,16 @@ class History:
 
     @contextmanager
     def _tables(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._archive.tables() as database:
-                yield database
-        except (sqlite3.Error, msgspec.DecodeError) as error:
-            raise MonitorError(f"cannot read the history: {error}") from error
+        with _readable(), self._archive.tables() as database:
+            yield database
+
+
+@contextmanager
+def _readable() -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, msgspec.DecodeError) as error:
+        raise MonitorError(f"cannot read the history: {error}") from error
 
 
 def _checked(name: str) -> str:

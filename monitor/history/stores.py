@@ -8,6 +8,7 @@ from typing import Protocol
 
 from monitor.core.commands import Command, Miss, Mute, Publish, Undo, Verdict
 from monitor.detect.recorder import Note
+from monitor.history import tables
 
 FIRST_PRUNING, PRUNE_EVERY = 60.0, 3600.0
 NOTES_PER_PRUNING = 60_000
@@ -39,8 +40,7 @@ class Archive(Protocol):
 
     def evidence(self, id: str) -> list[bytes]:
         with self.tables() as database:
-            rows = database.execute("SELECT body FROM evidence WHERE id = ? ORDER BY rowid", (id,))
-            return [body for (body,) in rows]
+            return tables.evidence(database, id)
 
 
 class Pruning:

@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from itertools import groupby
-from typing import Any
 
 import msgspec
 
@@ -26,51 +24,70 @@ CREATE TABLE IF NOT EXISTS incidents (
     fired BLOB, resolved BLOB
 );
 CREATE INDEX IF NOT EXISTS incidents_by_start ON incidents (began);
-CREATE TABLE IF NOT EXISTS evidence (id TEXT, part INTEGER, size INTEGER, place INTEGER, body BLOB);
+CREATE TABLE IF NOT EXISTS evidence (id TEXT, part INTEGER, size INTEGER, place INTEGER);
+CREATE TABLE IF NOT EXISTS blocks (place INTEGER PRIMARY KEY, body BLOB);
 CREATE INDEX IF NOT EXISTS evidence_by_incident ON evidence (id, part, size);
 """
-"""`ended` is null while an incident is open. `place` stands for a body that is kept elsewhere."""
+"""`ended` is null while an incident is open. A piece of `evidence` starts at byte `part` of
+the block `place`. On Kafka, those two are the end of its key and its offset."""
 SEPARATOR = "\x1f"
 """Between the things that a series may share with others: its device, and then its labels."""
 
-_INSERT = "INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)"
+PER_BLOCK = 32
+ADD_EVIDENCE = "INSERT INTO evidence (id, part, size, place) VALUES (?, ?, ?, ?)"
+_INSERT = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _encode = msgspec.msgpack.Encoder().encode
 decode_fired = msgspec.msgpack.Decoder(Fired).decode
 decode_alert = msgspec.msgpack.Decoder(Alert).decode
 
 
 def add(database: sqlite3.Connection, notes: Iterable[Note], now: float) -> None:
-    run = database.executemany
-    for kind, group in groupby(notes, lambda note: isinstance(note, Readings)):
-        own: list[Any] = list(group)
-        if kind:
-            rows = ((each.id, len(each.points), each.points) for each in own)
-            run("INSERT INTO evidence VALUES (?, 0, ?, NULL, ?)", rows)
-            continue
-        # An id comes again if its input does, and only its last word counts.
-        ended = {each.alert.id: each for each in own}.values()
-        resolved = [each.alert for each in ended if isinstance(each, Resolved)]
-        fired = (_row(each, now) for each in own if isinstance(each, Fired))
-        run(f"INSERT OR REPLACE {_INSERT}", fired)
-        for alert in resolved:
-            _resolve(database, alert, now)
-
-
-def _resolve(database: sqlite3.Connection, alert: Alert, now: float) -> None:
+    fired, resolved, readings = dict[str, Fired](), dict[str, Alert](), list[Readings]()
+    for note in notes:
+        if isinstance(note, Readings):
+            readings.append(note)
+        elif isinstance(note, Resolved):
+            resolved[note.alert.id] = note.alert
+        else:  # An id comes again if its input does, and then starts afresh.
+            fired[note.alert.id] = note
+            resolved.pop(note.alert.id, None)
+    rows = (_row(each, resolved.pop(id, None), now) for id, each in fired.items())
+    database.executemany(_INSERT, rows)
     update = "UPDATE incidents SET ended = max(?, began), stored = ?, resolved = ? WHERE id = ?"
-    values = _seconds(alert.time, now), now, _encode(alert), alert.id
-    if not database.execute(update, values).rowcount:
-        database.execute(f"INSERT {_INSERT}", _row(Fired(alert), now))
-        database.execute(update, values)
+    for id, alert in resolved.items():
+        values = _seconds(alert.time, now), now, _encode(alert), id
+        if not database.execute(update, values).rowcount:
+            database.execute(_INSERT, _row(Fired(alert), alert, now))
+    _add_readings(database, readings)
 
 
-def _row(fired: Fired, now: float) -> tuple[object, ...]:
+def _add_readings(database: sqlite3.Connection, readings: list[Readings]) -> None:
+    """In blocks, since a row of its own would leave half of each page empty."""
+    rows = []
+    for start in range(0, len(readings), PER_BLOCK):
+        own = readings[start : start + PER_BLOCK]
+        body, at = b"".join([each.points for each in own]), 1
+        block = database.execute("INSERT INTO blocks (body) VALUES (?)", (body,)).lastrowid
+        for each in own:
+            rows.append((each.id, at, len(each.points), block))
+            at += len(each.points)
+    database.executemany(ADD_EVIDENCE, rows)
+
+
+def evidence(database: sqlite3.Connection, id: str) -> list[bytes]:
+    query = "SELECT substr(body, part, size) FROM evidence JOIN blocks USING (place) WHERE id = ?"
+    return [points for (points,) in database.execute(f"{query} ORDER BY place, part", (id,))]
+
+
+def _row(fired: Fired, resolved: Alert | None, now: float) -> tuple[object, ...]:
     alert = fired.alert
     began = _seconds(alert.since, now)
     shared = SEPARATOR.join([fired.device or alert.series, *map("=".join, fired.labels.items())])
     words = " ".join([alert.series, *map("=".join, alert.labels.items()), alert.kind, alert.id])
-    ended = began if fired.is_lone else None
-    return alert.id, began, ended, now, alert.series, shared, _folded(words), _encode(fired)
+    last = resolved or (alert if fired.is_lone else None)
+    ended = max(_seconds(last.time, now), began) if last else None
+    alerts = _encode(fired), _encode(resolved) if resolved else None
+    return alert.id, began, ended, now, alert.series, shared, _folded(words), *alerts
 
 
 def _seconds(stamp: str | None, otherwise: float) -> float:
@@ -132,3 +149,7 @@ def remove(database: sqlite3.Connection, ids: Iterable[str]) -> None:
     rows = [(id,) for id in ids]
     for table in ("incidents", "evidence"):
         database.executemany(f"DELETE FROM {table} WHERE id = ?", rows)
+
+
+def remove_unused_blocks(database: sqlite3.Connection) -> None:
+    database.execute("DELETE FROM blocks WHERE place NOT IN (SELECT place FROM evidence)")

@@ -39,6 +39,12 @@ def publications(commands: Sequence[Command]) -> list[Publish]:
     return [each for each in standing(commands).values() if isinstance(each, Publish)]
 
 
+def kept(commands: Sequence[Command]) -> list[Publish]:
+    """Kafka still shows the parts of a dropped model until it has compacted them away."""
+    dropped = {each.drops for each in commands if isinstance(each, Publish)}
+    return [each for each in publications(commands) if each.id not in dropped]
+
+
 def publish(commands: CommandLog, model: Model | None, detector: str | None) -> str:
     """Return its digest. With None, each worker goes back to its own model file."""
     encoded = _encoded(model) if model else b""
@@ -52,8 +58,9 @@ def publish(commands: CommandLog, model: Model | None, detector: str | None) -> 
         parts = [packed[at : at + MOST_PART_BYTES] for at in range(0, len(packed), MOST_PART_BYTES)]
         place = commands.put_model(command.id, parts)
         command = msgspec.structs.replace(command, parts=len(parts), place=place)
-    commands.append(command)
-    for dropped in earlier[-KEPT : 1 - KEPT]:
+    dropped = earlier[-KEPT] if len(earlier) >= KEPT else None
+    commands.append(msgspec.structs.replace(command, drops=dropped.id if dropped else ""))
+    if dropped:
         commands.drop_model(dropped)
     return command.digest
 
@@ -63,6 +70,8 @@ def roll_back(commands: CommandLog) -> str:
     if not (found := publications(commands.read())):
         raise MonitorError("nothing is published, so there is nothing to roll back")
     *earlier, last = found
+    if earlier and earlier[-1] not in kept(commands.read()):
+        raise MonitorError("the model before this one is no longer kept; publish its file again")
     if earlier:
         fetch(commands, earlier[-1])
     commands.append(Undo(id=last.id))

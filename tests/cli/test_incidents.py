@@ -80,3 +80,8 @@ def test_only_the_last_few_models_are_kept(state, tmp_path):
     assert monitor("state", "export", state).lines[0]["threshold"] == 31
     monitor("publish", state, "--withdraw")
     assert monitor("state", "export", state).lines[0]["threshold"] is None
+
+
+def test_a_damaged_list_of_commands_names_the_way_out(state):
+    (state / "commands.db").write_bytes(b"?" * 5000)
+    assert "move that file away" in monitor("mute", state, "--list", status=1).err

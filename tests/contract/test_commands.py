@@ -180,3 +180,15 @@ def test_the_history_keeps_to_its_limit_but_for_open_incidents(harness, plant, m
         run.until(lambda: run.history.incidents().total == 3)
     peaks = [(each["series"], round(each.get("peak", 0), -1)) for each in incidents(harness)]
     assert peaks == [("fan", 0), ("pump", 90), ("pump", 100)]
+
+
+def test_more_commands_than_a_journal_holds_are_all_taken(harness, plant, monkeypatch):
+    monkeypatch.setattr("monitor.detect.journal.MOST_BYTES", 400)
+    with Live(harness) as run:
+        run.feed(plant(100) + plant(3, pump=30))
+        for name in [*map(str, range(20)), "pump"]:
+            run.history.mute(name, 3600)
+        run.until(lambda: not run.engine.open_alerts())
+        assert len(run.engine.journal.entries) < 6
+        run.commit()
+    assert story(harness) == ["pump fires", "pump muted"]

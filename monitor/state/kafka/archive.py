@@ -28,6 +28,8 @@ from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import Layout, Noted, Record
 
 AT_ONCE = 2000
+STALE_AFTER = 1800.0
+"""An index that was left so long is made again, since Kafka may have dropped deletions."""
 _READING = {"queued.max.messages.kbytes": 8192}
 
 log = logging.getLogger(__name__)
@@ -53,7 +55,7 @@ class GroupArchive(Archive):
         self._lock, self._starting = threading.Lock(), threading.Lock()
         self._reading: Future[None] | None = None
         self._topic_id, self._position = topology.state.id, 0
-        self._has_read = False
+        self._has_read, self._read_at = False, time.monotonic()
         self._last_evidence: tuple[object, list[bytes]] = (None, [])
         self._pruning = Pruning()
 
@@ -119,12 +121,16 @@ class GroupArchive(Archive):
             return self._reading
 
     def _read(self) -> None:
-        if (topic_id := self.topology.state.id) != self._topic_id:
+        topic_id, is_stale = self.topology.state.id, time.monotonic() > self._read_at + STALE_AFTER
+        at = self._partition()
+        end = self.topology.cluster.offsets([at], stable=True)[at] if at else 0
+        self._read_at = time.monotonic()
+        if is_stale or topic_id != self._topic_id:
+            self._has_read = False
             with self._lock, self._database:
                 self._database.executescript("DELETE FROM incidents; DELETE FROM evidence")
             self._topic_id, self._position = topic_id, 0
-        at = self._partition()
-        if at and (end := self.topology.cluster.offsets([at], stable=True)[at]) > self._position:
+        if at and end > self._position:
             messages = self._messages(at, self._position, end)
             while some := list(islice(messages, AT_ONCE)):
                 with self._lock, self._database:
@@ -138,17 +144,27 @@ class GroupArchive(Archive):
             yield from scan.until({at: end})
 
     def _index(self, messages: list[Message]) -> None:
-        database = self._database
+        database, notes, pieces = self._database, list[Note](), list[tuple[object, ...]]()
+        stored = 0.0
+
+        def store() -> None:
+            tables.add(database, notes, stored)
+            database.executemany(tables.ADD_EVIDENCE, pieces)
+            del notes[:], pieces[:]
+
         for message in messages:
             key, value = message.key() or b"", message.value()
             if not key.startswith(b"history "):
                 continue
             _, id, part = key.decode().split()
             if value is None:
+                store()
                 tables.remove(database, [id])
             elif part.isdigit():
-                row = (id, int(part), len(value), message.offset())
-                database.execute("INSERT INTO evidence VALUES (?, ?, ?, ?, NULL)", row)
+                pieces.append((id, int(part), len(value), message.offset()))
             else:
-                stored = message.timestamp()[1] / 1000
-                tables.add(database, [records.decode(value, Noted).note], stored)
+                if abs((written := message.timestamp()[1] / 1000) - stored) > 1:
+                    store()
+                    stored = written
+                notes.append(records.decode(value, Noted).note)
+        store()

@@ -21,7 +21,7 @@ class FolderArchive(Archive):
             run = database.execute
             run("ATTACH ? AS stored", (self._address,))
             FILE_STATE.check(run("PRAGMA stored.user_version").fetchone()[0])
-            if not run("SELECT 1 FROM stored.sqlite_master WHERE name = 'evidence'").fetchone():
+            if not run("SELECT 1 FROM stored.sqlite_master WHERE name = 'blocks'").fetchone():
                 database.executescript(tables.SCHEMA)  # Release 0.1.0 kept none.
             run("BEGIN")
             yield database

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from monitor.core.commands import Command, Publish
-from monitor.core.errors import MonitorError
+from monitor.core.errors import MonitorError, StateError
 from monitor.state.migrations import COMMANDS
 from monitor.state.sqlite.folder import COMMANDS_DATABASE
 
@@ -104,6 +104,11 @@ class FolderCommands:
                 with database:
                     yield database
         except (sqlite3.Error, msgspec.DecodeError) as error:
+            if not isinstance(error, sqlite3.OperationalError | sqlite3.ProgrammingError):
+                raise StateError(
+                    f"{self._path} is corrupt ({error}). To go on without the list of mutes, "
+                    "verdicts and published models, move that file away"
+                ) from error
             action = "write" if to_write else "read"
             raise MonitorError(
                 f"cannot {action} commands in {self._path or 'memory'}: {error}"

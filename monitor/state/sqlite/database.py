@@ -174,6 +174,8 @@ class Database(Archive):
         if self._pruning.is_due(notes):
             expired = list(islice(tables.expired(self._connection, time.time()), PRUNED_AT_ONCE))
             tables.remove(self._connection, expired)
+            if expired:
+                tables.remove_unused_blocks(self._connection)
             self._pruning.note(is_done=len(expired) < PRUNED_AT_ONCE)
 
     def _save(self, saving: Saving) -> None:

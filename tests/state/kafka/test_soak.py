@@ -12,7 +12,7 @@ from tests.contract.driver import uninterrupted
 from tests.state.kafka.scene import Scene, readings
 from tests.support.broker import ThreeBrokers
 from tests.support.broker_logs import kill_in_mid_commit
-from tests.support.command import wait_for
+from tests.support.command import monitor, wait_for
 
 FAULTS = 50
 LAYOUTS = pytest.mark.parametrize(
@@ -58,6 +58,9 @@ class Soak(Scene):
         assert [worker.wait() for worker in self.workers] == [0, 0, 0]
         self.run()
         self.assert_as_if_uninterrupted()
+        history = monitor("incidents", self.flags["input"], "--group", self.group, "--json").lines
+        latest = {alert["id"]: alert | {"verdict": None} for alert in self.alerts()}
+        assert {each["id"]: each for each in history} == latest
         repairs = (self.folder / "workers.log").read_text().count("ended it, and")
         print(f"{len(self.sent):,} readings, {len(self.alerts()):,} alerts, {repairs} repairs")
 

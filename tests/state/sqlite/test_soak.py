@@ -11,7 +11,7 @@ import pytest
 from tests.contract.driver import Run, comparable, feed, uninterrupted
 from tests.sources.files.scene import Scene
 from tests.state.sqlite import life
-from tests.support.command import wait_for
+from tests.support.command import monitor, wait_for
 
 KILLS, RECORDS_A_LIFE = 100, 1500
 
@@ -70,3 +70,6 @@ def test_sigkills_lose_and_double_nothing(tmp_path, detector):
         assert not run.backend.status().losses
     alerts = [json.loads(line) for line in scene.alerts.read_bytes().splitlines()]
     assert (comparable(alerts), models) == wanted
+    history = monitor("incidents", scene.flags["state"], "--json").lines
+    latest = {alert["id"]: alert | {"verdict": None} for alert in alerts}
+    assert {each["id"]: each for each in history} == latest
