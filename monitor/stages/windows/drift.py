@@ -67,7 +67,7 @@ def measure(window: Record, reference: Record) -> float:
 
 @inline
 def is_by_chance(value: float, reference: Record) -> bool:
-    """For a percentile of the window just measured. One that lies between two modes leaps about."""
+    """For the mean or a percentile of the window just measured."""
     is_inside = reference.cuts[0] <= value <= reference.cuts[CUTS - 1]
     return bool(is_inside and reference.evidence < BY_CHANCE)
 

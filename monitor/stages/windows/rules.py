@@ -13,7 +13,7 @@ from monitor.config.windows import DEFAULT_STATS, LONGEST_DEFAULT_WAIT, Statisti
 from monitor.core.batch import Identity
 from monitor.core.jit import Records
 from monitor.core.text import escaped_in_name
-from monitor.stages.windows.records import DRIFT, KINDS, QUANTILE, SPEC
+from monitor.stages.windows.records import DRIFT, KINDS, MEAN, QUANTILE, SPEC
 
 _THINGS = ("file", "sensor", "tag")
 """Other fields that lead a name say what is measured, and `by` never merges over those."""
@@ -33,7 +33,7 @@ class Spec(msgspec.Struct, frozen=True, array_like=True):
         for at, (kind, parameter) in enumerate(map(Statistic.parse, self.stats)):
             record["kinds"][0, at], record["parameters"][0, at] = KINDS.index(kind), parameter
         record["size"] = len(self.stats)
-        record["has_reference"] = np.isin(record["kinds"], (QUANTILE, DRIFT)).any()
+        record["has_reference"] = np.isin(record["kinds"], (MEAN, QUANTILE, DRIFT)).any()
         return record
 
     @property

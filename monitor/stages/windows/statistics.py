@@ -104,7 +104,7 @@ def report(
             row = emit(output, slot, statistic, end, value)
             row.label, row.by_chance = (
                 label,
-                kind == QUANTILE and drift.is_by_chance(value, reference),
+                kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference),
             )
 
 
