@@ -42,8 +42,10 @@ def main(first: int) -> None:
             delays.append(sent[sent > 0].min(initial=np.inf) / 60)
             again += np.count_nonzero(sent > 0) > 1
         timely = f"{np.count_nonzero(np.array(delays) <= 60)} of {STREAMS}"
-        report.row(breakage, timely, f"{np.median(delays):.0f} min", f"{max(delays):.0f} min", again)
+        report.row(
+            breakage, timely, f"{np.median(delays):.0f} min", f"{max(delays):.0f} min", again
+        )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 2000)

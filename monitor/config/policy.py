@@ -160,8 +160,7 @@ class Policy:
             profile, threshold = self._choose(rules, config, fit, True, named)
             profile = msgspec.structs.replace(profile, statistic=name)
             if (name, profile.detector, profile.transform) == ("count", "auto", "none"):
-                # The root of a count of arrivals is as noisy at night as by day.
-                profile = msgspec.structs.replace(profile, transform="sqrt")
+                profile = msgspec.structs.replace(profile, transform="arrivals")
             self._choices[key] = Choice(profile, threshold)
         return self._choices[key]
 

@@ -9,7 +9,7 @@ from monitor.config.windows import Statistic
 
 Given = TypeVar("Given", bound=Judging)
 
-LEAST_DRIFT = 0.05
+LEAST_DRIFT = 0.06
 """Under heavy traffic, smaller changes are significant but of no consequence."""
 _OF_VALUES = ("min", "max", "min_deviation", "counter", "transform", "direction", "warn_before")
 

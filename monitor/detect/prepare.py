@@ -9,8 +9,8 @@ from monitor.core import clocks, pauses
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
 from monitor.detect.incidents import pausing, silence
-from monitor.detect.records import LOG, LOG1P, MAX_MAGNITUDE, SQRT
-from monitor.detect.series import counters, families
+from monitor.detect.records import ARRIVALS, LOG, LOG1P, MAX_MAGNITUDE
+from monitor.detect.series import arrivals, counters, families
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -98,4 +98,4 @@ def _modelled(value: float, transform: int) -> float:
         return math.log(max(bounded, _TINY))
     if transform == LOG1P:
         return math.log(max(bounded + 1, _TINY))
-    return math.sqrt(max(bounded, 0.0)) if transform == SQRT else bounded
+    return arrivals.scaled(bounded) if transform == ARRIVALS else bounded

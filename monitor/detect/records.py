@@ -105,7 +105,7 @@ PROFILE = np.dtype(
     ],
     align=True,
 )
-PLAIN, LOG, LOG1P, SQRT = range(4)
+PLAIN, LOG, LOG1P, ARRIVALS = range(4)
 
 ROW = np.dtype(
     [

@@ -18,7 +18,7 @@ from monitor.detect.departure.record import (
     own_step_std,
     std_of_mean,
 )
-from monitor.detect.records import PLAIN, SQRT
+from monitor.detect.records import ARRIVALS, PLAIN
 
 UNTIMED_READINGS = 100.0
 """What stands for `accept_after` where readings have no times."""
@@ -95,7 +95,7 @@ def spread(departure: Record) -> float:
 
 @inline
 def _is_alive(departure: Record, row: Record, profile: Record, baseline: Baseline) -> bool:
-    keeps_zero = profile.transform in (PLAIN, SQRT)
+    keeps_zero = profile.transform in (PLAIN, ARRIVALS)
     is_small = keeps_zero and abs(row.x) <= NEAR_ZERO * abs(baseline.expected)
     if baseline.is_constant:  # Beside an error code such as -9999, any real value is small.
         is_small &= abs(row.x) <= 4 * departure.unit * own_step_std(departure)

@@ -12,6 +12,7 @@ from monitor.detect.incidents.events import log_event, log_incident
 from monitor.detect.records import (
     ACCEPTED,
     ANOMALY,
+    ARRIVALS,
     CLOSED,
     EXCEEDED,
     FIRED,
@@ -23,10 +24,10 @@ from monitor.detect.records import (
     PLAIN,
     RECOVERED,
     RETURNED,
-    SQRT,
     SUPERSEDED,
     UNCHANGED,
 )
+from monitor.detect.series.arrivals import unscaled
 
 
 @inline
@@ -167,8 +168,9 @@ def _apply_min_deviation(row: Record, least: float) -> bool:
 
 @inline
 def _undo_transform(row: Record, transform: int) -> None:
-    if transform == SQRT:
-        row.expected, row.low, row.high = row.expected**2, max(row.low, 0.0) ** 2, row.high**2
+    if transform == ARRIVALS:
+        row.expected = unscaled(row.expected)
+        row.low, row.high = unscaled(row.low), unscaled(row.high)
         return
     shift = 0.0 if transform == LOG else 1.0
     row.expected = math.exp(row.expected) - shift

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
-from msgspec.structs import replace
 
 from monitor.config.policy import Choice, Policy, Profile
 from monitor.core.batch import Batch, Identity, Integers, Reject
@@ -16,7 +15,7 @@ from monitor.core.names import NameIndex, Names, Slots
 from monitor.core.table import Table
 from monitor.detect.records import INCIDENT, PROFILE, SERIES
 from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
-from monitor.detect.series import counters
+from monitor.detect.series import arrivals, counters
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.families import Families
 from monitor.detect.series.forecasts import Forecasts
@@ -26,7 +25,7 @@ JOINT = ""
 
 _NAMES_AT_ONCE = 1 << 15
 _DIRECTIONS = {"low": -1, "both": 0, "high": 1}
-_TRANSFORMS = ("none", "log", "log1p", "sqrt")
+_TRANSFORMS = ("none", "log", "log1p", "arrivals")
 
 
 class Catalog:
@@ -249,7 +248,7 @@ class Catalog:
         if started:
             learned |= {"threshold": started.threshold, "offsets": started.offsets}
         fit = SeriesFit(detector=detector, counter=self.is_counter(slot), **learned)
-        return _squared(fit) if self.profile(slot).transform == "sqrt" else fit
+        return arrivals.unscaled_fit(fit) if self.profile(slot).transform == "arrivals" else fit
 
     def is_counter(self, slot: int) -> bool:
         """Whether its name and its readings have shown it to be one."""
@@ -260,7 +259,7 @@ class Catalog:
         if profile.named_as_counter and fit.n:
             gauge = counters.GAUGE if profile.frozen else counters.PRESUMED_GAUGE
             self.series["counting"][slot] = counters.RATE if fit.counter else gauge
-        fit = _rooted(fit) if profile.transform == "sqrt" else fit
+        fit = arrivals.scaled_fit(fit) if profile.transform == "arrivals" else fit
         self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
 
     def _release_models(self, slots: Integers) -> None:
@@ -289,17 +288,6 @@ class Catalog:
         fields = PROFILE.names or ()
         values = (coded[name] if name in coded else getattr(profile, name) for name in fields)
         return np.array([tuple(values)], PROFILE)
-
-
-def _rooted(fit: SeriesFit) -> SeriesFit:
-    """No user asks for this transform, so a model file has its mean and σ in the value's units."""
-    root = math.sqrt(max(fit.mean or 0.0, 0.0))
-    return replace(fit, mean=root, std=(fit.std or 0) / (2 * root), step=None) if root else fit
-
-
-def _squared(fit: SeriesFit) -> SeriesFit:
-    root = fit.mean or 0.0
-    return replace(fit, mean=root**2, std=2 * root * (fit.std or 0), step=None) if root else fit
 
 
 def _modelled(profile: Profile) -> tuple[object, ...]:
