@@ -16,7 +16,7 @@ COMMANDS = {
     "fit": "fit a model for each series in recorded data",
     "run": "monitor a file, standard input, a Kafka topic or Prometheus queries",
     "score": "backtest: what `run` would compute, row by row",
-    "calibrate": "choose thresholds by F1 on labelled data",
+    "calibrate": "tune thresholds by F1 on labelled data, or on a monitor's verdicts",
     "check": "validate the config, reach what it names, and show how a sample is read",
     "replay": "send a recorded file to a topic or file, at a chosen speed",
     "state": "show, export or reset what a monitor has learned",

@@ -57,7 +57,9 @@ class InputWarnings:
     def _check_arrivals(self, engine: EngineView, rows: Records) -> None:
         """Requests come at random times and often, and sensors on a schedule."""
         detection, slot = engine.policy.detection, int(rows["subject"][0])
-        if self._arrivals is None or detection.windows or detection.every_exceedance:
+        settings = engine.policy.settings
+        is_joining = settings.reading.label_key and settings.calibration.label_ranges
+        if self._arrivals is None or detection.windows or detection.every_exceedance or is_joining:
             return
         self._subject = self._subject or engine.names[slot]
         own = rows["subject"] == engine.find(self._subject)

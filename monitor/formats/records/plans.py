@@ -268,7 +268,8 @@ class Planner:
         doubt = not series and set(columns.having(known, "text")).difference(roles.time)
         self._tell(describe(parts, columns.names) + hint * bool(doubt))
         events = (name for name in columns.leaves if _EVENT_ID.fullmatch(keyword(name)))
-        if roles.time and not self.settings.count_records and (name := next(events, None)):
+        is_intended = self.settings.count_records or columns.label_key
+        if roles.time and not is_intended and (name := next(events, None)):
             self._tell(f"each record has a {quoted(name)}, as single events do. {WINDOW_HINT}")
 
     def require_values(self, record: Record) -> None:

@@ -13,6 +13,7 @@ from monitor.core.errors import InputError
 from monitor.core.model import Model
 from monitor.detect.engine import Engine
 from monitor.detect.scorer import check_detectors
+from monitor.offline.calibrate.amendment import Amendment
 from monitor.offline.calibrate.choose import By
 from monitor.offline.calibrate.draft import Draft, Plan
 from monitor.offline.calibrate.figures import Scorecard
@@ -33,10 +34,13 @@ class Evaluator:
         feedback: LabelRanges | None = None,
     ) -> None:
         self.settings, self.tally = settings, Tally()
-        self.draft = Draft(settings, start)
+        self.amends = (
+            bool(feedback) and start.detector == "auto" and settings.calibration.by != "row"
+        )
+        """Verdicts give offsets alone, which need no least number of labels."""
+        self.draft = (Amendment if self.amends else Draft)(settings, start)
         check_detectors(policy := self.draft.uncalibrated())
         self.ranges, self.join = (feedback, None) if feedback else open_labels(settings)
-        self.is_feedback = feedback is not None
         batches = (self.join.read if self.join else partial(read, settings))(inputs, "Scoring")
         self.recording = _record(policy, batches, self.ranges, self.tally)
         truth = self.truth = self.recording.truth
@@ -48,8 +52,13 @@ class Evaluator:
         self.detectors = {
             series: self.recording.profiles[series].detector
             for series in np.flatnonzero(truth.count(truth.known)).tolist()
+            if not self.amends or self.recording.profiles[series].detector == "auto"
         }
         """For each series that has labels."""
+        if not self.detectors:
+            raise InputError(
+                "no series has the detector auto; name the one to tune with --detector"
+            )
         self._recent: deque[tuple[Plan, Trial]] = deque(maxlen=3)
 
     def label_notices(self) -> list[str]:

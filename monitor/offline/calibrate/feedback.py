@@ -42,8 +42,13 @@ def find_feedback(settings: Settings, inputs: Sequence[str]) -> Feedback | None:
     labels, reading = settings.calibration.label_ranges, settings.reading
     if reading.label_key if labels else reading.label or len(inputs) > 1:
         return None
-    if not has_state(where := labels or inputs[0], settings):
-        return None
+    try:
+        if not has_state(where := labels or inputs[0], settings):
+            return None
+    except MonitorError:
+        if labels or "group" in settings.overrides:
+            raise
+        return None  # A login that may read a topic need not see any group's state.
     with closing(open_state(where, settings)) as state:
         history, may_be_data = state.history, not (labels or Path(where).is_dir())
         if may_be_data and not (history.verdicts() or history.misses()):

@@ -29,7 +29,7 @@ def findings(
         verdict=f"{summary.verdict}.",
         threshold=summary.threshold,
         old_threshold=summary.old_threshold,
-        adjusted=sum(each.own or bool(each.offsets) for each in summary.series.values()),
+        adjusted=summary.adjusted,
         counts=Counts(new.tp, new.fp, new.fn, new.tn),
         incident=_incident_tiles(new) if summary.by == "incident" else {},
         auc=math.nan if summary.auc is None else summary.auc,

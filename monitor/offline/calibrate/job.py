@@ -55,7 +55,8 @@ def calibrate(
     summary = summarise(study, curves)
     if study.tally.rejected:
         log.warning("Left out of the calibration: %s", study.tally.rejects_summary())
-    _warn_of_overrides(study)
+    if not study.amends:
+        _warn_of_overrides(study)
 
     problem = files.objection() or objection(study)
     model = _with_record(study.model_for(study.plan), study, summary, inputs, problem)

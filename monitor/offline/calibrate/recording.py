@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.policy import Policy
+from monitor.config.windows import windowed_name
 from monitor.core.batch import UNKNOWN, Batch, Floats, Identity, Integers
 from monitor.core.errors import InputError
 from monitor.core.jit import Records, kernel
@@ -79,7 +80,8 @@ class Recording:
                 zip(self.names, self.identities, strict=True)
             ):
                 own = slice(bounds[series], bounds[series + 1])
-                label[own] = ranges.label([name, identity.entity], time[own], troubled[own])
+                names = [name, identity.entity, windowed_name(name, identity.labels) or name]
+                label[own] = ranges.label(names, time[own], troubled[own])
             ranges.warn_of_unused()
         unscored = np.isnan(self.first.score[:]) & (label != UNKNOWN)
         self.unscored = int(np.count_nonzero(unscored))

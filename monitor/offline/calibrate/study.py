@@ -49,11 +49,6 @@ class Study(Evaluator):
             plan.pooled[self.detector] for plan in (self.plan, early)
         )
 
-    @property
-    def has_offsets_only(self) -> bool:
-        """Offsets are held back by their penalty, and so need no least number of labels."""
-        return self.by == "incident" and self.detector == "auto"
-
     def _run_in_force(self) -> Trial | None:
         policy = Policy(self.settings, self.in_force)
         try:
@@ -70,7 +65,7 @@ class Study(Evaluator):
         picks = {detector: chooser.pooled(detector, pools[detector]) for detector in pools}
         by_offsets = {"auto"} & pools.keys() if self.by == "incident" else set()
         # A few verdicts on some series say nothing of the others.
-        for detector in by_offsets if self.is_feedback else ():
+        for detector in by_offsets if self.amends else ():
             picks[detector] = picks[detector]._replace(threshold=picks[detector].start)
         pooled = confirmed(self, picks, Plan, self.recording.first, part)
         pooled, trial = self._search_again(pooled, part)
@@ -89,7 +84,7 @@ class Study(Evaluator):
         peaks = find_peaks(self.recording, trial)
         series = self.truth.series_of(peaks.group)
         chosen = part[peaks.group] & np.isin(series, self._pools["auto"])
-        return fit_offsets(peaks.take(chosen), series[chosen], self.is_feedback)
+        return fit_offsets(peaks.take(chosen), series[chosen], self.amends)
 
     def _failing(self, plan: Plan, pooled: Trial) -> set[int]:
         """The series whose own threshold is worse than the pooled one on their held-out part."""

@@ -68,6 +68,11 @@ class Summary(Figures, kw_only=True):
     def has_incidents(self) -> bool:
         return self.by == "incident" or not self.per_request
 
+    @property
+    def adjusted(self) -> int:
+        """How many series have a threshold or offsets of their own."""
+        return sum(each.own or bool(each.offsets) for each in self.series.values())
+
     def as_json(self) -> bytes:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         ordered = {"threshold": self.threshold} | fields

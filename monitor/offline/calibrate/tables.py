@@ -30,19 +30,30 @@ _OF_INCIDENTS: Measures = {
 
 
 def headline(summary: Summary) -> str:
-    rows, row, incident = summary.rows, summary.best["row"], summary.best["incident"]
+    rows = summary.rows
     was = "" if summary.old_threshold is None else f" (was {threshold_text(summary.old_threshold)})"
-    return (
+
+    def against_best(by: str) -> str:
+        best = summary.best[by]
+        at = threshold_text(best["threshold"])
+        return f"  {by} F1 {summary.f1_by(by):.4f} (the best is {best['f1']:.4f}, at {at})"
+
+    lines = [
         f"{len(summary.series):,} series: {rows['anomalous']:,} anomalous and {rows['normal']:,} "
         f"normal rows, leaving out {rows['unlabelled']:,} unlabelled and {rows['unscored']:,} "
-        f"unscored\nPooled threshold for {summary.detector}, by {summary.by} F1: "
-        f"{threshold_text(summary.threshold)}{was}\n"
-        f"  row F1 {summary.f1:.4f} (the best is {row['f1']:.4f}, "
-        f"at {threshold_text(row['threshold'])}), AUC {_number(summary.auc, 4)}"
-    ) + summary.has_incidents * (
-        f"\n  incident F1 {summary.incident.f1:.4f} "
-        f"(the best is {incident['f1']:.4f}, at {threshold_text(incident['threshold'])})"
-    )
+        "unscored",
+        f"Pooled threshold for {summary.detector}, by {summary.by} F1: "
+        f"{threshold_text(summary.threshold)}{was}",
+        f"{against_best('row')}, AUC {_number(summary.auc, 4)}",
+    ]
+    if summary.has_incidents:
+        lines.append(against_best("incident"))
+    if summary.adjusted:
+        lines.append(
+            f"With the offsets or thresholds of {summary.adjusted:,} series: "
+            f"{summary.by} F1 {summary.all_data.new.f1_by(summary.by):.4f}"
+        )
+    return "\n".join(lines)
 
 
 def comparison_table(summary: Summary) -> Table:
@@ -105,7 +116,7 @@ def series_table(summary: Summary, limit: int | None = None) -> Table:
             for name, series in worst
         ],
         f"F1 is by {summary.by}, from old to new."
-        + " Tolerance gives the largest change to a view's." * has_offsets
+        + " Tolerance gives the largest of a series' offsets." * has_offsets
         + (f" --json has {hidden:,} more series, with fewer errors." if hidden else ""),
     )
 
@@ -125,7 +136,7 @@ def _caught(figures: Figures) -> str:
 def _number(value: float | None, digits: int) -> str:
     if value is None:
         return ABSENT
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if value >= 10**digits else f"{value:.{digits}g}"
 
 
 def _delay(seconds: float | None) -> str:

@@ -14,7 +14,7 @@ _SUSPECTS = "check --anomaly-label, --direction and the timezone"
 
 
 def objection(study: Study) -> str | None:
-    if study.is_feedback and study.has_offsets_only:
+    if study.amends:
         return _worse_than_before(study)
     return _too_few_labels(study) or _worse_than_before(study) or _no_better_than_chance(study)
 

@@ -158,7 +158,7 @@ def _draw(
     curve = Rates.at(np.unique(tried), normal, anomalous)
     chosen = Rates.at(np.array(marks), normal, anomalous)
     tp, fp, fn, tn = findings.counts
-    own = {"Series with their own": f"{findings.adjusted:,}"} if findings.adjusted else {}
+    own = {"Series adjusted": f"{findings.adjusted:,}"} if findings.adjusted else {}
     document.tiles(
         {
             "Pooled threshold" if own else "Threshold": threshold_text(findings.threshold),
@@ -174,7 +174,7 @@ def _draw(
     )
     alone = (
         " These curves show it alone. The tiles, the matrix and the tables are of the whole model, "
-        "in which some series have their own."
+        "in which some series have their own threshold or offsets."
     ) * bool(own)
     shapes = [
         upright(mark, colour, dash) | {"showlegend": True, "name": f"{name} {threshold_text(mark)}"}

@@ -3,7 +3,8 @@
 import polars as pl
 import pytest
 
-from monitor.state.model_file import load_model
+from monitor.core.model import Model, SeriesFit
+from monitor.state.model_file import load_model, save_model
 from tests.support.command import monitor
 from tests.support.detection import START
 from tests.support.labelled import calibrate, save, scores, spiky
@@ -53,10 +54,26 @@ def test_false_alarms_alone_quieten_their_like_and_nothing_else(watched):
     assert (watched.alerts("pump"), watched.alerts("fan")) == ([], [66] * 6)
     saved = load_model(watched.model)
     assert list(saved.series) == ["pump"] and list(saved.series["pump"].offsets) == ["high"]
-    assert saved.threshold == summary["old_threshold"]
+    assert saved.threshold is None
     with watched.feed.open("a") as file:
         file.write(f"{START + 60 * 3000:.0f},pump,90\n")
     assert watched.alerts("pump") == [90]
+
+
+def test_verdicts_add_to_an_earlier_calibration_once_and_can_be_taken_back(watched):
+    earlier = {"low": {"residual": -0.5}, "high": {"residual": 0.1}}
+    fits = {name: SeriesFit(detector="auto", offsets=earlier) for name in ("pump", "fan")}
+    save_model(Model(detector="auto", threshold=22.0, series=fits), watched.model)
+    watched.judge("false")
+    calibrate(watched.state, "-o", watched.model)
+    saved = load_model(watched.model)
+    assert (saved.threshold, saved.series["fan"]) == (22, fits["fan"])
+    assert saved.series["pump"].offsets["low"] == earlier["low"]
+    assert 66 not in watched.alerts("pump")
+    assert calibrate(watched.state, "-o", watched.model)["verdict"].startswith("Unchanged")
+    watched.judge("true")
+    calibrate(watched.state, "-o", watched.model)
+    assert load_model(watched.model).series == fits
 
 
 def test_misses_are_caught_and_incidents_without_a_verdict_count_as_neither(watched):
