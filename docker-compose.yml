@@ -59,6 +59,7 @@ services:
   monitor:
     <<: *product
     command: [run, --config, /etc/monitor/stack.yaml]
+    environment: {MONITOR_PAGE_TOKEN: "${MONITOR_PAGE_TOKEN:-}"}
     # The folder, not the file: an editor replaces the file, and the monitor would miss the edit.
     volumes: ["./config:/etc/monitor:ro"]
     # Docker picks a port for each worker: docker compose port monitor 9464

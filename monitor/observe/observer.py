@@ -95,7 +95,10 @@ class Observer(Listener, Published):
             log.info("Live page at %s, with /metrics, /healthz and /readyz", self.url)
         while self._asked:
             question, answer = self._asked.popleft()
-            answer.set_result(question(Inspector([*shards.engines.values()], self._watchlist)))
+            try:
+                answer.set_result(question(Inspector([*shards.engines.values()], self._watchlist)))
+            except Exception as error:  # A fault of the page must not stop the alerts.
+                answer.set_exception(error)
 
     def discarded(self, engine: EngineView) -> None:
         self._uncommitted.pop(engine, None)

@@ -15,9 +15,9 @@ from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START, batch, engine
 
 
-def summary_after(seconds, **settings):
+def outcome_after(seconds, faults, **settings):
     """Run the plant through an engine without waiting for the clock."""
-    moments = plant.simulate(plant.SENSORS, plant.FAULTS)
+    moments = plant.simulate(plant.SENSORS, faults)
     readings = [
         (START + moment, name, value)
         for moment, values in takewhile(lambda pair: pair[0] <= seconds, moments)
@@ -25,7 +25,14 @@ def summary_after(seconds, **settings):
     ]
     times, names, values = zip(*readings, strict=True)
     detector, fed = engine(**settings), batch(values, list(names), times=np.array(times))
-    outcome, findings = detector.process(fed), Findings(START)
+    return detector, detector.process(fed)
+
+
+def summary_after(seconds, **settings):
+    (detector, outcome), findings = (
+        outcome_after(seconds, plant.FAULTS, **settings),
+        Findings(START),
+    )
     findings.scored(detector, outcome, 0.0)
     findings.committed(outcome.alerts, [], 0.0)
     return [line.rpartition(": ")[2] for line in findings.summary()]
@@ -65,6 +72,8 @@ def test_the_demo_alerts_and_leaves_no_trace_whatever_the_config_names(tmp_path,
 
 def test_a_verdict_on_the_first_blip_keeps_the_second_from_paging(monkeypatch):
     """The feed runs at once, but for a wait until the verdict is stored."""
+    _, unjudged = outcome_after(60, plant.BLIPS, detector="auto")
+    assert [alert.status for alert in unjudged.alerts] == ["firing", "resolved"] * 2
     judged, simulate, judge = Event(), plant.simulate, History.judge
 
     def waiting(*words):

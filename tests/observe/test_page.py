@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from monitor.core.batch import Reject
+from tests.support.command import wait_for
 from tests.support.detection import batch, noise
 from tests.support.live_page import Followed, Plant
 from tests.support.observing import Client
@@ -158,6 +159,47 @@ def test_the_header_is_green_only_while_readings_are_judged(page, expect, tmp_pa
         run.config.write_text("alpah: 0.1")
         expect(page.locator("#problems")).to_contain_text("unknown setting 'alpah'")
         expect(status).to_have_text("Needs attention")
+
+
+def test_a_forecast_is_drawn_against_its_limit(page, expect, tmp_path):
+    rising = [
+        each | {"value": each["value"] / 10 + at / 8} for at, each in enumerate(Plant("disk")(640))
+    ]
+    with Followed(tmp_path, max=100, warn_before="3h") as run:
+        run.feed(rising)
+        page.goto(run.url)
+        expect(page.locator("#chosen-state")).to_have_text("forecast")
+        expect(page.locator("#story")).to_contain_text("will pass 100")
+        expect(page.locator("#chart line.limit")).to_have_count(1)
+        expect(page.locator("#chart .band")).to_have_attribute("d", "")
+        expect(page.locator("#accept")).to_be_hidden()
+
+        def points():
+            return page.locator("#chart .trace").get_attribute("d").count("L")
+
+        before, chart = points(), page.locator("#chart")
+        spots = {"source_position": {"x": 200, "y": 90}, "target_position": {"x": 400, "y": 90}}
+        chart.drag_to(chart, **spots)
+        assert 1 < points() < before / 2
+        assert "#incident=" in page.url
+
+
+def test_without_a_token_a_page_that_others_reach_is_read_only(page, expect, tmp_path):
+    with Followed(tmp_path) as run:
+        run.feed(Plant("pump")(100))
+        page.set_extra_http_headers({"X-Forwarded-For": "192.0.2.1"})
+        page.goto(run.url)
+        expect(page.locator("#chosen-state")).to_have_text("normal")
+        expect(page.locator("#read-only")).to_contain_text("set page_token")
+        expect(page.locator("#actions")).to_be_hidden()
+
+
+def test_a_fault_of_the_page_does_not_stop_the_loop(tmp_path, monkeypatch):
+    monkeypatch.setattr("monitor.observe.inspection.Inspector.inspect", lambda *_: 1 / 0)
+    with Followed(tmp_path) as run:
+        wait_for(lambda: run.get("/detail.json?series=pump").status == 500)
+        run.feed([*(plant := Plant("pump"))(100), *plant(1, {"pump": 30})])
+        assert run.alerts(1)[0]["series"] == "pump"
 
 
 def test_rejects_that_ended_long_ago_are_not_amber(page, expect, observed, monkeypatch):

@@ -124,6 +124,25 @@ def test_a_run_that_scored_nothing_is_no_all_clear(score, values):
     assert "Nothing was scored in 1 series, such as &#x27;pump" in score.text
 
 
+def test_windows_and_ignored_series_are_counted_as_they_were_judged(score):
+    score({"pump": noise(100)}, "--window", "30m")
+    assert "Nothing was scored, so this is no all-clear" in score.text
+    scores = score({"pump": noise(3000)}, "--window", "30m")
+    assert f"<dt>Scored</dt><dd>{scores['score'].count():,}<" in score.text
+    assert "<h2>pump.p95</h2>" in score.text
+
+
+def test_a_pause_is_not_drawn_as_missing(page, tmp_path):
+    running = abs(np.arange(600) - 300) > 50
+    columns = {"time": START + 60 * np.arange(600), "heat": noise(600), "running": running * 1}
+    pl.DataFrame(columns).write_csv(data := tmp_path / "data.csv")
+    (tmp_path / "c.yaml").write_text("detector: normal\nrules: [{match: heat, when: {running: 1}}]")
+    report = tmp_path / "r.html"
+    monitor("score", data, "-c", tmp_path / "c.yaml", "--draw", "heat", "--report", report)
+    chart = next(chart for chart in show(page, report) if "Value" in chart)
+    assert spans(chart["Paused"]) == [(250, 350)] and "Missing" not in chart
+
+
 @pytest.mark.parametrize("points", [100, 24_000])
 def test_holes_break_the_line_and_are_marked(page, score, monkeypatch, points):
     monkeypatch.setattr(drawing, "POINTS_A_SERIES", points)

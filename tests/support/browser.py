@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
@@ -36,13 +36,17 @@ def new_page(browser, **options):
 
 @pytest.fixture
 def page(browser):
-    return new_page(browser, viewport={"width": 1280, "height": 900})
+    with new_page(browser, viewport={"width": 1280, "height": 900}) as page:
+        yield page
 
 
 @pytest.fixture
 def phone(browser):
     size = {"width": 360, "height": 740}
-    return new_page(browser, viewport=size, has_touch=True, is_mobile=True, color_scheme="dark")
+    with new_page(
+        browser, viewport=size, has_touch=True, is_mobile=True, color_scheme="dark"
+    ) as page:
+        yield page
 
 
 @pytest.fixture

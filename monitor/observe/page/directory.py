@@ -1,6 +1,5 @@
 """Searching all the series of a worker, on a copy of their names."""
 
-from collections.abc import Collection
 from threading import Lock
 from time import monotonic
 
@@ -24,13 +23,13 @@ class Directory:
         self._version: object = None
         self._kept_until = 0.0
 
-    def search(self, text: str, first: Collection[str], offset: int, limit: int) -> Listing[str]:
+    def search(self, text: str, first: list[str], offset: int, limit: int) -> Listing[str]:
         """The names that hold every word, those among `first` before the others."""
         self._refresh()
         words = pl.select(_plain(pl.lit(text))).item().split()[:MOST_WORDS]
         holds = (pl.col("plain").str.contains(word, literal=True) for word in words)
         names = self._names.filter(True, *holds)["name"]
-        is_first = names.is_in(list(first))
+        is_first = names.is_in(pl.Series(first, dtype=pl.String).implode())
         ordered = pl.concat([names.filter(is_first), names.filter(~is_first)], rechunk=False)
         return Listing(ordered.slice(offset, limit).to_list(), len(ordered))
 

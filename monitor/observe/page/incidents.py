@@ -1,5 +1,6 @@
 """The history: its list, one incident, and what people have said."""
 
+import math
 from contextlib import suppress
 from functools import partial
 from time import time
@@ -50,6 +51,8 @@ def incident_view(published: Published, id: str) -> dict[str, Any]:
     if not limits and (policy := published.snapshot.policy):
         profile = policy.choose(fired.series, fired.labels, True).profile
         limits = [profile.min, profile.max]
+    if fired.kind in ("limit", "forecast"):  # The detector had no part in it.
+        evidence["low"] = evidence["high"] = evidence["score"] = evidence["threshold"] = math.nan
     points = {field: evidence[field].tolist() for field in MEASURES}
     return {"incident": incident, "evidence": points, "limits": limits, "now": time()}
 

@@ -28,14 +28,15 @@ PAST_INCIDENTS = 30
 
 
 def listed_view(published: Published, directory: Directory, request: Request) -> dict[str, Any]:
-    states = _States(published)
-    search = partial(directory.search, request.query.get("search", ""), states.incidents)
+    troubled = [alert.series for alert in published.snapshot.open]
+    search = partial(directory.search, request.query.get("search", ""), troubled)
     found = page_of(search, request.query.get("offset"), LISTED_SERIES)
     names = found["items"]
     answers = published.ask(lambda inspector: list(map(inspector.inspect, names)))
     if answers is None:
         found["items"] = [{"name": name} for name in names]
     else:
+        states = _States(published, set(names))
         pairs = ((name, own) for name, own in zip(names, answers, strict=True) if own)
         found["items"] = [states.of(name, own, own.points[-SMALL_CHART:]) for name, own in pairs]
     return {"found": found, "busy": answers is None}
@@ -46,12 +47,14 @@ def series_view(published: Published, name: str) -> dict[str, Any]:
     own, series, past = answers[0] if answers else None, None, []
     points = own.points if own else np.zeros(0, POINT)
     with suppress(MonitorError):  # The list of incidents says what is wrong with the history.
-        found = published.history.incidents(Query(match=name), limit=PAST_INCIDENTS).items
+        found = published.history.incidents(
+            Query(search=name, match=name), limit=PAST_INCIDENTS
+        ).items
         past = [each for each in found if each.alert.series == name]
         if own and past and len(points) < HISTORY:
             points = _after(evidence_of(published, past[0]), points, own.latest["time"])
     if own:
-        series = _States(published).of(name, own, points)
+        series = _States(published, {name}).of(name, own, points)
     return {"series": series, "busy": answers is None, "past": list(map(_span, past))}
 
 
@@ -72,11 +75,11 @@ def _span(incident: Incident) -> dict[str, Any]:
 
 
 class _States:
-    def __init__(self, published: Published) -> None:
+    def __init__(self, published: Published, names: set[str]) -> None:
         snapshot = published.snapshot
-        self.incidents: dict[str, set[str]] = defaultdict(set)
-        for alert in snapshot.open:
-            self.incidents[alert.series].add(alert.kind)
+        self._incidents: dict[str, set[str]] = defaultdict(set)
+        for alert in [alert for alert in snapshot.open if alert.series in names]:
+            self._incidents[alert.series].add(alert.kind)
         # A silent series is drawn up to the time that the others have reached.
         self._now = float(np.fmax.reduce(snapshot.exported.latest["time"], initial=-math.inf))
         self._mutes = []
@@ -86,7 +89,7 @@ class _States:
     def of(self, name: str, own: Inspected, points: Records) -> dict[str, Any]:
         return {
             "name": name,
-            "incidents": sorted(self.incidents.get(name, ())),
+            "incidents": sorted(self._incidents.get(name, ())),
             "muted": any(mute.match(name) for mute in self._mutes),
             "is_channel": own.is_channel,
             "is_paused": own.is_paused,

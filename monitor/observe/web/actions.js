@@ -31,12 +31,15 @@ export function offerActions(shown) {
 
 /** Send a command at a click, and say in `outcome` how it went. */
 export async function act(command, body, done, outcome = $("outcome")) {
+  const about = subject;
   if (!(await unlocked())) return;
   const error = await send(command, body).catch((error) => error);
-  tell(error?.message ?? done, error ? "bad" : "good", outcome);
+  tell(about, error?.message ?? done, error ? "bad" : "good", outcome);
 }
 
-function tell(text, tone, outcome = $("outcome")) {
+function tell(about, text, tone, outcome = $("outcome")) {
+  // Word of success must not stand under another series, if one was chosen meanwhile.
+  if (tone === "good" && about.series !== subject.series) return;
   setText(outcome, text);
   outcome.dataset.tone = tone;
 }
@@ -77,7 +80,7 @@ function withDialog(name, values, body, done) {
   $(name).onclick = async () => {
     const own = subject;
     if (!(await unlocked())) return;
-    if (await ask(name, values(own), own.series, (given) => send(name, { ...body(own), ...given }))) tell(done, "good");
+    if (await ask(name, values(own), own.series, (given) => send(name, { ...body(own), ...given }))) tell(own, done, "good");
   };
 }
 

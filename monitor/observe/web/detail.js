@@ -81,7 +81,7 @@ function showIncident({ incident, evidence, limits, now }) {
   const ended = is_open ? null : seconds(alert.time);
   const links = [["Live chart", { series: alert.series }]];
   if (fired.supersedes) links.unshift(["Earlier incident", { incident: fired.supersedes }]);
-  showHeading(alert.series, incidentPill(incident), { verdict: verdictPill(incident), story: story(incident, began, ended, now), why: incident.why, links });
+  showHeading(alert.series, incidentPill(incident), { verdict: verdictPill(incident), story: story(incident, began, ended, now), why: incident.why.replaceAll("`", ""), links });
   // An open silence has no reading to end at.
   const end = ended ?? (alert.kind === "silent" && began ? Math.min(now, 2 * began - (evidence.time[0] ?? began)) : null);
   const isAlerted = (time, at) => (!firedAt || Math.abs(time - firedAt) < 1e-3) && (alert.kind === "silent" || evidence.value[at] === fired.value);
@@ -92,7 +92,7 @@ function showIncident({ incident, evidence, limits, now }) {
     spans: began ? [{ kind: alert.kind, start: began, end, thinned: alert.kind !== "silent" }] : [],
     alerted,
     title: alert.kind === "silent" ? "Last reading" : "Fired at",
-    // The alert of a limit or a silence lacks the band, which its reading has.
+    // The alert of a silence has no figures, but its last reading has.
     reading: alerted < 0 ? { ...fired, time: firedAt } : Object.fromEntries(Object.entries(evidence).map(([field, column]) => [field, column[alerted]])),
   });
 }
@@ -100,12 +100,13 @@ function showIncident({ incident, evidence, limits, now }) {
 function story({ alert, fired }, began, ended, now) {
   // The heading has the name already.
   const said = ({ summary, series }) => (summary.startsWith(`${series} `) ? summary.slice(series.length).replace(/^ (?=-?\d)/, " read ") : null);
-  const sentence = (each) => (said(each) ? `It${said(each)}` : each.summary);
+  const sentence = (each, it = "It") => (said(each) ? it + said(each) : each.summary);
   const day = began && formatDay(began) !== formatDay(now) ? `${formatDay(began)}, ` : "";
-  const when = began && began <= now ? ` (${day}${formatSpan(now - began)} ago)` : "";
-  if (alert.status === "firing") return `${sentence(fired)}${when}.`;
+  const when = began && began <= now ? `${day}${formatSpan(now - began)} ago: ` : "";
+  const start = `${when}${sentence(fired, when ? "it" : "It")}.`;
+  if (alert.status === "firing") return start;
   const peak = known(alert.peak) && alert.kind !== "stuck" ? ` Its worst value was ${formatNumber(alert.peak, fired.high - fired.low)}.` : "";
-  return `${sentence(fired)}${when}. ${sentence(alert)}${ended > began ? `, at ${formatTime(ended, began)}` : ""}.${peak}`;
+  return `${start} ${sentence(alert)}${ended > began ? `, at ${formatTime(ended, began)}` : ""}.${peak}`;
 }
 
 function showSeries(view) {

@@ -43,7 +43,7 @@ export function formatTime(time, beside = Date.now() / 1000) {
 
 export function formatSpan(span) {
   const units = [["days", 86400], ["h", 3600], ["min", 60]];
-  const [unit, size] = units.find(([, size]) => span >= 1.5 * size) ?? ["s", 1];
+  const [unit, size] = units.find(([, size]) => span >= 1.99 * size) ?? ["s", 1];
   return `${Math.round(span / size)} ${unit}`;
 }
 

@@ -38,7 +38,7 @@ function draw() {
   setText($("time"), formatTime(read("time")));
   setText($("value"), number("value"));
   setText($("band"), known(read("low") ?? read("high")) ? `${number("low")} to ${number("high")}` : "–");
-  setText($("score"), ["score", "threshold"].map((field) => formatNumber(read(field), read("threshold") / 5)).join(" / "));
+  setText($("score"), ["score", "threshold"].map((field) => formatNumber(read(field), read("threshold") / 5 || Infinity)).join(" / "));
   if (known(at)) svg.append(shape("line", { class: "cursor", x1: drawn.x(drawn.along[at]), x2: drawn.x(drawn.along[at]), y2: drawn.floor }));
   if (drawn && drag) svg.append(shape("rect", { class: "selection", x: Math.min(...drag), width: Math.abs(drag[1] - drag[0]), height: drawn.floor }));
 }

@@ -36,8 +36,10 @@ def write_score_report(
     engine = recording.engine
     detectors = {engine.profile(slot).detector for slot in engine.slots().tolist()}
     document = Document("Backtest report", sources, ", ".join(sorted(detectors)) or "none")
-    if not tally.readings:
-        document.notice("Nothing was scored, so this is no all-clear: the data held no readings.")
+    if recording.is_empty:
+        document.notice(
+            "Nothing was scored, so this is no all-clear: no reading reached a detector."
+        )
         document.write(path)
         return
     found = survey(recording, fired, ranges)
@@ -64,13 +66,14 @@ def _notices(
 ) -> Iterator[str]:
     unscored = found.ranked[found.totals["scored"][found.ranked] == 0]
     why = "A reading is not scored while its series warms up, or if it is missing or excused."
-    if tally.unscored == tally.readings:
+    scored, rows = (found.totals[name][found.ranked].sum() for name in ("scored", "rows"))
+    if not scored:
         yield f"Nothing was scored, so this is no all-clear. {why}"
     elif len(unscored):
         example = recording.engine.names[int(unscored[0])]
         yield f"Nothing was scored in {len(unscored):,} series, such as {example!r}. {why}"
-    elif tally.unscored > tally.readings / 2:
-        yield f"Only {tally.readings - tally.unscored:,} readings were scored. {why}"
+    elif scored < rows / 2:
+        yield f"Only {scored:,} of {rows:,} readings were scored. {why}"
     if tally.rejected:
         yield f"Not all the data could be read: {tally.rejects_summary()}."
     if ranges and (lines := ranges.unused()):
@@ -83,7 +86,7 @@ def _notices(
 
 
 def _tiles(recording: Recording, found: Survey, tally: Tally) -> dict[str, str]:
-    scored, days = tally.readings - tally.unscored, (recording.last - recording.first) / DAY
+    scored, days = found.totals["scored"].sum(), (recording.last - recording.first) / DAY
     is_judged = scored or tally.firing
     tiles = {
         "Series": f"{len(found.ranked):,}",

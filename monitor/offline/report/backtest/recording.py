@@ -46,6 +46,10 @@ class Recording:
         self._points = points
         self._slots_seen = 0
 
+    @property
+    def is_empty(self) -> bool:
+        return not len(self._points)
+
     def add(self, outcome: Outcome) -> None:
         rows, labels = outcome.rows, outcome.label
         columns = {
