@@ -85,9 +85,12 @@ class EngineView:
         """The firing alert of each incident that is open."""
         return list({each.alert.id: each.alert for each in self._announced()}.values())
 
-    def open_slots(self) -> list[int]:
-        """The slot of each incident that is open."""
-        return [opened.slot for opened in self._announced()]
+    def open_kinds(self) -> dict[int, list[str]]:
+        """The kinds of each slot's open incidents. Several slots may share one incident."""
+        kinds: dict[int, list[str]] = {}
+        for opened in self._announced():
+            kinds.setdefault(opened.slot, []).append(opened.alert.kind)
+        return kinds
 
     def problems(self) -> list[str]:
         """Why some series are not being judged."""

@@ -59,7 +59,8 @@ class Inspector(NamedTuple):
 
 def as_points(evidence: Records, threshold: float | None) -> Records:
     points = np.zeros(len(evidence), POINT)
-    points["threshold"] = math.nan if threshold is None else threshold
+    # Rounded as the scores are, or one that equals it could seem to exceed it.
+    points["threshold"] = np.float32(math.nan if threshold is None else threshold)
     for field in evidence.dtype.names or ():
         points[field] = evidence[field]
     return points

@@ -63,7 +63,8 @@ class Watchlist:
         for place, (engine, slot, name) in list(self._watched.items()):
             if engine not in self._places or engine.names[slot] != name:
                 self._release(place)
-        opened = {engine: np.array(engine.open_slots(), np.int64) for engine in engines}
+        open_kinds = {engine: engine.open_kinds() for engine in engines}
+        opened = {engine: np.fromiter(own, np.int64) for engine, own in open_kinds.items()}
         self._rank(opened)
         for engine, slots in opened.items():
             self._admit_known(engine, slots, len(self._free) + len(self._calm))
@@ -74,7 +75,7 @@ class Watchlist:
                 self._admit_known(engine, restored[in_use], len(self._free))
         self._rank(opened)
         self._turn_peaks()
-        return self._export(opened)
+        return self._export(opened, open_kinds)
 
     def history(self, name: str) -> Records:
         """A copy of a series' recent points, oldest first."""
@@ -129,12 +130,14 @@ class Watchlist:
             self._latest["earlier_peak"] = self._latest["peak_score"]
             self._latest["peak_score"] = -math.inf
 
-    def _export(self, opened: dict[EngineView, Records]) -> Exported:
+    def _export(
+        self, opened: dict[EngineView, Records], open_kinds: dict[EngineView, dict[int, list[str]]]
+    ) -> Exported:
         latest, incidents = self._latest.copy(), dict[str, list[str]]()
         for engine, slots in opened.items():
-            places, alerts = self._places[engine], engine.open_alerts()
-            for index in np.flatnonzero(places[slots] != UNWATCHED).tolist():
-                incidents.setdefault(alerts[index].series, []).append(alerts[index].kind)
+            places = self._places[engine]
+            for slot in slots[places[slots] != UNWATCHED].tolist():
+                incidents.setdefault(engine.names[slot], []).extend(open_kinds[engine][slot])
             own = engine.with_fixed_threshold(np.flatnonzero(places != UNWATCHED))
             # From the engine, so that a reload shows before the next reading does.
             latest["threshold"][places[own]] = engine.series["threshold"][own]

@@ -5,9 +5,11 @@ import time
 from contextlib import contextmanager
 from threading import Event, Thread
 
+import numpy as np
+
 from monitor.core.batch import Reject
 from tests.support.command import wait_for
-from tests.support.detection import batch, noise
+from tests.support.detection import START, batch, noise
 from tests.support.live_page import Followed, Plant
 from tests.support.observing import Client
 
@@ -182,6 +184,18 @@ def test_a_forecast_is_drawn_against_its_limit(page, expect, tmp_path):
         chart.drag_to(chart, **spots)
         assert 1 < points() < before / 2
         assert "#incident=" in page.url
+
+
+def test_statistics_of_a_window_that_share_an_incident(page, expect, tmp_path):
+    values = noise(3000) + 40 * (np.arange(3000) > 2700)
+    with Followed(tmp_path, window="1m") as run:
+        run.feed({"time": START + at, "series": "api", "value": x} for at, x in enumerate(values))
+        page.goto(run.url)
+        expect(page.locator("#chosen")).to_contain_text("api.")
+        expect(page.locator("#chart .alerted")).to_have_count(1)
+        page.fill("#search", "p95")
+        expect(page.locator(".card .name")).to_have_text(["api.p95"])
+        wait_for(lambda: "anomaly,api.p95" in run.metrics().get("series_incident", ()))
 
 
 def test_without_a_token_a_page_that_others_reach_is_read_only(page, expect, tmp_path):

@@ -68,7 +68,7 @@ export function drawSeries(svg, { points, limits = [], spans = [], alerted = -1 
     path("trace", trace),
     path("flagged", dots((at) => known(score[at]) && known(threshold[at]) && score[at] > threshold[at])),
     ...(visible.includes(alerted) && known(shown[alerted]) ? [shape("circle", { class: "alerted", r: 7, cx: x(along[alerted]), cy: y(shown[alerted]) })] : []),
-    ...(axes && shown === score ? [shape("text", { x: left + 4, y: 10 }, "score, over its threshold's band")] : []),
+    ...(axes && shown === score ? [shape("text", { x: left + 4, y: 10 }, "score")] : []),
   );
   return { x, along, visible, timed, start, end, floor };
 }

@@ -111,7 +111,8 @@ function story({ alert, fired }, began, ended, now) {
 
 function showSeries(view) {
   const { series, past } = view;
-  const story = series.points.time.length < 2 ? "Its chart fills from now on. Each incident keeps its own readings." : "";
+  const empty = series.is_channel ? "A channel has no chart of its own." : "Its chart fills from now on. Each incident keeps its own readings.";
+  const story = series.points.time.length < 2 ? empty : "";
   showHeading(series.name, seriesPill(series, ["normal", "good"]), { story, links: latestLink(view) });
   const spans = past.filter(({ start }) => start).map(({ kind, start, end }) => ({ kind, start, end: end ?? (kind === "silent" ? series.now : null) }));
   showPlot({ points: series.points, limits: series.limits, spans, title: "Last reading", reading: series.latest });
