@@ -186,8 +186,9 @@ class Pipeline:
 
     def _output(self, checkpoint: bool) -> list[Output]:
         """A checkpoint takes all evidence with it, since no replay will capture that again."""
-        is_due = self._has_evidence() and (checkpoint or self._schedule.evidence_is_due())
-        is_due = is_due and self._backend.status().ready
+        is_due = checkpoint or self._backend.is_saving
+        is_due = is_due or self._schedule.evidence_is_due(self._has_alerts())
+        is_due = is_due and self._has_evidence() and self._backend.status().ready
         output = [
             held.output._replace(notes=recorder.take(held.output.alerts, is_due))
             if (recorder := held.engine.recorder)
@@ -221,7 +222,7 @@ class Pipeline:
         return any(each and each.evidence.has_points for each in recorders)
 
     def _has_news(self) -> bool:
-        has_evidence = self._has_evidence() and self._schedule.evidence_is_due()
+        has_evidence = self._has_evidence() and self._schedule.evidence_is_due(False)
         return self._uncommitted or self._has_alerts() or has_evidence
 
     def _can_step(self) -> bool:

@@ -28,12 +28,12 @@ class Schedule:
     def checkpoint_is_due(self) -> bool:
         return monotonic() >= self._next_checkpoint
 
-    def evidence_is_due(self) -> bool:
-        return monotonic() >= self._next_evidence
+    def evidence_is_due(self, has_alerts: bool) -> bool:
+        return monotonic() >= self._next_evidence + (0 if has_alerts else EVIDENCE_EVERY)
 
     def note_evidence(self, incidents: int) -> None:
         """The readings of so many incidents were stored."""
-        self._next_evidence = monotonic() + max(EVIDENCE_EVERY, incidents / INCIDENTS_PER_SECOND)
+        self._next_evidence = monotonic() + incidents / INCIDENTS_PER_SECOND
 
     def note(self, seconds: float, checkpoint: bool, goes_on: bool) -> None:
         """A commit took so long. It may have been a step of a checkpoint, which may go on."""

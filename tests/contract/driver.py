@@ -79,6 +79,8 @@ class Run:
         """Return the batches that were new."""
         polled = self.backend.poll(timeout)
         for part in polled:
+            if not self.engine.recorder:
+                self.engine.keep_history()
             outcome = self.engine.process(part.batch)
             count = len(part.batch) + len(part.batch.rejects)
             if part.replay:
@@ -103,6 +105,8 @@ class Run:
 
     def commit(self, checkpoint=False):
         output, self.output = self.output, Output(0, [], [])
+        if (engine := self.shards.engines.get(0)) is not None and engine.recorder:
+            output = output._replace(notes=engine.recorder.take(output.alerts, True))
         return self.backend.commit([output], checkpoint)
 
     def finish(self):

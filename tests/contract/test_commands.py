@@ -192,3 +192,14 @@ def test_more_commands_than_a_journal_holds_are_all_taken(harness, plant, monkey
         assert len(run.engine.journal.entries) < 6
         run.commit()
     assert story(harness) == ["pump fires", "pump muted"]
+
+
+def test_a_checkpoint_that_the_backend_begins_takes_the_evidence_along(harness, plant, monkeypatch):
+    with Live(harness) as run:
+        run.feed(plant(100))
+        with monkeypatch.context() as patch:
+            patch.setattr("monitor.pipeline.schedule.Schedule.evidence_is_due", lambda *_: False)
+            run.feed(plant(3, pump=30))
+            patch.setattr(type(run.backend), "is_saving", True)
+            run.pipeline._commit(checkpoint=False)
+        assert len(run.history.evidence(harness.alerts()[0]["id"])) == 64 + 2

@@ -18,7 +18,7 @@ from monitor.state import checkpoints
 from monitor.state.backend import Shards, open_backend
 from monitor.state.model_file import load_policy
 from tests.contract.driver import Run, comparable, feed, minutes, models, uninterrupted
-from tests.support.command import wait_for
+from tests.support.command import monitor, wait_for
 
 RECORDS = feed(1400)
 
@@ -27,6 +27,9 @@ def assert_finishes_as_if_uninterrupted(harness, detector, records=RECORDS):
     with Run(harness.flags, detector) as run:
         learned = run.finish()
     assert (comparable(harness.alerts()), learned) == uninterrupted(records, detector)
+    history = monitor("incidents", *harness.where, "--json").lines
+    latest = {alert["id"]: alert | {"verdict": None} for alert in harness.alerts()}
+    assert {each["id"]: each for each in history} == latest
 
 
 def read_and_commit(harness, detector, records, checkpoint):

@@ -4,10 +4,13 @@ import json
 import random
 import signal
 import time
+from contextlib import closing
 from datetime import datetime
 
 import pytest
 
+from monitor.config import load_settings
+from monitor.state.where import open_state
 from tests.contract.driver import Run, comparable, feed, uninterrupted
 from tests.sources.files.scene import Scene
 from tests.state.sqlite import life
@@ -73,3 +76,5 @@ def test_sigkills_lose_and_double_nothing(tmp_path, detector):
     history = monitor("incidents", scene.flags["state"], "--json").lines
     latest = {alert["id"]: alert | {"verdict": None} for alert in alerts}
     assert {each["id"]: each for each in history} == latest
+    with closing(open_state(scene.flags["state"], load_settings())) as state:
+        assert all(len(state.history.evidence(id)) for id in latest)
