@@ -12,7 +12,7 @@ from monitor.offline import spool
 from monitor.offline.report.backtest import drawing
 from monitor.offline.report.backtest.spans import Runs
 from monitor.offline.report.backtest.thinning import thin
-from tests.support.command import monitor
+from tests.support.command import monitor, wait_for
 from tests.support.detection import START, noise
 from tests.support.reports import show
 
@@ -187,14 +187,22 @@ def test_constants_have_short_axes(page, score, command):
 
 
 def test_on_a_phone_a_swipe_scrolls_until_zoom_is_asked_for(phone, score):
-    score({"pump": noise(500)})
+    score({"pump": noise(500) + 30 * (np.arange(500) == 400)})
     show(phone, score.report)
     mode = "document.querySelector('.timeline').layout.dragmode"
     assert phone.locator(".modebar-btn").count() == 0
-    assert phone.evaluate(mode) is False
+    chart, touch = phone.locator(".timeline"), phone.context.new_cdp_session(phone)
+    chart.evaluate("(chart) => chart.scrollIntoView({block: 'end'})")
+    before, span = phone.evaluate("scrollY"), chart.evaluate("(chart) => chart.layout.xaxis.range")
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 5]):
+        spot = {"x": 150 + 4 * step, "y": 520 + 30 * step}
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [spot]})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    wait_for(lambda: phone.evaluate("scrollY") < before)
+    assert chart.evaluate("(chart) => chart.layout.xaxis.range") == span
     assert phone.evaluate("document.documentElement.scrollWidth") <= 360
     assert phone.evaluate("document.querySelector('.chart').layout.paper_bgcolor") == "#161c26"
-    phone.get_by_role("button", name="Zoom").tap()
+    phone.get_by_role("button", name="Zoom").click()
     phone.wait_for_function(f"() => {mode} === 'zoom'")
 
 
