@@ -147,6 +147,12 @@ class DetectSettings(Judging, frozen=True, kw_only=True):
         return list(dict.fromkeys([*DEFAULT_STATS, *named]))
 
     @property
+    def kept_labels(self) -> set[str] | None:
+        """All that some `by` names, or None if no rule merges series."""
+        lists = [rule.by for rule in self.rules if rule.by is not None]
+        return {label for labels in lists for label in labels} if lists else None
+
+    @property
     def worded_states(self) -> set[str]:
         """The channels that some `when` compares with a word."""
         clauses = (clause for each in (self, *self.rules) for clause in (each.when or {}).items())

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -81,11 +81,7 @@ def load_settings(
         name: _build(kind, {key: value for key, value in merged.items() if KEYS[key] == name})
         for name, kind in _SECTIONS.items()
     }
-    if sections["detection"].windows and "count_records" not in merged:
-        sections["reading"] = msgspec.structs.replace(sections["reading"], count_records=True)
-    if states := sections["detection"].worded_states:
-        states = tuple(sorted({*states, *sections["reading"].states}))
-        sections["reading"] = msgspec.structs.replace(sections["reading"], states=states)
+    sections["reading"] = _reading_for(sections["detection"], sections["reading"], merged)
     settings = Settings(**sections, overrides=frozenset({*variables, *flags}))
     try:
         ZoneInfo(settings.reading.timezone)
@@ -94,6 +90,23 @@ def load_settings(
             f"timezone: {settings.reading.timezone!r} is not a name such as Europe/Berlin"
         ) from None
     return settings
+
+
+def _reading_for(
+    detection: DetectSettings, reading: ReadSettings, given: Collection[str]
+) -> ReadSettings:
+    """Add what windows and conditions need of the way that input is read."""
+    kept = detection.kept_labels
+    defaults = {
+        "count_records": bool(detection.windows),
+        "merge_pods": kept is None and detection.window in detection.windows,
+    }
+    return msgspec.structs.replace(
+        reading,
+        states=tuple(sorted({*detection.worded_states, *reading.states})),
+        extra_series=tuple(sorted({*(kept or ()), *reading.extra_series})),
+        **{key: value for key, value in defaults.items() if key not in given},
+    )
 
 
 def _build(kind: type[Section], given: dict[str, Any]) -> Section:

@@ -31,6 +31,10 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     """A record with no number is a reading of `records` whose value is missing."""
     states: tuple[str, ...] = ()
     """The channels whose values may be words, such as `RUN`. A `when` adds those it compares so."""
+    extra_series: tuple[str, ...] = ()
+    """Fields that are part of a series' name wherever records have them. `by` adds its own."""
+    merge_pods: bool = False
+    """The pod that served a request is not taken for a part of the name."""
     schema_registry: str | None = None
     """A URL, which may hold a password, so never print it."""
 

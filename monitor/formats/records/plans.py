@@ -28,6 +28,7 @@ from monitor.formats.records.roles import (
     Roles,
     choose_roles,
     describe,
+    event_id,
     label_names,
     listed,
 )
@@ -36,7 +37,6 @@ from monitor.formats.records.vocabulary import OFFSET_NAMES, keyword
 
 MAX_KNOWN_FIELDS = 50_000
 _MAX_PLANS = 256
-_EVENT_ID = re.compile(r"(req(uest)?|trace|transaction|txn?|prediction|inference|order)id")
 _TIMES_OF_READING = ("t", "ts", "time", "timestamp", "datetime", "sourcetimestamp", "measuredat")
 
 
@@ -267,9 +267,8 @@ class Planner:
         hint = "; if a text column names the series, give it as --series"
         doubt = not series and set(columns.having(known, "text")).difference(roles.time)
         self._tell(describe(parts, columns.names) + hint * bool(doubt))
-        events = (name for name in columns.leaves if _EVENT_ID.fullmatch(keyword(name)))
         is_intended = self.settings.count_records or columns.label_key
-        if roles.time and not is_intended and (name := next(events, None)):
+        if roles.time and not is_intended and (name := event_id(columns)):
             self._tell(f"each record has a {quoted(name)}, as single events do. {WINDOW_HINT}")
 
     def require_values(self, record: Record) -> None:

@@ -1,6 +1,7 @@
 """Which fields of a record give its time, series, values and label."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,6 +31,10 @@ TIME_ROLES = get_args(TimeRole)
 MESSAGE_KEY = "\0key"
 """Stands for a message's key among the names of fields."""
 _TAG_HOLDERS = ("tags", "labels")
+_EVENT_ID = re.compile(r"(req(uest)?|trace|transaction|txn?|prediction|inference|order)id")
+_POD = re.compile(r"(k8s|kubernetes)?(pod|replica|container)(name|id)?")
+_CALLER = re.compile(r"user|customer|account|session|card|client|merchant|.*id")
+_OUTPUTS = ("score", "probability", "prob", "proba", "prediction")
 
 
 class Columns:
@@ -68,6 +73,14 @@ class Columns:
         """Values whatever they hold, since a `when` compares them with words."""
         self.values = self.values + self.states * bool(self.values and self.has_values)
         self.given.update(self.states)
+        self.extra_series = [
+            i for i, leaf in enumerate(self.leaves) if leaf in settings.extra_series
+        ]
+        self.is_request = settings.count_records and bool(
+            event_id(self) or any(keyword(leaf) in _OUTPUTS for leaf in self.leaves)
+        )
+        """Whether it is one request of many, on its way to a window."""
+        self.merges_pods = settings.merge_pods and self.finds_series and self.is_request
 
     def _label(self, wanted: str | None) -> list[int]:
         if wanted != "auto":
@@ -105,10 +118,35 @@ class Roles(NamedTuple):
 
 
 def choose_roles(columns: Columns, known: dict[str, Field]) -> Roles:
-    roles = _roles_but_states(columns, known)
+    roles = _for_windows(columns, _roles_but_states(columns, known))
     if columns.values or not columns.states:
         return roles
     return roles._replace(values=sorted(roles.values + columns.states), alone=False)
+
+
+def event_id(columns: Columns) -> str | None:
+    return next((name for name in columns.leaves if _EVENT_ID.fullmatch(keyword(name))), None)
+
+
+def _for_windows(columns: Columns, roles: Roles) -> Roles:
+    """`by` needs its fields in the name. Without it, requests are judged across their pods."""
+    taken = {*roles.series, *roles.time, *columns.given}
+    if extra := [index for index in columns.extra_series if index not in taken]:
+        return roles._replace(
+            series=roles.series + extra,
+            values=[index for index in roles.values if index not in extra],
+            watched=[index for index in roles.watched if index not in extra],
+        )
+    if not columns.merges_pods:
+        return roles
+    pods = {i for i in roles.series if _POD.fullmatch(keyword(columns.leaves[i]))} - columns.tags
+    return roles._replace(series=[index for index in roles.series if index not in pods])
+
+
+def incidental_fields(columns: Columns) -> list[int]:
+    """Those that say who made or served a request, and so are no reason for a series."""
+    names = map(keyword, columns.leaves) if columns.is_request else ()
+    return [at for at, name in enumerate(names) if _CALLER.fullmatch(name) or _POD.fullmatch(name)]
 
 
 def _roles_but_states(columns: Columns, known: dict[str, Field]) -> Roles:

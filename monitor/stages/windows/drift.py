@@ -125,7 +125,7 @@ def learn(window: Record, merged: Record, reference: Record, spec: Record, drift
 
 @inline
 def forget(reference: Record) -> None:
-    reference.smoothed[:] = 0.0
+    reference.smoothed[:], reference.moves = 0.0, 0
     if not reference.is_fitted:
         reference.counts[:] = 0.0
         reference.readings = reference.cut_at = reference.usual = 0.0

@@ -14,6 +14,7 @@ from monitor.core.jit import Records
 from monitor.core.model import Reference
 from monitor.core.names import Names
 from monitor.core.table import Table, as_bytes
+from monitor.stages.windows.growth import FEWEST_MOVES, STEADY
 from monitor.stages.windows.records import GROUP, REFERENCE, SPEC, WINDOW
 from monitor.stages.windows.rules import Route, Spec
 
@@ -111,9 +112,10 @@ class Groups:
 
     def reference(self, slot: int) -> Reference | None:
         own = self._references.records[slot]
-        return (
-            Reference(own["cuts"].tolist(), own["counts"].tolist()) if own["counts"].any() else None
-        )
+        grows = own["moves"] >= FEWEST_MOVES and own["rising"] > STEADY and not own["is_fitted"]
+        if grows or not own["counts"].any():
+            return None
+        return Reference(own["cuts"].tolist(), own["counts"].tolist())
 
     def dump(self, slots: Integers) -> Stored:
         used = self.table.records["in_use"][slots].tolist()

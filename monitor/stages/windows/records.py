@@ -43,6 +43,10 @@ REFERENCE = np.dtype(
         ("readings", "f8"),
         ("cut_at", "f8"),  # `readings` when the cuts were placed, or 0
         ("usual", "f8"),  # drift
+        ("last_mean", "f8"),
+        ("slow_mean", "f8"),
+        ("rising", "f4"),  # the share of windows whose mean was above either of those
+        ("moves", "i4"),  # the windows that went into it
         ("evidence", "f4"),  # of a change, in σ, as of the last window
         ("learned", "i4"),  # windows
         ("away", "i4"),  # windows that were not learned, less those since that were

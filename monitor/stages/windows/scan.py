@@ -9,7 +9,7 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import drift, placing, statistics
+from monitor.stages.windows import drift, growth, placing, statistics
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
@@ -168,6 +168,7 @@ def _close(
             )
         if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
             following.bins[:] = 0
+        growth.note(window, reference)
         group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
         group.has_output = True
     elif is_given:

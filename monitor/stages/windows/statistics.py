@@ -5,7 +5,7 @@ import math
 from monitor.core import pauses
 from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import digest, drift
+from monitor.stages.windows import digest, drift, growth
 from monitor.stages.windows.records import (
     ABOVE,
     BINS,
@@ -83,14 +83,17 @@ def report(
     values, shares = window.count - window.missing, 0
     label = ANOMALOUS if 2 * window.anomalous > window.labelled else NORMAL
     label = UNKNOWN if window.count and not window.labelled else label
+    grows, has_mean = growth.is_steady(reference), False
+    for statistic in range(spec.size):
+        has_mean |= spec.kinds[statistic] == MEAN
     for statistic in range(spec.size):
         kind, value = spec.kinds[statistic], math.nan
         if kind in (COUNT, SUM):
             total = window.count if kind == COUNT else window.sum
             value = total if is_whole and (kind == COUNT or values or not window.count) else value
         elif kind == DRIFT:
-            value = distance
-        elif not values:
+            value = math.nan if grows else distance
+        elif not values or (kind in (MEAN, QUANTILE) and growth.has_reset(window, reference)):
             continue
         elif kind == MEAN:
             value = min(max(window.sum / values, window.min), window.max)
@@ -102,10 +105,10 @@ def report(
             value, shares = window.above[shares] / values, shares + 1
         if not math.isnan(value):
             row = emit(output, slot, statistic, end, value)
-            row.label, row.by_chance = (
-                label,
-                kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference),
-            )
+            row.label = label
+            row.by_chance = kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference)
+            if grows:  # Its percentiles tell what its mean does, but less evenly.
+                row.by_chance = kind == QUANTILE and has_mean
 
 
 @inline

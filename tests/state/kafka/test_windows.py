@@ -67,3 +67,15 @@ def test_open_windows_go_through_a_merge_and_a_split(make_scene):
     scene.send(FEED[1800:])
     assert scene.run().held == 5
     assert_as_in_one_engine(scene)
+
+
+@pytest.mark.parametrize("key", ["pod", "user_id"])
+def test_requests_are_not_named_by_a_key_that_says_who_made_or_served_them(make_scene, key):
+    scene = make_scene(3, window="1m", stats=["count"])
+    feed = [
+        {"time": START + at, "pod": f"a-{at % 4}", "user_id": at % 23, "score": at % 7 / 10}
+        for at in range(600)
+    ]
+    scene.send(feed, key=lambda value: str(value[key]), partition=None)
+    scene.run()
+    assert list(scene.models()) == ["score.count"]

@@ -25,6 +25,7 @@ from monitor.formats.records.roles import (
     MESSAGE_KEY,
     choose_series,
     choose_time,
+    incidental_fields,
 )
 from monitor.formats.records.rows import name_text
 from monitor.formats.records.vocabulary import (
@@ -44,7 +45,7 @@ _LEADING_COLUMNS = 4
 def find_keys(case: Case) -> None:
     columns, known, sample = case.columns, case.known, case.sample
     _drop_quantities(case)
-    for index in columns.label_key:
+    for index in (*columns.label_key, *incidental_fields(columns)):
         own = name_text(case.first.get(columns.keys[index]))
         if own and own == name_text(case.first.get(MESSAGE_KEY)):
             known[MESSAGE_KEY] = Field("unused")

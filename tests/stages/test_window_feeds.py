@@ -1,0 +1,73 @@
+"""Windows over records as services write them, and over values that keep growing."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.stages.windowing import decoded, readings, table
+from tests.support.detection import START, engine
+
+
+def windowed(record, **settings):
+    """The names that are windowed, of requests whose pods take turns and are replaced."""
+    monitor = engine(stats=["count"], **settings)
+    lines = (
+        json.dumps({"time": START + at, "pod": f"api-{at // 300}x{at % 3}", **record(at)})
+        for at in range(900)
+    )
+    found = table(monitor.process(decoded(monitor, "\n".join(lines))))
+    return {name.removesuffix(".count") for name in found}
+
+
+def request(at):
+    return {"request_id": f"r{at}", "model": "fraud", "version": 3, "latency": at % 7 / 10}
+
+
+def test_requests_are_judged_across_their_pods():
+    assert windowed(request, window="1m") == {"latency"}
+    assert windowed(lambda at: {"score": at % 7 / 10}, window="1m") == {"score"}
+
+
+def test_pods_stay_apart_for_gauges_and_by_choice():
+    assert len(windowed(lambda at: {"load": at % 7 / 10}, window="1m")) == 9
+    assert len(windowed(request, window="1m", merge_pods=False)) == 9
+    assert len(windowed(request, window="1m", series=["pod"])) == 9
+
+
+@pytest.mark.parametrize("settings", [{}, {"series": ["pod"]}])
+def test_by_keeps_a_field_that_would_name_no_series(settings):
+    rules = [{"window": "1m", "by": ["model", "version"]}]
+    assert windowed(request, rules=rules, **settings) == {"{model=fraud,version=3}.latency"}
+
+
+def growing(kind):
+    random, size = np.random.default_rng(1), 40_000
+    if kind == "disk":
+        return np.arange(size) * 0.0002 + random.normal(30, 0.3, size)
+    total = np.cumsum(random.poisson(100 if kind == "busy" else 0.02, size))
+    for reset in (9010, 30_020):
+        total[reset:] -= total[reset]
+    return total
+
+
+@pytest.mark.parametrize("kind", ["busy", "rare", "disk"])
+def test_values_that_keep_growing_have_no_drift(kind):
+    values, monitor = growing(kind), engine(window="5m")
+    outcome = monitor.process(readings(10 * np.arange(len(values)), values, "x_total"))
+    assert max(time for time, _ in table(outcome)["x_total.drift"]) < 86400
+    assert not [each for each in outcome.alerts if each.series.endswith("drift")]
+    assert not any(fit.reference for fit in monitor.export().series.values())
+
+
+def test_the_window_in_which_a_counter_resets_does_not_make_it_a_gauge():
+    values, monitor = growing("busy"), engine(window="5m")
+    outcome = monitor.process(readings(10 * np.arange(len(values)), values, "x_total"))
+    assert not outcome.alerts
+    assert monitor.export().series["x_total.mean"].counter
+
+
+def test_a_lasting_step_is_not_growth():
+    values = np.random.default_rng(2).normal(size=12_000) + 2 * (np.arange(12_000) > 4000)
+    outcome = engine(window="5m").process(readings(10 * np.arange(12_000), values))
+    assert table(outcome)["s.drift"][-1][0] > 119_000
