@@ -104,7 +104,7 @@ class Detector(base.AnomalyDetector):  # type: ignore[misc]
         batch = to_batch(values, times, series)
         self._meet(batch, named=series is not None)
         outcome = self._engine.process(batch, is_last=True)
-        staged, rows, _, alerts, rejects, _ = outcome
+        staged, rows, _, alerts, rejects, *_ = outcome
         if rejects := [each for each in rejects if each.reason not in ("late", "ahead")]:
             raise InputError(f"{rejects[0].record!r} is {rejects[0].detail}")
         for problem in [] if self._has_warned else self._engine.problems():

@@ -64,6 +64,8 @@ class Outcome(NamedTuple):
     """The batch's own, and the readings past the limit on series."""
     read: Batch | None = None
     """The input, before the stages. None for what they give by themselves."""
+    ignored: int = 0
+    """How many of its readings the rule key `ignore` dropped."""
 
     @property
     def accepted(self) -> int:
@@ -128,7 +130,9 @@ class Engine(EngineView):
             self._repeat()
             batch = part_of(batch, count)
         self.journal.readings += len(batch)
-        return self.detect(self.stages.process(batch, is_last), with_alerts)._replace(read=batch)
+        before = self.stages.ignored
+        outcome = self.detect(self.stages.process(batch, is_last), with_alerts)
+        return outcome._replace(read=batch, ignored=self.stages.ignored - before)
 
     def process_all(self, batches: Iterable[Batch], with_alerts: bool = True) -> Iterator[Outcome]:
         """The rest of an input that no later run continues, and what the stages then hold."""
@@ -429,7 +433,7 @@ class Engine(EngineView):
         catalog, controls, stream = self._catalog, self._controls, self._stream[0]
         controls.is_quiet = bool(poll.is_history or poll.dropped)
         ended = self._remove(catalog.names.of_metrics(poll.dropped))
-        paused = catalog.names.of_metrics(poll.paused)
+        paused, before = catalog.names.of_metrics(poll.paused), self.stages.ignored
         with polls.pausing(catalog, stream, paused, poll.time):
             outcome = self.detect(self.stages.process(batch))
         self._touch(paused)
@@ -441,7 +445,7 @@ class Engine(EngineView):
         self.journal.readings += len(batch) + 1  # One more, to tell apart those that are empty.
         while self.journal.until_next() == 0:
             self._repeat()
-        return outcome._replace(alerts=alerts, read=batch)
+        return outcome._replace(alerts=alerts, read=batch, ignored=self.stages.ignored - before)
 
     def _rename(self) -> None:
         """Open incidents keep their names and labels, so that they resolve as they fired."""

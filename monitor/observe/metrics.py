@@ -104,6 +104,7 @@ def _committed(totals: Totals) -> Iterator[Metric]:
     counts = totals.counts.tolist()
     for name, text, place in (
         ("readings", "Readings.", scan.READINGS),
+        ("ignored", "Readings that the rule key `ignore` dropped.", scan.IGNORED),
         ("anomalies", "Readings that scored above their threshold.", scan.ANOMALIES),
         ("expected_anomalies", "How many would by chance.", scan.EXPECTED),
     ):

@@ -56,8 +56,11 @@ class Observer(Listener, Published):
         self.metrics.batch_seconds.observe(seconds)
         if outcome.accepted:
             self._heard_at = time()
+        if outcome.ignored:
+            self._uncommitted[engine][scan.IGNORED] += outcome.ignored
+        taken = outcome.accepted - outcome.ignored
         if engine.policy.detection.windows and (outcome.accepted or len(outcome.rows)):
-            self._uncommitted[engine][scan.READINGS] += outcome.accepted - len(outcome.rows)
+            self._uncommitted[engine][scan.READINGS] += taken - len(outcome.rows)
         if len(rows := outcome.rows):
             scan.count(rows, engine.series, engine.profiles, self._uncommitted[engine])
             self._watchlist.record(engine, rows)

@@ -15,7 +15,7 @@ POINTS_PER_SECOND = 2
 UNWATCHED = -1
 
 # Counts are one vector, so that a commit adds them in one step. Buckets follow the named places.
-READINGS, ANOMALIES, EXPECTED, SCORE_SUM, FIRST_BUCKET = range(5)
+READINGS, IGNORED, ANOMALIES, EXPECTED, SCORE_SUM, FIRST_BUCKET = range(6)
 COUNTS = FIRST_BUCKET + len(SCORE_EDGES) + 1
 
 MEASURES = ("time", "value", "expected", "low", "high", "score", "threshold")

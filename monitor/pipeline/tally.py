@@ -43,6 +43,7 @@ class Tally(Listener):
     def __init__(self, is_feed: bool = False, warn: Warn = log.warning) -> None:
         """An input `is_feed` if this or a later run may read more of it."""
         self.readings = self.unscored = self.anomalies = self.firing = self.resolved = 0
+        self.ignored = 0
         self.rejected: Counter[str] = Counter()
         self._first_reject: Reject | None = None
         self._examples: dict[str, Reject] = {}
@@ -60,14 +61,15 @@ class Tally(Listener):
 
     def scored(self, engine: EngineView, outcome: Outcome, seconds: float) -> None:
         rows = outcome.rows
-        counts = np.array([len(rows), *_count(kernel_input(rows))])
+        counts = np.array([len(rows), *_count(kernel_input(rows)), outcome.ignored])
         self._add(*counts.tolist())
         self._uncommitted[engine] = self._uncommitted.get(engine, 0) + counts
         self._input_warnings.inspect(engine, outcome.batch, rows)
         self._note_unjudged(engine)
         if (read := outcome.read) is not None:
             self._accept(read, outcome.accepted)
-            self._windowed += outcome.accepted * bool(engine.policy.detection.windows)
+            if engine.policy.detection.windows:
+                self._windowed += outcome.accepted - outcome.ignored
         if len(rows):
             admitted = engine.admitted - self._admitted.get(engine, 0)
             self._admitted[engine] = engine.admitted
@@ -119,7 +121,8 @@ class Tally(Listener):
         if engine in self._uncommitted:
             self._add(*(-self._uncommitted.pop(engine)).tolist())
 
-    def _add(self, readings: int, anomalies: int, unscored: int) -> None:
+    def _add(self, readings: int, anomalies: int, unscored: int, ignored: int) -> None:
+        self.ignored += ignored
         self.readings += readings
         self.anomalies += anomalies
         self.unscored += unscored
@@ -157,11 +160,12 @@ class Tally(Listener):
 
     def summary(self) -> str:
         unscored = f" ({self.unscored:,} not scored)" if self.unscored else ""
+        ignored = f", {self.ignored:,} ignored" if self.ignored else ""
         readings = counted(self.readings, "reading")
         if self._windowed:
             readings = f"{counted(self._windowed, 'reading')} as {counted(self.readings, 'row')}"
         return (
-            f"{readings}{unscored}, "
+            f"{readings}{unscored}{ignored}, "
             f"{self.anomalies:,} over the threshold, {counted(self.firing, 'alert')} fired, "
             f"{self.resolved:,} resolved, {self.rejects_summary()}"
         )

@@ -1,6 +1,6 @@
 """Stateful steps between reading and detection. Every engine runs them, and stores their state."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
@@ -33,6 +33,8 @@ class Stage:
         """Replaced on a reload. A replay may run under a newer one, so store what it decided."""
         self.changed: set[int] = set()
         """Add the number, from 0 up, of each page that changes."""
+        self.ignored = 0
+        """How many readings it has dropped on purpose, in this process."""
 
     @classmethod
     def is_wanted(cls, policy: Policy) -> bool:
@@ -49,8 +51,21 @@ class Stage:
         """Which of the `claims` a series' readings go to."""
         return cls.home(policy, name, identity)
 
+    @classmethod
+    def needs(cls, policy: Policy, name: str, identity: Identity) -> list[list[str]]:
+        """For each other series that judging this one takes, the names that it could have."""
+        return []
+
     def claims(self) -> Collection[str]:
         """What it keeps state for. A group in which two shards claim the same is merged."""
+        return ()
+
+    def awaited(self) -> Collection[str]:
+        """Series that it needs and has not seen. A group is merged if another shard has one."""
+        return ()
+
+    def ties(self) -> Iterable[tuple[str, str]]:
+        """Pairs of its `claims` that must stay in one shard."""
         return ()
 
     def adopt(self, policy: Policy) -> None:
@@ -98,6 +113,10 @@ class Stages:
     def __bool__(self) -> bool:
         return bool(self._running)
 
+    @property
+    def ignored(self) -> int:
+        return sum(stage.ignored for stage in self._running.values())
+
     def adopt(self, policy: Policy) -> bool:
         """Return whether a stage was started."""
         self._policy, before = policy, len(self._running)
@@ -131,6 +150,12 @@ class Stages:
 
     def claims(self) -> list[Collection[str]]:
         return [stage.claims() for stage in self._running.values()]
+
+    def awaited(self) -> list[Collection[str]]:
+        return [stage.awaited() for stage in self._running.values()]
+
+    def ties(self) -> list[tuple[str, str]]:
+        return [tie for stage in self._running.values() for tie in stage.ties()]
 
     def page_numbers(self) -> dict[str, list[int]]:
         for name, stage in self._running.items():
@@ -171,6 +196,10 @@ def home_of(policy: Policy, name: str, identity: Identity) -> str | None:
 
 def claims_of(policy: Policy, name: str, identity: Identity) -> set[str]:
     return {claim for stage in _wanted(policy) if (claim := stage.claim(policy, name, identity))}
+
+
+def needs_of(policy: Policy, name: str, identity: Identity) -> list[list[str]]:
+    return [names for stage in _wanted(policy) for names in stage.needs(policy, name, identity)]
 
 
 def _wanted(policy: Policy) -> list[type[Stage]]:

@@ -323,3 +323,37 @@ def test_a_series_and_its_state_share_a_home():
 def test_a_bad_setting_is_named(rule, message):
     with pytest.raises(ConfigError, match=message):
         policy(rules=[rule])
+
+
+def test_ignored_readings_are_counted(tmp_path):
+    done = monitor("run", data(tmp_path), "-c", config(tmp_path))
+    assert "12,000 ignored" in done.err
+
+
+@pytest.mark.parametrize("most", [100, 1_000_000])
+def test_devices_that_have_gone_are_forgotten(most):
+    """A new device each minute reports once. One more stays, and sends its state only once."""
+    rules = policy(rules=RULES, expire_after="20m", max_series=most)
+    stage = Conditions(rules)
+    stage.process(as_batch([(START - 600, "main", "running", 1)]))
+    pages = {}
+    for start in range(0, 6000, 20):
+        rows = [
+            (START + 60 * minute, *reading)
+            for minute in range(start, start + 20)
+            for reading in (
+                (f"p{minute}", "running", 0),
+                (f"p{minute}", "flow", 5),
+                ("main", "flow", 7),
+            )
+        ]
+        given = stage.process(as_batch(rows))
+        assert given.value[~np.isnan(given.value)].tolist() == [7] * 20
+        while stage.changed:
+            number = stage.changed.pop()
+            pages[number] = stage.dump(number)
+    assert len(stage.claims()) < min(2 * most + 1, 4200)
+    restored = Conditions(rules)
+    for number in sorted(pages):
+        restored.load(number, pages[number])
+    assert list(restored.claims()) == list(stage.claims())

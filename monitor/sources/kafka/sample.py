@@ -12,7 +12,7 @@ from monitor.config.policy import Policy
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 from monitor.formats import MessageDecoder, TopicReader
-from monitor.stages import home_of
+from monitor.stages import home_of, needs_of
 
 Sample = dict[Partition, list[Message]]
 
@@ -59,11 +59,15 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], policy: 
     keys: dict[str, bytes] = {}
     first_use: dict[bytes, tuple[Partition, int | None]] = {}
     vouched: list[bool] = []
+    needs: dict[str, list[list[str]]] = {}
     for sample in samples:
         for partition, batch in decode_sample(sample, policy.settings.reading):
             messages = sample[partition]
             if why := _why_apart(batch, messages, policy):
                 return why
+            for first in batch.series.arg_unique():
+                name = batch.series[first]
+                needs[name] = needs_of(policy, name, batch.identify(first))
             for name, record in zip(batch.series, batch.record.tolist(), strict=True):
                 if not (key := messages[record].key()):
                     return "messages have no key"
@@ -74,6 +78,10 @@ def why_not_keyed(samples: Iterable[Mapping[Partition, list[Message]]], policy: 
                 place = (partition, messages[record].offset())
                 repeated = first_use.setdefault(key, place) != place
                 vouched.append(repeated or key.decode(errors="replace") in name)
+    for name, needed in needs.items():
+        for state in (next(filter(homes.__contains__, names), name) for names in needed):
+            if homes[state] != homes[name]:
+                return f"the `when` of {name!r} needs {state!r}, which is on another partition"
     # Among many series, random keys look like good ones until a series comes round again.
     return "the keys do not seem to name the series" if 3 * sum(vouched) < len(vouched) else ""
 

@@ -34,6 +34,12 @@ def may_be_state(name: str, identity: Identity, channels: Iterable[str]) -> bool
     return any(names_state(text, channels) for text in texts)
 
 
+def may_serve_others(name: str, identity: Identity, channels: Iterable[str]) -> bool:
+    """Whether a series of another `device` could take this one for its state."""
+    is_field = any(name == f"{identity.entity}.{channel}" for channel in channels)
+    return name in channels or not (is_field or "{" in name)
+
+
 def device(name: str, identity: Identity) -> str:
     """What a series has in common with its states, short of those that serve every device."""
     head, brace, rest = identity.entity.partition("{")

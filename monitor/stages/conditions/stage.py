@@ -1,6 +1,6 @@
 """The stage: batches through the kernel, and its state as pages."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import groupby
 from typing import Self
@@ -17,7 +17,7 @@ from monitor.core.names import Slots
 from monitor.stages import Stage
 from monitor.stages.conditions import devices
 from monitor.stages.conditions.gating import GIVEN, PROGRESS, gate
-from monitor.stages.conditions.watched import SHARED, Condition, Rules, Watched
+from monitor.stages.conditions.watched import COPY, SHARED, Condition, Rules, Watched
 
 PAGE_BITS = 8
 
@@ -57,12 +57,37 @@ class Conditions(Stage):
 
     @classmethod
     def home(cls, policy: Policy, name: str, identity: Identity) -> str | None:
-        rules = _rules(policy)
-        is_linked = rules.of(name, identity).when or rules.is_state(name, identity)
-        return devices.device(name, identity) if is_linked else None
+        return devices.device(name, identity) if _rules(policy).is_linked(name, identity) else None
+
+    @classmethod
+    def claim(cls, policy: Policy, name: str, identity: Identity) -> str | None:
+        return name if _rules(policy).is_linked(name, identity) else None
+
+    @classmethod
+    def needs(cls, policy: Policy, name: str, identity: Identity) -> list[list[str]]:
+        channels = _rules(policy).of(name, identity).when or ()
+        return [devices.state_names(name, identity, channel) for channel in channels]
+
+    @classmethod
+    def as_copy(cls, policy: Policy, name: str, identity: Identity) -> Identity | None:
+        """For a state that may serve series with another home: how it is known in their shards."""
+        rules, merges = _rules(policy), policy.detection.kept_labels is not None
+        if not rules.is_state(name, identity):
+            return None
+        if merges or devices.may_serve_others(name, identity, rules.channels):
+            return identity._replace(labels=identity.labels | {COPY: ""})
+        return None
 
     def claims(self) -> Collection[str]:
-        return self._watched.devices
+        return self._watched.linked
+
+    def awaited(self) -> Collection[str]:
+        return self._watched.awaited
+
+    def ties(self) -> Iterator[tuple[str, str]]:
+        names, clauses = self._watched.names, self._watched.clauses
+        pairs = clauses.records[["series", "state"]][: clauses.size].tolist()
+        return ((names[series], names[state]) for series, state in pairs if state)
 
     def adopt(self, policy: Policy) -> None:
         super().adopt(policy)
@@ -102,10 +127,8 @@ class Conditions(Stage):
         places = {name: place for place, name in enumerate(ours.names)}
         new = [
             place
-            for place, (name, identity) in enumerate(
-                zip(theirs.names, theirs.identities, strict=True)
-            )
-            if name not in places and (only is None or devices.device(name, identity) in only)
+            for place, name in enumerate(theirs.names)
+            if name not in places and (only is None or name in only)
         ]
         names, identities = [theirs.names[at] for at in new], [theirs.identities[at] for at in new]
         places |= {name: place for place, name in enumerate(names, len(ours))}
@@ -120,8 +143,10 @@ class Conditions(Stage):
         self.changed.add(0)
 
     def _gated(self, batch: Batch, flush: bool) -> Batch:
+        self._drop_expired(batch)
         watched, carried = self._watched, self._queued
         places = watched.places(batch, self.policy.detection.max_series)
+        self.ignored += int(np.count_nonzero(watched.links.records["is_ignored"][places]))
         if not (carried or places.any()):
             return batch
         if carried:
@@ -157,6 +182,19 @@ class Conditions(Stage):
             self.changed.add(0)
         self._touch(places)
         return self._given(batch, given)
+
+    def _drop_expired(self, batch: Batch) -> None:
+        watched, detection = self._watched, self.policy.detection
+        is_kept = watched.unexpired(batch, detection.max_series, detection.expire_after)
+        if is_kept is None:
+            return
+        self._touch(np.arange(len(watched)))
+        is_kept[[each.place for each in self._queued]] = True
+        self._watched, places = watched.part(np.flatnonzero(is_kept)), np.cumsum(is_kept) - 1
+        self._queued = [
+            msgspec.structs.replace(each, place=places.item(each.place)) for each in self._queued
+        ]
+        self.changed.add(0)
 
     def _touch(self, places: Slots | Records) -> None:
         """A reading changes its states too, and a state its dependents."""

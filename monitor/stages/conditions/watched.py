@@ -7,6 +7,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.config.conditions import Range, ranges
 from monitor.config.detection import DetectSettings, Rule, first_given
@@ -19,6 +20,9 @@ from monitor.stages.conditions import devices
 from monitor.stages.conditions.gating import CLAUSE, IGNORED, LINKS, PLAIN, STORED, UNKNOWN
 
 SHARED = 2
+COPY = "__copy__"
+"""Labels a state that belongs to another shard, and here only serves a `when`."""
+FEWEST_TO_SWEEP = 4096
 FEWEST_UNKNOWN, MANY_UNKNOWN = 3, 30
 
 
@@ -51,16 +55,21 @@ class Rules:
     def __init__(self, conditions: list[Condition]) -> None:
         self.conditions = conditions
         self._matchers = [Matcher(each.match, each.where) for each in conditions]
-        self._channels = {channel for each in conditions for channel in each.when or ()}
+        self.channels = {channel for each in conditions for channel in each.when or ()}
 
     def of(self, name: str, identity: Identity) -> Condition:
+        if COPY in identity.labels:
+            return Condition(name, {}, None, None, True)
         pairs = zip(self.conditions, self._matchers, strict=True)
         own = [each for each, matcher in pairs if matcher.fits(name, identity.labels)]
         when, settle, ignore = (first_given(own, key) for key in ("when", "settle", "ignore"))
         return Condition(name, {}, None if ignore else when, settle, ignore)
 
     def is_state(self, name: str, identity: Identity) -> bool:
-        return devices.may_be_state(name, identity, self._channels)
+        return devices.may_be_state(name, identity, self.channels)
+
+    def is_linked(self, name: str, identity: Identity) -> bool:
+        return bool(self.of(name, identity).when) or self.is_state(name, identity)
 
 
 class Watched:
@@ -70,6 +79,7 @@ class Watched:
         self.names, self.identities = [""] * SHARED, [Identity({}, "", "")] * SHARED
         self.stored = Table(STORED)
         self._blank(SHARED)
+        self._swept = 0
         self.relink(conditions)
 
     def __len__(self) -> int:
@@ -81,11 +91,12 @@ class Watched:
         self.links.extend_to(SHARED)
         self.links.records["is_ignored"][IGNORED] = True
         self.ranges = np.zeros((0, 2))
-        self.devices: dict[str, None] = {}
+        self.linked: dict[str, None] = {}
+        """The names that the present rules have a use for."""
         self._spans: dict[tuple[Range, ...], tuple[int, int]] = {}
         self._states: dict[str, int] = {}
-        self._awaited: defaultdict[str, list[int]] = defaultdict(list)
-        """By the name that would serve them, the clauses whose channel has not come."""
+        self.awaited: defaultdict[str, dict[int, list[str]]] = defaultdict(dict)
+        """By each name that would serve them, the clauses with no state, and all those names."""
         for place in range(SHARED, len(self)):
             self._link(place)
         self._reindex()
@@ -100,11 +111,10 @@ class Watched:
         firsts = self._index.first_unknown(batch, places)
         names, found = batch.series.gather(firsts).to_list(), []
         for name, identity in zip(names, map(batch.identify, firsts.tolist()), strict=True):
-            own = self.rules.of(name, identity)
-            if (own.when or self.rules.is_state(name, identity)) and len(self) < 2 * most + SHARED:
+            if self.rules.is_linked(name, identity) and not self._is_full(most):
                 found.append(self._add(name, identity))
             else:
-                found.append(IGNORED if own.ignore else PLAIN)
+                found.append(IGNORED if self.rules.of(name, identity).ignore else PLAIN)
         self._index.add(names, np.array(found))
         self._indexed += len(names)
         return self._index.find_readings(batch)
@@ -113,6 +123,33 @@ class Watched:
         places = np.array(list(map(self._add, names, identities)), np.int64)
         self.stored.load(places, stored)
         self._index.add(names, places)
+
+    def unexpired(self, batch: Batch, most: int, expire_after: float) -> NDArray[np.bool_] | None:
+        """Which places to keep, if it is time to drop some: the table has doubled, or may fill."""
+        is_full = self._is_full(most, len(batch.names))
+        if not (is_full or len(self) >= max(FEWEST_TO_SWEEP, 2 * self._swept)):
+            return None
+        self._swept = len(self)
+        stored, clauses = (
+            self.stored.records[: len(self)],
+            self.clauses.records[: self.clauses.size],
+        )
+        last = np.fmax(stored["latest"], stored["heard"])
+        # The median of many, so that one wrong clock expires nothing. A full table has no new ones.
+        recent = batch.time if is_full else last[-(len(self) // 4) :]
+        if not len(recent := recent[~np.isnan(recent)]):
+            return None
+        is_kept = ~(last < np.median(recent) - expire_after)
+        is_kept[clauses["state"][is_kept[clauses["series"]]]] = True
+        return None if is_kept.all() else is_kept
+
+    def part(self, places: Integers) -> "Watched":
+        """The places begin with the shared ones."""
+        part, own = Watched(self.rules.conditions), places[SHARED:]
+        names, identities = [self.names[at] for at in own], [self.identities[at] for at in own]
+        part.load(names, identities, self.stored.dump(own))
+        part._swept = len(part)
+        return part
 
     def problems(self) -> Iterator[str]:
         stored, links = self.stored.records[: len(self)], self.links.records[: len(self)]
@@ -129,6 +166,9 @@ class Watched:
                 f"when: the state of {self._some(late)} came only after all the readings so far, "
                 "so none was judged; the input must be in order of time"
             )
+
+    def _is_full(self, most: int, coming: int = 0) -> bool:
+        return len(self) + coming >= 2 * most + SHARED
 
     def _missing(self, place: int) -> str:
         link, values = self.links.records[place], self.stored.records["value"]
@@ -167,11 +207,15 @@ class Watched:
         settle, is_ignored = own.settle or 0.0, bool(own.ignore)
         self.links.records[place] = settle, first, first + len(when), 0, 0, 0, is_state, is_ignored
         if is_state or when:
-            self.devices[devices.device(name, identity)] = None
+            self.linked[name] = None
         if is_state:
             self._states[name] = place
-            for clause in self._awaited.pop(name, ()):
+            for clause, names in list(self.awaited.get(name, {}).items()):
                 self._attach(clause, place)
+                for each in names:
+                    del self.awaited[each][clause]
+                    if not self.awaited[each]:
+                        del self.awaited[each]
         for clause, (channel, wanted) in enumerate(when.items(), first):
             self.clauses.records[clause] = place, 0, 0, *self._span(tuple(wanted))
             names = devices.state_names(name, identity, channel)
@@ -179,13 +223,12 @@ class Watched:
                 self._attach(clause, state)
             else:
                 for each in names:
-                    self._awaited[each].append(clause)
+                    self.awaited[each][clause] = names
 
     def _attach(self, number: int, state: int) -> None:
         clause, link = self.clauses.records[number], self.links.records[state]
-        if not clause["state"]:
-            clause["state"], clause["next"] = state, link["dependent"]
-            link["dependent"] = number + 1
+        clause["state"], clause["next"] = state, link["dependent"]
+        link["dependent"] = number + 1
 
     def _span(self, wanted: tuple[Range, ...]) -> tuple[int, int]:
         if wanted not in self._spans:

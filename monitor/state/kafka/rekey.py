@@ -4,6 +4,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,6 +16,7 @@ from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Integers, Reject
 from monitor.sources.kafka.backlog import Origins
 from monitor.stages import home_of
+from monitor.stages.conditions.stage import Conditions
 from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import PART_BYTES, Record, Versioned
 
@@ -34,12 +36,22 @@ class Block(Versioned):
     rejects: Sequence[Reject] = ()
 
 
+class _Route(NamedTuple):
+    home: int
+    identity: msgspec.Raw
+    as_copy: msgspec.Raw | None
+    """Its identity in all the other partitions, if they need it too."""
+
+    def identity_in(self, partition: int) -> msgspec.Raw:
+        return self.identity if self.as_copy is None or partition == self.home else self.as_copy
+
+
 class Forwarder:
     """Sends all the readings of one entity to one partition, as multivariate detectors need."""
 
     def __init__(self, topic: str, partitions: int) -> None:
         self._topic, self._partitions = topic, partitions
-        self._known: dict[str, tuple[int, msgspec.Raw]] = {}
+        self._known: dict[str, _Route] = {}
         self._policy: Policy | None = None
 
     def records(self, batch: Batch, policy: Policy) -> Iterator[Record]:
@@ -52,17 +64,26 @@ class Forwarder:
         names = batch.series.gather(firsts).to_list()
         for name, first in zip(names, firsts.tolist(), strict=True):
             if name not in self._known:
-                identity = batch.identify(first)
-                shared = home_of(policy, name, identity) or identity.entity
-                home = zlib.crc32(shared.encode()) % self._partitions
-                self._known[name] = home, msgspec.Raw(records.encode(identity))
-        homes = np.array([self._known[name][0] for name in names], np.int64)[codes]
-        for home in np.unique(homes).tolist():
-            for content in self._blocks(batch, np.flatnonzero(homes == home), codes, names):
+                self._known[name] = self._route(policy, name, batch.identify(first))
+        routes = [self._known[name] for name in names]
+        homes = np.array([route.home for route in routes], np.int64)[codes]
+        is_copied = np.array([route.as_copy is not None for route in routes], bool)[codes]
+        for home in range(self._partitions) if is_copied.any() else np.unique(homes).tolist():
+            rows = np.flatnonzero((homes == home) | is_copied)
+            for content in self._blocks(batch, rows, codes, names, home):
                 yield Record(self._topic, None, content, home)
 
+    def _route(self, policy: Policy, name: str, identity: Identity) -> _Route:
+        shared = home_of(policy, name, identity) or identity.entity
+        copy = Conditions.as_copy(policy, name, identity)
+        return _Route(
+            zlib.crc32(shared.encode()) % self._partitions,
+            msgspec.Raw(records.encode(identity)),
+            None if copy is None else msgspec.Raw(records.encode(copy)),
+        )
+
     def _blocks(
-        self, batch: Batch, rows: Integers, codes: Integers, names: list[str]
+        self, batch: Batch, rows: Integers, codes: Integers, names: list[str], home: int
     ) -> Iterator[bytes]:
         origins, record = batch.locate, batch.record[rows]
         assert isinstance(origins, Origins)
@@ -71,7 +92,7 @@ class Forwarder:
         readings["source"], readings["offset"] = origins.source[record], origins.offset[record]
         readings["time"], readings["value"] = batch.time[rows], batch.value[rows]
         listed = [names[code] for code in used.tolist()]
-        identities = [self._known[name][1] for name in listed]
+        identities = [self._known[name].identity_in(home) for name in listed]
         content = records.encode(Block(readings.tobytes(), listed, identities, origins.partitions))
         if len(content) <= PART_BYTES or len(rows) == 1:
             yield content
@@ -79,7 +100,7 @@ class Forwarder:
         edges = np.flatnonzero(np.diff(record)) + 1
         middle = edges[len(edges) // 2] if len(edges) else len(rows) // 2
         for half in (rows[:middle], rows[middle:]):
-            yield from self._blocks(batch, half, codes, names)
+            yield from self._blocks(batch, half, codes, names, home)
 
 
 def decode_blocks(messages: Sequence[Message]) -> Batch:

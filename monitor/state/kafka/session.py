@@ -137,8 +137,8 @@ class Session:
             self._credentials = credentials
         if topology.plan.mode == "keyed":
             own = [shard.claims for shard in self.held.values() if shard.claims]
-            if series := claims.publish(topology.plan, own, topology.partitions):
-                topology.merge(f"the series {series!r} {MOVED}")
+            if shared := claims.publish(topology.plan, own, topology.partitions):
+                topology.merge(f"{shared} {MOVED}")
 
     def commit(self, output: Sequence[Output] | None, checkpoint: bool, credentials: Any) -> None:
         """With None for `output`, only what was forwarded is committed."""

@@ -53,6 +53,7 @@ class Split:
         self.unseen = [name for name in named if name not in homes]
         if named and len(self.unseen) == len(named):
             raise MonitorError("the input holds none of the series; give the monitor's config (-c)")
+        homes |= _tied(engine.stages.ties(), homes)
         entities = {engine.identity(slots[n]).entity: homes[n] for n in slots if n in homes}
         entities |= {name: homes[name] for name in staged if name in homes}
         self._staged = {name: homes.get(name, topology.partitions[0]) for name in staged}
@@ -88,6 +89,18 @@ class Split:
 
     def _maker(self, partition: Partition) -> RecordMaker:
         return RecordMaker(self._topology.state.name, self._topology.layout, str(partition))
+
+
+def _tied(ties: list[tuple[str, str]], homes: dict[str, Partition]) -> dict[str, Partition]:
+    """A state that is seldom sent may have left the topic, and then goes where it is needed."""
+    found = {state: homes[name] for name, state in ties if name in homes} | homes
+    for name, state in ties:
+        if state in found and found.setdefault(name, found[state]) != found[state]:
+            raise MonitorError(
+                f"the feed is not keyed by device: {name!r} comes on {found[name]}, and its "
+                f"`when` needs {state!r}, which comes on {found[state]}. Nothing was changed"
+            )
+    return found
 
 
 def _replayed(topology: Topology, merged: Restored) -> Engine:

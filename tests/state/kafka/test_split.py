@@ -13,8 +13,8 @@ FEED = readings(minutes=300)
 INSIDE_AN_INCIDENT = 12 * 201
 
 
-def split(scene, status=0):
-    words = (scene.flags["input"], "--group", scene.group)
+def split(scene, status=0, *more):
+    words = (scene.flags["input"], "--group", scene.group, *more)
     return monitor("state", "split", *words, status=status).err
 
 
