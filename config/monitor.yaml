@@ -53,7 +53,7 @@
 #encoding: cp1252                        # e.g.
 #states: [mode]                          # e.g.; channels that hold words; `when` adds its own
 #extra_series: [model]                   # e.g.; in the name wherever records have them; `by` adds its own
-#merge_pods: true                        # e.g.; leave a request's pod out of its name. A window without `by` turns it on
+#merge_pods: true                        # e.g.; leave out a request's pod and user. A window without `by` turns it on
 #schema_registry: http://localhost:8081  # e.g.
 #count_records: true                     # e.g.; take records with no number. A window turns it on
 #since: 14d                              # e.g.; or a time. For fit, score, calibrate, replay, and run on Prometheus

@@ -34,7 +34,7 @@ class ReadSettings(Section, frozen=True, kw_only=True):
     extra_series: tuple[str, ...] = ()
     """Fields that are part of a series' name wherever records have them. `by` adds its own."""
     merge_pods: bool = False
-    """The pod that served a request is not taken for a part of the name."""
+    """The pod that served a request, or its user, is not taken for a part of the name."""
     schema_registry: str | None = None
     """A URL, which may hold a password, so never print it."""
 

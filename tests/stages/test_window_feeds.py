@@ -71,3 +71,14 @@ def test_a_lasting_step_is_not_growth():
     values = np.random.default_rng(2).normal(size=12_000) + 2 * (np.arange(12_000) > 4000)
     outcome = engine(window="5m").process(readings(10 * np.arange(12_000), values))
     assert table(outcome)["s.drift"][-1][0] > 119_000
+
+
+@pytest.mark.parametrize("lines_at_once", [10_000, 37])
+def test_a_gap_in_traffic_pages_once_for_all_the_fields_of_a_record(lines_at_once):
+    random, monitor = np.random.default_rng(3), engine(window="1m", stats=["count"])
+    times = np.cumsum(random.exponential(1, 6000)) + 900 * (np.arange(6000) > 5000)
+    lines = [json.dumps({"time": START + time, "amount": 5.5, "score": 0.1}) for time in times]
+    parts = (lines[at : at + lines_at_once] for at in range(0, len(lines), lines_at_once))
+    outcomes = [monitor.process(decoded(monitor, "\n".join(part))) for part in parts]
+    alerts = [(each.series, each.status) for outcome in outcomes for each in outcome.alerts]
+    assert alerts == [("score.count", "firing"), ("score.count", "resolved")]

@@ -32,8 +32,9 @@ MESSAGE_KEY = "\0key"
 """Stands for a message's key among the names of fields."""
 _TAG_HOLDERS = ("tags", "labels")
 _EVENT_ID = re.compile(r"(req(uest)?|trace|transaction|txn?|prediction|inference|order)id")
-_POD = re.compile(r"(k8s|kubernetes)?(pod|replica|container)(name|id)?")
-_CALLER = re.compile(r"user|customer|account|session|card|client|merchant|.*id")
+_POD_OR_USER = re.compile(
+    r"(k8s|kubernetes)?(pod|replica|container|user|customer|account|session|card)(name|id)?"
+)
 _OUTPUTS = ("score", "probability", "prob", "proba", "prediction")
 
 
@@ -139,14 +140,15 @@ def _for_windows(columns: Columns, roles: Roles) -> Roles:
         )
     if not columns.merges_pods:
         return roles
-    pods = {i for i in roles.series if _POD.fullmatch(keyword(columns.leaves[i]))} - columns.tags
-    return roles._replace(series=[index for index in roles.series if index not in pods])
+    left_out = set(incidental_fields(columns)) - columns.tags
+    return roles._replace(series=[index for index in roles.series if index not in left_out])
 
 
 def incidental_fields(columns: Columns) -> list[int]:
-    """Those that say who made or served a request, and so are no reason for a series."""
+    """A request's id, and who made or served it."""
     names = map(keyword, columns.leaves) if columns.is_request else ()
-    return [at for at, name in enumerate(names) if _CALLER.fullmatch(name) or _POD.fullmatch(name)]
+    kinds = _POD_OR_USER, _EVENT_ID
+    return [at for at, name in enumerate(names) if any(kind.fullmatch(name) for kind in kinds)]
 
 
 def _roles_but_states(columns: Columns, known: dict[str, Field]) -> Roles:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 import polars as pl
+from xxhash import xxh3_64_intdigest
 
 from monitor.config.policy import Policy
 from monitor.config.windows import MOST_STATS, STATISTIC
@@ -95,6 +96,7 @@ class Groups:
         stats, reference = self.spec(slot).stats, self._references.records[slot]
         group = self.table.records[slot]
         group["ignored"] = group["needs_whole"] = 0
+        self._note_device(slot, policy)
         for place, statistic in enumerate(stats if policy.model or policy.detection.rules else ()):
             name, identity = self.statistic(slot, place)
             profile = policy.choose(name, identity.labels, True).profile
@@ -139,6 +141,14 @@ class Groups:
         self.table.free += slots[~records["in_use"][slots]].tolist()
         self._place(used, self.names[used], stored.identities)
         records["spec"][used] = [self._number(stored.specs[at]) for at in records["spec"][used]]
+
+    def _note_device(self, slot: int, policy: Policy) -> None:
+        group, stats = self.table.records[slot], self.spec(slot).stats
+        group["count_place"] = place = stats.index("count") if "count" in stats else -1
+        own, (name, count) = self.identity(slot), self.statistic(slot, place)
+        device = f"{own.entity} {policy.matching(name, count.labels)}"
+        group["device"] = xxh3_64_intdigest(device.encode(errors="replace")) >> 1
+        group["is_score"] = own.channel.endswith("score")
 
     def _parts(self, slots: Integers) -> Iterator[tuple[Table, Integers]]:
         yield self.table, slots

@@ -21,7 +21,8 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
     time, value, label = given["time"].copy(), given["value"].copy(), given["label"].copy()
     begins = np.ones(len(given), bool)
     begins[1:] = (slots[1:] != slots[:-1]) | (time[1:] != time[:-1])
-    causes, by_chance, order = given["cause"], given["by_chance"], np.arange(len(given))
+    causes, by_chance, order = given["cause"], given["by_chance"].copy(), np.arange(len(given))
+    by_chance[_repeated_counts(batch, given, groups.records)] = True
     if len(passed):
         records = np.cumsum(np.diff(batch.record, prepend=-1) != 0)
         order = np.argsort(np.append(2 * records[causes] + 1, 2 * records[passed]), kind="stable")
@@ -58,6 +59,17 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
         label=None if batch.label is None else label,
         by_chance=by_chance,
     )
+
+
+def _repeated_counts(batch: Batch, given: Records, groups: Records) -> Integers:
+    """The rows that say of a field what another row says of a field of the same records."""
+    rows = np.flatnonzero(given["statistic"] == groups["count_place"][given["slot"]])
+    slots, causes = given["slot"][rows], given["cause"][rows]
+    records = batch.record[causes] if len(batch) else causes
+    keys = [given["value"][rows], given["time"][rows], records, groups["device"][slots]]
+    order = np.lexsort([slots, ~groups["is_score"][slots], *keys])
+    repeated: Integers = rows[order[1:][np.all([np.diff(key[order]) == 0 for key in keys], 0)]]
+    return repeated
 
 
 def _rejects(batch: Batch, left_out: Records, groups: Groups) -> list[Reject]:

@@ -61,9 +61,12 @@ GROUP = np.dtype(
         ("end", "f8"),
         ("newest", "f8"),  # of the times in windows
         ("number", "i8"),  # `start` over the width
+        ("device", "i8"),  # a hash, shared by the fields of a record whose counts are judged alike
         ("spec", "i4"),
         ("recipe", "u2"),  # see `core.identities`
         ("ignored", "u2"),  # a bit for each statistic
+        ("count_place", "i1"),  # among the statistics, or -1
+        ("is_score", "?"),
         ("is_merged", "?"),
         ("is_paused", "?"),  # at the end of the last window that closed
         ("is_settled", "?"),  # a reading in the oldest window needs only to be added to it

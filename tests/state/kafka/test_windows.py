@@ -38,7 +38,7 @@ def assert_as_in_one_engine(scene):
     wanted = msgspec.json.decode(msgspec.json.encode(engine.process(batch).alerts))
     assert wanted
     assert by_series(comparable(scene.alerts())) == by_series(comparable(wanted))
-    assert {name: fit["n"] for name, fit in scene.models().items()} == {
+    assert {name: fit.get("n", 0) for name, fit in scene.models().items()} == {
         name: fit.n for name, fit in engine.export().series.items()
     }
 
