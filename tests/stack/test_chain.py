@@ -9,10 +9,11 @@ import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import pytest
 
-from tests.support.command import free_port, running, wait_for
+from tests.support.command import free_port, monitor, running, wait_for
 from tests.support.examples import Sensor
 from tests.support.services import (
     CONFIG,
@@ -26,8 +27,14 @@ from tests.support.services import (
     succeed,
 )
 
+pytestmark = pytest.mark.timeout(1800)
+
+PATIENCE = 600
+"""Seconds for each wait. Six programs share the machine, and only a failure takes so long."""
 FAULTY = "pump-7.temperature"
 ODD_NAMES = ["Flow [l/min] (a|b)+", 'say "hi"', "it's", "C:\\new\\d+", "<script>$x", "pump-7.*"]
+
+eventually = partial(wait_for, timeout=PATIENCE)
 
 
 class Plant:
@@ -60,6 +67,14 @@ class Plant:
         finally:
             stop.set()
             thread.join()
+
+
+def compile_kernels(folder):
+    """Or both workers would at once, and for so long that the shipped rules could page for it."""
+    sensor = Sensor()
+    lines = (json.dumps(reading) for reading in sensor.read(600) + sensor.spike())
+    (readings := folder / "readings.jsonl").write_text("\n".join(lines))
+    monitor("run", readings, "--listen", "127.0.0.1:0")
 
 
 def monitor_config(folder, plant, alertmanager_url, speed):
@@ -109,7 +124,7 @@ def assert_dashboards_work(url):
         print("No data yet:", unanswered)
         return not unanswered
 
-    wait_for(all_answer)
+    eventually(all_answer)
     assert choices(url, "job") == ["monitor"]
     assert sorted(choices(url, "series")) == sorted([FAULTY, *ODD_NAMES])
     value = next(expression for title, expression in queries() if title.startswith("Value in"))
@@ -123,6 +138,7 @@ def assert_dashboards_work(url):
 
 @pytest.mark.parametrize("speed", [20, pytest.param(1, marks=pytest.mark.soak)])
 def test_a_fault_is_one_notification_with_graphs_behind_it(tmp_path, broker, receiver, speed):
+    compile_kernels(tmp_path)
     plant, workers = Plant(broker), [f"127.0.0.1:{free_port()}" for _ in range(2)]
     jobs = {"monitor": workers}
     with ExitStack() as stack:
@@ -133,14 +149,14 @@ def test_a_fault_is_one_notification_with_graphs_behind_it(tmp_path, broker, rec
             stack.enter_context(running("run", *words, "--listen", address))
         stack.enter_context(plant.sending())
         settled = "count(monitor_shards == 2 and monitor_ready == 1 and monitor_caught_up == 1)"
-        wait_for(lambda: numbers(url, settled) == [2], timeout=180)
+        eventually(lambda: numbers(url, settled) == [2])
         broker.produce(plant.topic, [b"{not json"], key="broken")
 
         plant.shift = 60
-        wait_for(lambda: receiver.bodies)
+        eventually(lambda: receiver.bodies)
         assert_dashboards_work(url)
         plant.shift = 0
-        wait_for(lambda: len(receiver.bodies) > 1, timeout=180)
+        eventually(lambda: len(receiver.bodies) > 1)
 
         for address in workers:
             metrics = fetch(f"http://{address}/metrics")
@@ -178,14 +194,14 @@ def test_the_worker_that_takes_over_an_incident_resolves_it(tmp_path, broker, re
             for address in addresses
         }
         stack.enter_context(plant.sending())
-        wait_for(lambda: all(shows(address, "monitor_shards 2") for address in workers))
+        eventually(lambda: all(shows(address, "monitor_shards 2") for address in workers))
         plant.shift = 60
-        wait_for(lambda: receiver.bodies)
+        eventually(lambda: receiver.bodies)
         incident = 'monitor_open_incidents{kind="anomaly"} 1'
-        owner = wait_for(lambda: next((at for at in workers if shows(at, incident)), None))
+        owner = eventually(lambda: next((at for at in workers if shows(at, incident)), None))
         workers.pop(owner).kill()
-        wait_for(lambda: shows(*workers, incident))
+        eventually(lambda: shows(*workers, incident))
         assert len(firing_in(router)) == 1
         plant.shift = 0
-        wait_for(lambda: len(receiver.bodies) > 1)
+        eventually(lambda: len(receiver.bodies) > 1)
     assert [body["status"] for body in receiver.bodies] == ["firing", "resolved"]
