@@ -87,6 +87,8 @@ def url_fault(url: str) -> str | None:
         return "must be one URL of the form http://host:port or https://host/path"
     if re.search(r"[\x00-\x20\x7f]", url):
         return "has a space in it; write that as %20, and begin each URL with http:// or https://"
-    if "@" in url and "@" not in parts.netloc and (port is not None or parts.netloc[-1] == ":"):
+    # A path may have an @, but not after a colon, where a password could have begun.
+    has_colon = parts.password is not None or port is not None or parts.netloc[-1] == ":"
+    if has_colon and url.count("@") > parts.netloc.count("@"):
         return f"has an @ after its host; {escape}"
     return None
