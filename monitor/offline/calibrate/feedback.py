@@ -54,7 +54,7 @@ def find_feedback(settings: Settings, inputs: Sequence[str]) -> Feedback | None:
         if may_be_data and not (history.verdicts() or history.misses()):
             return None
         ranges = _ranges(history, without_login(where))
-        inputs = inputs if labels else [_input(state, settings, without_login(where))]
+        inputs = inputs if labels else [_input(state, settings, where)]
         return Feedback(_as_the_monitor(settings, state), inputs, ranges, state.published())
 
 
@@ -86,12 +86,17 @@ def _ranges(history: History, where: str) -> LabelRanges:
 
 
 def _input(state: StoredState, settings: Settings, where: str) -> str:
-    stored, given = state.settings().running.input, settings.running.input
-    remedy = f"give the readings, as in: monitor calibrate DATA --labels {where}"
+    stored = state.settings().running.input
+    remedy = f"give the readings, as in: monitor calibrate DATA --labels {without_login(where)}"
     if not stored:
         raise InputError(f"the monitor read a pipe, which cannot be read again; {remedy}")
     if url_scheme(stored):
-        return given if given and without_login(given) == stored else stored
+        # What is stored has no login, so take the fullest spelling of it.
+        spellings = [settings.running.input or stored, where, stored]
+        alike = (
+            each for each in spellings if without_login(each).rstrip("/") == stored.rstrip("/")
+        )
+        return max(alike, key=len)
     try:
         expand([stored])
     except MonitorError:
@@ -118,6 +123,7 @@ def _as_the_monitor(settings: Settings, state: StoredState) -> Settings:
         settings,
         reading=_merged(stored.reading, settings.reading),
         detection=_merged(detection, settings.detection),
+        prometheus=_merged(stored.prometheus, settings.prometheus),
         overrides=settings.overrides | (stored.overrides - {"model"}),
     )
 

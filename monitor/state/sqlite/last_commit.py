@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from monitor.config import Settings
 from monitor.config.detection import DetectSettings
+from monitor.config.prometheus import PrometheusSettings
 from monitor.config.reading import ReadSettings
 from monitor.core.batch import Batch
 from monitor.core.errors import RetryableError, StateError
@@ -50,6 +51,7 @@ class Setup(msgspec.Struct):
     source: str
     queues: list[str]
     input: str | None = None
+    prometheus: PrometheusSettings = PrometheusSettings()
 
     @classmethod
     def of(cls, settings: Settings, source: str) -> "Setup":
@@ -57,10 +59,11 @@ class Setup(msgspec.Struct):
         detection = replace(settings.detection, model=model and str(Path(model).absolute()))
         address = str(settings.running.input)
         named = without_login(address) if url_scheme(address) else absolute(address)
-        queues, is_pipe = list(targets(settings)), address == "-"
-        return cls(
-            reading, detection, settings.overrides, source, queues, None if is_pipe else named
+        queues, input = list(targets(settings)), None if address == "-" else named
+        asked = PrometheusSettings(
+            queries=settings.prometheus.queries, step=settings.prometheus.step
         )
+        return cls(reading, detection, settings.overrides, source, queues, input, asked)
 
 
 @dataclass

@@ -53,4 +53,10 @@ class StoredFolder(StoredState):
 
 def _settings(setup: Setup) -> Settings:
     running = RunSettings(input=setup.input)
-    return Settings(setup.reading, setup.detection, running, overrides=setup.overrides)
+    return Settings(
+        setup.reading,
+        setup.detection,
+        running,
+        prometheus=setup.prometheus,
+        overrides=setup.overrides,
+    )
