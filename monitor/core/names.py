@@ -46,11 +46,16 @@ class Names(Sequence[str]):
         found = self._texts[at]
         return found if isinstance(found, str) else found.tolist()
 
-    def of_metrics(self, metrics: Sequence[str]) -> Integers:
-        """The slots of these metrics' series, with those of their windows."""
+    def of_metrics(self, metrics: Sequence[str], but: pl.Series) -> Integers:
+        """The slots of these metrics' series, `but` those named, with those of their windows."""
         whole, starts = set(metrics), tuple(metric + mark for metric in metrics for mark in "{.")
-        names = self[:] if metrics else []
-        slots = [at for at, name in enumerate(names) if name.startswith(starts) or name in whole]
+        names, spared = (self[:], set(but)) if metrics else ([], set())
+        slots = [
+            at
+            for at, name in enumerate(names)
+            if (name.startswith(starts) or name in whole)
+            and spared.isdisjoint((name, name[: name.rfind("}") + 1] or name.partition(".")[0]))
+        ]
         return np.array(slots, np.int64)
 
     def put(self, slots: Integers, names: list[str] | str) -> None:

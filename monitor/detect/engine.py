@@ -432,8 +432,9 @@ class Engine(EngineView):
         self._preserve()
         catalog, controls, stream = self._catalog, self._controls, self._stream[0]
         controls.is_quiet = bool(poll.is_history or poll.dropped)
-        ended = self._remove(catalog.names.of_metrics(poll.dropped))
-        paused, before = catalog.names.of_metrics(poll.paused), self.stages.ignored
+        ended = self._remove(catalog.names.of_metrics(poll.dropped, but=batch.names))
+        paused = catalog.names.of_metrics(poll.paused, but=batch.names)
+        before = self.stages.ignored
         with polls.pausing(catalog, stream, paused, poll.time):
             outcome = self.detect(self.stages.process(batch))
         self._touch(paused)

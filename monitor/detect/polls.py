@@ -1,4 +1,8 @@
-"""What a batch's `Poll` asks of the engine: history that announces nothing, and paused series."""
+"""What a batch's `Poll` asks of the engine: history that announces nothing, and paused series.
+
+Two queries may give series of one metric, so a series that the batch names is never paused or
+dropped with the rest of its metric.
+"""
 
 import math
 from collections.abc import Iterator

@@ -59,6 +59,11 @@ class Result(msgspec.Struct, gc=False):
     values: msgspec.Raw = msgspec.Raw()
     histograms: msgspec.Raw = msgspec.Raw()
 
+    @property
+    def has_histograms(self) -> bool:
+        """Not if the list is empty or null."""
+        return b"{" in bytes(self.histograms)
+
 
 class _Data(msgspec.Struct):
     result: list[Result] | None = None

@@ -69,7 +69,7 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
     """Raises `ValueError` if the answers do not hold samples."""
     series, lists = [], []
     for query, answer in answers.items():
-        named = [(_series(query, bytes(each.metric)), each.values) for each in answer.results]
+        named = zip(series_of(query, answer), (each.values for each in answer.results), strict=True)
         for own, samples in sorted(named, key=lambda pair: pair[0].name):
             if len(samples):
                 series.append(own)
@@ -112,6 +112,10 @@ def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
         values=values[order].astype("<f8", copy=False).tobytes(),
         rejects=rejects,
     )
+
+
+def series_of(query: Query, answer: Answer) -> list[Series]:
+    return [_series(query, bytes(each.metric)) for each in answer.results]
 
 
 @lru_cache(10_000)

@@ -1,12 +1,16 @@
-"""When the server was out of reach. It may have taken no samples then, through no series' fault."""
+"""When the server was down. It may have taken no samples then, through no series' fault."""
 
 import logging
 import math
 from bisect import bisect_left
+from contextlib import suppress
 from time import monotonic
 
 from monitor.clients.backoff import backoff
+from monitor.sources.prometheus.api import Answer, QueryError
 from monitor.sources.prometheus.cursors import Request
+from monitor.sources.prometheus.queries import Query
+from monitor.sources.prometheus.samples import read_samples
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +20,17 @@ UNANSWERED = 20.0
 """Seconds without an answer that count as an outage."""
 RECOVERY = 300.0
 """Seconds that a server which is back may need until all its queries give results again."""
+
+SCRAPES = Query("scrapes", "count(count_over_time(up[1m]))", False, "")
+"""Each scrape gives an `up`, even of a target that is down, so only an outage leaves none."""
+_MOST_CHECKS = 1000
+
+
+def steps_to_check(done: int, newest: int) -> range:
+    """For `SCRAPES`, from a little before the monitor stopped. In milliseconds."""
+    minute, first = 60_000, done - round(1000 * RECOVERY)
+    step = minute * math.ceil((newest - first) / minute / _MOST_CHECKS)
+    return range(first // step * step, newest + 1, step)
 
 
 class Outages:
@@ -40,6 +55,17 @@ class Outages:
         if self.tries or waited > UNANSWERED:
             self._extend(now + RECOVERY)
         self._problem, self.tries, self._pauses, self._answered_at = None, 0, backoff(), now
+
+    def infer(self, steps: range, scrapes: Answer | QueryError) -> None:
+        """Find those that the monitor was not there to see. A server with no `up` shows none."""
+        if isinstance(scrapes, QueryError):
+            return
+        with suppress(ValueError):
+            times = read_samples([each.values for each in scrapes.results]).times
+            if len(times) and (missed := set(steps) - set((1000 * times).round().tolist())):
+                margin = steps.step + 1000 * RECOVERY
+                self._start = min(self._start, min(missed) - margin)
+                self._end = max(self._end, max(missed) + margin)
 
     def _extend(self, end: float) -> None:
         """One that follows closely on the last is part of it."""

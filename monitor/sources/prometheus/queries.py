@@ -58,9 +58,7 @@ def queries_of(settings: PrometheusSettings) -> list[Query]:
     queries, seen = [], Counter[str]()
     for stem, (name, text) in zip(stems, given, strict=True):
         seen[stem] += 1
-        # Those that could take each other's names or series are learned again together.
-        alike = [other for each, (_, other) in zip(stems, given, strict=True) if each == stem]
-        digest = sha256(" ".join("\0".join(alike).split()).encode(errors="replace")).hexdigest()
+        digest = sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()
         keeps = not name or METRIC in text or text.startswith("{")
         numbered = stem if seen[stem] == 1 else f"{stem}:{seen[stem]}"
         queries.append(Query(numbered, text, keeps, digest[:16]))

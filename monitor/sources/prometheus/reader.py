@@ -19,7 +19,7 @@ from monitor.sources.prometheus.api import (
     UnanswerableError,
     one_line,
 )
-from monitor.sources.prometheus.chunks import Chunk, chunk_of, position
+from monitor.sources.prometheus.chunks import Chunk, chunk_of, position, series_of
 from monitor.sources.prometheus.cursors import Cursor, Place, Request
 
 log = logging.getLogger(__name__)
@@ -71,15 +71,26 @@ class Reader:
             if isinstance(reply, QueryError) and query.name not in kept:
                 kind = ConfigError if isinstance(reply, InvalidQueryError) else InputError
                 raise kind(f"query {query.name}: {reply}")
+        given = {
+            query.name: series_of(query, reply) if isinstance(reply, Answer) else []
+            for query, reply in trial.items()
+        }
+        # A series cannot go back in time, so a query that shares one with a new query starts over.
+        fresh = {each.name for name in given if name not in kept for each in given[name]}
+        kept = {
+            name: place
+            for name, place in kept.items()
+            if fresh.isdisjoint(each.name for each in given[name])
+        }
         gone = {name: place for name, place in self.places.items() if name not in kept}
         self._progress.positions |= {_KEY + name: None for name in gone}
         self.cursors = [
             Cursor(
                 query,
                 kept.get(query.name) or Place(query.digest, since - 1, is_learning=self._follow),
-                series=len(reply.results) if isinstance(reply, Answer) else 0,
+                series=len(given[query.name]),
             )
-            for query, reply in trial.items()
+            for query in trial
         ]
         self.places = {cursor.query.name: cursor.place for cursor in self.cursors}
         if gone:
@@ -88,8 +99,10 @@ class Reader:
             start = min(self.places[name].done for name in learning) + 1
             log.info("Learning %s from %s on", ", ".join(learning), rfc3339(start // 1000))
         dropped = {metric for place in gone.values() for metric in place.metrics}
-        dropped -= {metric for place in kept.values() for metric in place.metrics}
-        return Chunk(poll=Poll(dropped=sorted(dropped))) if dropped else None
+        # Where a query that stays shows no series now, its own cannot be told from the others.
+        dropped -= self._metrics({name for name in kept if not given[name]})
+        spared = [each for name in kept for each in given[name] if each.metric in dropped]
+        return Chunk(spared, poll=Poll(dropped=sorted(dropped))) if dropped else None
 
     def take(
         self, request: Request, replies: Replies, seconds: float, may_have_gap: bool
@@ -119,7 +132,7 @@ class Reader:
             self._announce([each for each in request.cursors if not each.place.is_learning])
         if self._follow:
             read = {name for name, own in metrics.items() if own or not may_have_gap}
-            paused = self._metrics(set(self.places) - read) - self._metrics(read)
+            paused = self._metrics(set(self.places) - read)
             chunk.poll = Poll(steps[0] / 1000, is_history, ends_history, sorted(paused))
         return chunk if chunk.values or chunk.rejects or ends_history else None
 
@@ -148,7 +161,7 @@ class Reader:
         self.received += answer.size
         for text in (*(answer.warnings or ()), *(answer.infos or ())):
             self.warn(f"the server says of query {name}: {one_line(text)}")
-        if any(len(result.histograms) for result in answer.results):
+        if any(result.has_histograms for result in answer.results):
             self.warn(
                 f"query {name} gives native histograms, which are skipped; "
                 "ask for histogram_quantile, histogram_count or histogram_sum of them"

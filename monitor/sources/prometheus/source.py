@@ -19,7 +19,7 @@ from monitor.sources.base import Advance, Progress, Source
 from monitor.sources.prometheus.api import QueryError, Replies, Server, ServerError
 from monitor.sources.prometheus.chunks import Chunk
 from monitor.sources.prometheus.cursors import Request, next_request
-from monitor.sources.prometheus.outages import Outages
+from monitor.sources.prometheus.outages import SCRAPES, STEPS_IN_OUTAGE, Outages, steps_to_check
 from monitor.sources.prometheus.queries import Query, queries_of
 from monitor.sources.prometheus.reader import Reader
 
@@ -29,11 +29,13 @@ RETRY_REFUSED = 30.0
 TRIES = 8
 """Of a job with an end, before it gives up on a server that had answered: about 20 seconds."""
 
+_Take = Callable[[Replies, float], Chunk | None]
+
 
 class _Job(NamedTuple):
     replies: Future[tuple[Replies, float]]
     """With the seconds that they took. The loop may be slower, as when it compiles."""
-    take: Callable[[Replies, float], Chunk | None]
+    take: _Take
     began: float
 
 
@@ -54,6 +56,9 @@ class Prometheus(Source):
         self._refusal: str | None = None
         self._refused_at = -math.inf
         self._outages = Outages(self.server.name)
+        places = self.reader.places.values()
+        self._stopped_at = min((each.done for each in places if not each.is_learning), default=None)
+        """The last run's last step, until the time since has been checked for outages."""
         self._is_in_gap = False
         """The last steps gave nothing through the server's fault, so their quiet is no silence."""
         self._job: _Job | None = None
@@ -128,10 +133,15 @@ class Prometheus(Source):
         now, newest, cursors = monotonic(), self._newest(), self.reader.cursors
         if now < self._outages.retry_at:
             return None
+        take: _Take
         if self._wanted and now - self._refused_at >= RETRY_REFUSED:
             queries, steps = self._wanted, range(newest, newest + 1, self._step)
             take = partial(self._take_queries, queries)
+        elif self._stopped_at and newest - self._stopped_at > STEPS_IN_OUTAGE * self._step:
+            queries, steps = [SCRAPES], steps_to_check(self._stopped_at, newest)
+            take = partial(self._take_scrapes, steps)
         else:
+            self._stopped_at = None
             if not (request := next_request(cursors, self._step, newest, now)):
                 return None
             request = self._outages.limit(request)
@@ -178,6 +188,10 @@ class Prometheus(Source):
     def _refuse(self, error: MonitorError) -> None:
         self._refusal, self._refused_at = f"the old queries stay in force: {error}", monotonic()
         self.reader.warn(self._refusal)
+
+    def _take_scrapes(self, steps: range, replies: Replies, _: float) -> None:
+        self._outages.infer(steps, replies[SCRAPES])
+        self._stopped_at = None
 
     def _take_steps(self, request: Request, replies: Replies, seconds: float) -> Chunk | None:
         may_have_gap = self._outages.overlaps(request.steps)

@@ -79,7 +79,7 @@ class Windows(Stage):
 
     def process(self, batch: Batch) -> Batch:
         if batch.poll:
-            self._follow(batch.poll)
+            self._follow(batch, batch.poll)
         if not len(batch):
             return batch
         self._idled = 0.0
@@ -142,12 +142,12 @@ class Windows(Stage):
         self._rules, self._routes = other._rules, NameIndex()
         self._touch_all()
 
-    def _follow(self, poll: Poll) -> None:
+    def _follow(self, batch: Batch, poll: Poll) -> None:
         """A series that was not asked for has not stopped."""
         records, names = self._groups.records, self._groups.names
-        records["seen"][names.of_metrics(poll.paused)] = math.inf
-        records["is_unclaimed"][dropped := names.of_metrics(poll.dropped)] = True
-        records["is_settled"][dropped] = False
+        records["seen"][names.of_metrics(poll.paused, but=batch.names)] = math.inf
+        dropped = names.of_metrics(poll.dropped, but=batch.names)
+        records["is_unclaimed"][dropped], records["is_settled"][dropped] = True, False
         if poll.paused or poll.dropped:
             self._touch_all()
 

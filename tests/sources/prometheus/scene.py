@@ -9,6 +9,8 @@ END = START + 60 * (STEPS - 1)
 ODD = 'a "b", {c}=\\é'
 OPEN_AT, ENDS_AT = 10_900, 11_200
 """Steps at which a lasting fault of `load{host=b}` begins, and at which `load{host=c}` ends."""
+OUTAGE = slice(700, 740)
+"""Steps at which the server scraped nothing. `scraped{host=b}` does not come back."""
 
 
 def time_of(step):
@@ -34,4 +36,7 @@ def history():
     twin = made.add("twin", host="a", copy="1")
     second = made.add("twin", host="a", copy="2")
     second[:] = [twin[at] if 11_020 <= at < 11_050 else None for at in range(STEPS)]
+    for values in (made.add("up", job="node"), made.add("scraped", host="a")):
+        values[OUTAGE] = [None] * len(values[OUTAGE])
+    made.add("scraped", host="b")[OUTAGE.start :] = [None] * (STEPS - OUTAGE.start)
     return made

@@ -166,6 +166,8 @@ def test_default_names(text, name):
     [
         (["prometheus://http://ann:hunter2@localhost"], "write the input as prometheus://"),
         (["prometheus://ann:hunter2/x@localhost"], "%2F"),
+        (["prometheus://ann:x@hunter2.invalid/x@localhost"], "%2F"),
+        (["prometheus://ann:x@hunter2.invalid#x@localhost"], "%2F"),
         (["localhost:9090"], "--query is for an input such as prometheus://"),
         (["prometheus://"], "prometheus://host:port"),
         (["prometheus://localhost", "--step", "0"], "step must be a second or more"),
@@ -175,3 +177,10 @@ def test_default_names(text, name):
 def test_bad_settings_name_their_fault(words, message):
     said = monitor("score", *words, *AT_ONE_STEP, status=2).err
     assert message in said and "hunter2" not in said
+
+
+@pytest.mark.parametrize("none", [None, []])
+def test_an_empty_list_of_histograms_is_no_histogram(canned, none):
+    canned.body = matrix({"metric": {}, "values": [[1767225600, "1"]], "histograms": none})
+    result = monitor("score", canned.address, *AT_ONE_STEP, "--detector", "normal")
+    assert "histogram" not in result.err

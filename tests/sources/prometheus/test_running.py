@@ -14,10 +14,11 @@ from monitor.detect.engine import Engine
 from monitor.sources import read_all
 from monitor.sources.prometheus import source
 from monitor.sources.prometheus.api import QueryError, Server, ServerError
+from monitor.state.sqlite.folder import default_folder
 from monitor.state.sqlite.stored import StoredFolder
 from tests.contract.driver import Run, models
-from tests.sources.prometheus.scene import ENDS_AT, ODD, OPEN_AT, START, shift, time_of
-from tests.support.command import free_port, running, wait_for
+from tests.sources.prometheus.scene import ENDS_AT, ODD, OPEN_AT, OUTAGE, START, shift, time_of
+from tests.support.command import free_port, monitor, running, wait_for
 from tests.support.prometheus_history import History, Stored, backfill
 from tests.support.services import alertmanager, fetch, firing_in
 
@@ -132,6 +133,50 @@ def test_an_added_query_learns_its_history_beside_the_others(watch, history, tmp
         assert models(run.engine) == models(from_file(run.engine, file))
 
 
+@pytest.mark.parametrize("added", ['load{host="a"}', 'load{host="a"} > 0', 'load{host="a"} * 2'])
+def test_an_added_query_of_the_same_metric_leaves_the_others_series_alone(watch, added):
+    with watch.start('load{host="b"}') as run:
+        assert watch.reach(run, 11_000) == [("load{host=b}", "anomaly", "firing")]
+        reload(run, 'load{host="b"}', added)
+        for _ in range(10):
+            watch.step += 1
+            run.until(run.poll)
+        watch.reach(run, 11_020)
+        assert (len(run.engine), run.read) == (2, pytest.approx(2 * 11_020, abs=1))
+        reload(run, 'load{host="b"}')
+        run.until(lambda: len(run.backend.status().lag) == 1)
+        watch.reach(run, 11_050)
+        assert (len(run.output.alerts), list(run.engine.export().series)) == (1, ["load{host=b}"])
+
+
+def test_a_query_that_shares_a_series_with_an_added_one_learns_it_again(watch):
+    with watch.start('load{host="b"}') as run:
+        watch.reach(run, 50)
+        reload(run, 'load{host="b"}', 'load{host=~"b|c"}')
+        run.until(lambda: len(run.backend.status().lag) == 2)
+        assert watch.reach(run, 60) == []
+        assert run.read == 51 + 3 * 61
+        assert {reject.reason for reject in run.output.rejects} == {"series"}
+
+
+def test_calibrate_asks_what_the_monitor_asked_with_the_login_given(server, monkeypatch):
+    watch = Watch(server, default_folder(server.address), monkeypatch)
+    with watch.start('x=load{host="b"}', step="2m") as run:
+        watch.reach(run, 11_000)
+        (alert,) = run.output.alerts
+        run.commit(checkpoint=True)
+    monitor("feedback", watch.address, alert.id, "true")
+    address, ask, seen = watch.address.replace("//", "//ann:pw@"), Server.ask, set()
+
+    def noting(server, queries, steps):
+        seen.add((queries[0].name, steps.step, "Authorization" in server._endpoint._headers))
+        return ask(server, queries, steps)
+
+    monkeypatch.setattr(Server, "ask", noting)
+    assert "too few labels" in monitor("calibrate", address, status=1).err
+    assert seen == {("x", 120_000, True)}
+
+
 def test_an_added_query_fills_its_windows_as_it_would_alone(watch, history, tmp_path):
     with watch.start("load", window="10m") as run:
         watch.reach(run, 9000)
@@ -232,6 +277,18 @@ def test_the_gap_that_an_outage_leaves_in_some_queries_is_no_silence(watch, monk
             assert not run.backend.status().caught_up
         assert watch.reach(run, ENDS_AT + 60) == []
         assert watch.reach(run, ENDS_AT + 100) == [("load{host=c}", "silent", "firing")]
+
+
+def test_an_outage_while_the_monitor_was_down_too_is_no_silence(watch):
+    queries = "scraped", 'avg_over_time(scraped{host="a"}[30m])'
+    with watch.start(*queries) as run:
+        watch.reach(run, OUTAGE.start - 20)
+        run.commit()
+    with watch.start(*queries) as run:
+        alerts = watch.reach(run, OUTAGE.stop + 60)
+    assert [each for each in alerts if "silent" in each] == [
+        ("scraped{host=b}", "silent", "firing")
+    ]
 
 
 def test_a_real_monitor_through_a_kill_a_server_restart_and_a_reload(tmp_path, receiver):
