@@ -153,10 +153,13 @@ class Policy:
     ) -> Choice:
         name, general = labels[STATISTIC], self._fitting_whole(whole, labels)
         named = _counter_suffix(whole) if Statistic.parse(name).has_units else ""
-        key = (matched, general, name, named, fit and fit.detector, fit and fit.threshold)
+        is_pod = not statistic_rules.POD_LABELS.isdisjoint(labels)
+        key = (matched, general, name, named, is_pod, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules, wide = ([self.detection.rules[at] for at in each] for each in (matched, general))
-            rules, config = statistic_rules.adapt(name, rules, wide, self.detection, self.detector)
+            rules, config = statistic_rules.adapt(
+                name, rules, wide, self.detection, self.detector, is_pod
+            )
             profile, threshold = self._choose(rules, config, fit, True, named)
             profile = msgspec.structs.replace(profile, statistic=name)
             if (name, profile.detector, profile.transform) == ("count", "auto", "none"):

@@ -5,28 +5,30 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from monitor.config.detection import DEFAULT_ALPHA, Judging, Rule, first_given
-from monitor.config.windows import Statistic
+from monitor.config.windows import DEFAULT_STATS, Statistic
 
 Given = TypeVar("Given", bound=Judging)
 
 LEAST_DRIFT = 0.06
 """Under heavy traffic, smaller changes are significant but of no consequence."""
+POD_LABELS = frozenset(("pod", "pod_name", "kubernetes_pod_name", "k8s_pod_name"))
 _OF_VALUES = ("min", "max", "min_deviation", "counter", "transform", "direction", "warn_before")
 
 
 def adapt(
-    name: str, rules: list[Rule], general: list[Rule], config: Judging, detector: str
+    name: str, rules: list[Rule], general: list[Rule], config: Judging, detector: str, is_pod: bool
 ) -> tuple[list[Rule], Judging]:
     """The rules and the config for a statistic. `general` rules fit what it is a statistic of."""
-    stats = first_given([*rules, config], "stats")
-    # An empty window shows in its count.
-    defaults = Rule(silent=False) if stats is None or "count" in stats else Rule()
+    stats = first_given([*rules, config], "stats") or DEFAULT_STATS
+    # An empty window shows in its count. But only the test for silence knows a pod's replacement.
+    may_end = is_pod and any(Statistic.parse(each).has_units for each in stats)
+    defaults = Rule(silent=False) if "count" in stats and not may_end else Rule()
     if Statistic.parse(name).has_units:
         return [*rules, defaults], config
     if name == "drift":
         defaults = Rule(silent=False, stuck=False, direction="high", min_deviation=LEAST_DRIFT)
     elif name in ("count", "sum"):
-        defaults = Rule(silent=False, stuck=False)
+        defaults = Rule(silent=False, stuck=False, direction="high" if may_end else None)
     own = [rule for rule in rules if rule not in general]
     is_score = (first_given(rules, "detector") or detector) == "score"
     rules = [rule if rule in own else _unitless(rule, is_score) for rule in rules]

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from monitor.core.alert import event_time
 from tests.stages.windowing import decoded, readings, table
 from tests.support.detection import START, engine
 
@@ -82,3 +83,18 @@ def test_a_gap_in_traffic_pages_once_for_all_the_fields_of_a_record(lines_at_onc
     outcomes = [monitor.process(decoded(monitor, "\n".join(part))) for part in parts]
     alerts = [(each.series, each.status) for outcome in outcomes for each in outcome.alerts]
     assert alerts == [("score.count", "firing"), ("score.count", "resolved")]
+
+
+def test_a_windowed_pod_that_is_replaced_is_no_news_but_a_service_that_stops_is():
+    random, hours = np.random.default_rng(4), 4
+    lines = [
+        f'cpu{{pod="api-7d9f{time // (3600 * hours)}-x2k4{pod}"}} {random.normal(5, 1)} {time}000'
+        for time in range(int(START), int(START) + 3600 * hours * 6, 30)
+        for pod in range(4)
+    ]
+    end = int(lines[-1].split()[-1]) // 1000
+    lines += [f"other {random.normal()} {time}000" for time in range(end, end + 7200, 30)]
+    monitor = engine(window="5m")
+    alerts = monitor.process(decoded(monitor, "\n".join(lines) + "\n", "feed.prom")).alerts
+    fired = [(each.kind, event_time(each) > end) for each in alerts if each.status == "firing"]
+    assert set(fired) == {("silent", True)}
