@@ -147,7 +147,7 @@ class Groups:
         group["count_place"] = place = stats.index("count") if "count" in stats else -1
         own, (name, count) = self.identity(slot), self.statistic(slot, place)
         device = f"{own.entity} {policy.matching(name, count.labels)}"
-        group["device"] = xxh3_64_intdigest(device.encode(errors="replace")) >> 1
+        group["device"] = xxh3_64_intdigest(device.encode(errors="replace")) >> 33
         group["is_score"] = own.channel.endswith("score")
 
     def _parts(self, slots: Integers) -> Iterator[tuple[Table, Integers]]:

@@ -1,5 +1,7 @@
 """What the window kernels share. All but `SPEC` and `OUTPUT` are stored in pages."""
 
+from typing import Any
+
 import numpy as np
 
 from monitor.config.windows import MOST_ABOVE, MOST_STATS
@@ -22,13 +24,13 @@ WINDOW = np.dtype(
         ("ends_paused", "?"),
         ("buffered", "i4"),
         ("anomalous", "u4"),
-        ("labelled", "u4"),
         ("buffer", "f8", BUFFERED),  # the fields below do not have these yet
         ("sum", "f8"),
         ("min", "f8"),
         ("max", "f8"),
         ("above", "u4", MOST_ABOVE),
         ("bins", "u4", BINS),
+        ("labelled", "u4"),  # here, where there would be padding
         ("digest", DIGEST),
     ],
     align=True,
@@ -55,13 +57,19 @@ REFERENCE = np.dtype(
     align=True,
 )
 
-GROUP = np.dtype(
+
+def _unpadded(fields: list[Any]) -> np.dtype[np.void]:
+    widest_first = sorted(fields, key=lambda field: -np.dtype(field[1]).alignment)
+    return np.dtype(widest_first, align=True)
+
+
+GROUP = _unpadded(
     [
         ("start", "f8"),  # of the oldest open window. The one after it is open too
         ("end", "f8"),
         ("newest", "f8"),  # of the times in windows
         ("number", "i8"),  # `start` over the width
-        ("device", "i8"),  # a hash, shared by the fields of a record whose counts are judged alike
+        ("device", "i4"),  # a hash, shared by the fields of a record whose counts are judged alike
         ("spec", "i4"),
         ("recipe", "u2"),  # see `core.identities`
         ("ignored", "u2"),  # a bit for each statistic
@@ -103,8 +111,7 @@ GROUP = np.dtype(
         ("source", "u2"),
         ("steady", "u1"),
         ("silent", "?"),
-    ],
-    align=True,
+    ]
 )
 
 STREAM = np.dtype(
