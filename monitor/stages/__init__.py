@@ -208,7 +208,7 @@ def _wanted(policy: Policy) -> list[type[Stage]]:
 
 def _through(stage: Stage, batch: Batch, is_last: bool = False) -> Batch:
     given = (stage.finish if is_last else stage.process)(replace(batch, rejects=[]))
-    return replace(given, rejects=batch.rejects + given.rejects)
+    return replace(given, rejects=batch.rejects + given.rejects, poll=batch.poll)
 
 
 def _engine_page(place: int, number: int) -> int:

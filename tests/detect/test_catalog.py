@@ -3,9 +3,9 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.core import identities
 from monitor.core.batch import Identity
 from monitor.core.identities import Identities
-from monitor.detect.series import identities
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import batch, engine, noise, policy, timeline
 

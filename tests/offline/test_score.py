@@ -122,7 +122,7 @@ def test_progress_shows_on_a_terminal_only(data, monkeypatch):
     screen, terminal = pty.openpty()
     with os.fdopen(terminal, "w") as stderr, os.fdopen(screen, "rb", buffering=0) as shown:
         monkeypatch.setattr(sys, "stderr", stderr)
-        with stream.progress_bar("Scoring") as update:
+        with stream.progress_bar("Scoring", in_bytes=True) as update:
             update(5, 10)
         text = b""
         while b"50%" not in text:

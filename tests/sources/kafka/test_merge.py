@@ -15,6 +15,7 @@ from monitor.formats import MessageDecoder
 from monitor.sources.kafka.feed import PartitionBuffer, Place
 from monitor.sources.kafka.merge import MergedFeed
 from monitor.state.kafka import rekey
+from tests.support.detection import policy
 
 START = 1_767_225_600
 
@@ -119,7 +120,7 @@ def test_forwarded_blocks_keep_every_reading_with_its_position(monkeypatch, limi
     chance = random.Random(2)
     logs = scattered([(name, second) for second in range(30) for name in "abcde"], chance, 4)
     forwarder, taken = rekey.Forwarder("rekeyed", 3), drain(start(), logs, chance)
-    sent = [record for batch, _ in taken for record in forwarder.records(batch)]
+    sent = [record for batch, _ in taken for record in forwarder.records(batch, policy())]
     assert max(len(record.value) for record in sent) <= max(limit, 2000)
     received = [
         rekey.decode_blocks([Message(value=r.value) for r in sent if r.partition == home])
