@@ -4,14 +4,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from copy import copy
 from functools import partial, wraps
 from itertools import chain, starmap
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from monitor.config.policy import Policy
-from monitor.core import pauses
 from monitor.core.alert import Alert
-from monitor.core.batch import Batch, Floats, Integers, Poll, Position, Reject
+from monitor.core.batch import Batch, Floats, Integers, Poll, Position
 from monitor.core.binding import bind
 from monitor.core.clocks import file_code
 from monitor.core.commands import Accept, Command, Reset
@@ -30,6 +29,7 @@ from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
+from monitor.detect.outcome import Outcome, fold, without_notices
 from monitor.detect.prepare import prepare
 from monitor.detect.recorder import Recorder
 from monitor.detect.records import EVENT, EVENTS_PER_ROW, EXCEEDED, FORECAST, REPLACED, ROW
@@ -47,38 +47,6 @@ FEW_SERIES = 2000
 """With no more, a checkpoint is about as cheap as a commit."""
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-
-
-class Outcome(NamedTuple):
-    batch: Batch
-    """What the detectors were given: the input, after the stages."""
-    rows: Records
-    """A `ROW` for each reading that was admitted; with a multivariate detector, for each record.
-
-    The series of a row is `engine.names[row["subject"]]`.
-    """
-    readings: Integers | None
-    """The index in the batch of each row's reading, or None if there is a row for every one."""
-    alerts: list[Alert]
-    rejects: list[Reject]
-    """The batch's own, and the readings past the limit on series."""
-    read: Batch | None = None
-    """The input, before the stages. None for what they give by themselves."""
-    ignored: int = 0
-    """How many of its readings the rule key `ignore` dropped."""
-
-    @property
-    def accepted(self) -> int:
-        """How many of the input's readings no stage or limit rejected."""
-        if (read := self.read) is None:
-            return 0
-        return max(len(read) + len(read.rejects) - len(self.rejects), 0)
-
-    @property
-    def label(self) -> Records | None:
-        """`Batch.label`, for each row."""
-        label = self.batch.label
-        return label if label is None or self.readings is None else label[self.readings]
 
 
 def _journaled(method: Method) -> Method:
@@ -190,13 +158,13 @@ class Engine(EngineView):
         self._touch(slots)
         marks = self._build_alerts(rows, batch, record) if with_alerts else []
         if any(scorer.multivariate for scorer in self._catalog.scorers.values()):
-            rows, shown = _fold(rows)
+            rows, shown = fold(rows)
             readings = shown if readings is None else readings[shown]
             self._touch(rows["subject"])
             marks = [mark._replace(row=int(shown.searchsorted(mark.row))) for mark in marks]
         alerts = self._issue(marks, rows)
         if self.stages:
-            rows, readings = _without_notices(batch, rows, readings)
+            rows, readings = without_notices(batch, rows, readings)
         return Outcome(batch, rows, readings, alerts, batch.rejects + refused)
 
     def scan(
@@ -532,24 +500,3 @@ class Engine(EngineView):
 def _in_order(event: Event) -> tuple[int, bool]:
     """A forecast ends before the limit that takes over from it fires."""
     return event.row, event.kind != FORECAST
-
-
-def _without_notices(
-    batch: Batch, rows: Records, readings: Integers | None
-) -> tuple[Records, Integers | None]:
-    is_notice = pauses.kinds(batch.value if readings is None else batch.value[readings])
-    is_notice &= pauses.NOTICE
-    if not is_notice.any():
-        return rows, readings
-    kept = np.flatnonzero(is_notice == 0)
-    return rows[kept], kept if readings is None else readings[kept]
-
-
-def _fold(rows: Records) -> tuple[Records, Integers]:
-    """Keep, of each record's channels, the last, which holds the joint results."""
-    shown = np.flatnonzero(rows["subject"] >= 0)
-    folded = rows[shown]
-    folded["alert"][np.searchsorted(shown, np.flatnonzero(rows["alert"]))] = True
-    joint = folded["subject"] != folded["slot"]
-    folded["value"][joint] = folded["x"][joint] = np.nan
-    return folded, shown

@@ -12,7 +12,7 @@ from numba.core.event import install_listener
 from monitor.config import Settings
 from monitor.core.alert import Alert
 from monitor.core.batch import Floats, Reject
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.history import History
 from monitor.observe import scan

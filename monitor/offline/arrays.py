@@ -9,7 +9,7 @@ import polars as pl
 
 from monitor.core.batch import Batch, Floats, Identity
 from monitor.core.jit import Records
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.scorer import is_multivariate
 
 ONLY_SERIES = "value"

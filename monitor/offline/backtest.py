@@ -9,7 +9,8 @@ import polars as pl
 
 from monitor.core.batch import Batch
 from monitor.core.jit import Records
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Engine
+from monitor.detect.outcome import Outcome
 from monitor.offline.cells import as_text, rfc3339
 from monitor.offline.outputs import writing
 from monitor.offline.stream import detect

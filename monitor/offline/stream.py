@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from monitor.config import Settings
 from monitor.core.batch import Batch
 from monitor.core.files import url_scheme
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Engine
+from monitor.detect.outcome import Outcome
 from monitor.formats.period import Period
 from monitor.pipeline.tally import Tally
 from monitor.sources import read_all

@@ -2,7 +2,7 @@
 
 from monitor.core.alert import Alert
 from monitor.core.batch import Reject
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.history import History
 from monitor.state.backend import Shards, Status

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from time import monotonic, sleep, time
 
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Engine
 from monitor.detect.evidence import RING_BYTES
+from monitor.detect.outcome import Outcome
 from monitor.detect.recorder import Readings
 from monitor.pipeline.garbage import GarbageCollection
 from monitor.pipeline.listener import Listener

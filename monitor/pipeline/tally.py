@@ -16,7 +16,7 @@ from monitor.core.batch import Batch, Integers, Position, Reject
 from monitor.core.errors import InputError
 from monitor.core.jit import Records, kernel, kernel_input
 from monitor.core.text import counted, quoted_if_escaped
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.pipeline.blindness import (
     RECENT_RECORDS,

@@ -7,7 +7,7 @@ from monitor.cli.demo import plant
 from monitor.cli.demo.plant import Fault
 from monitor.core.alert import Alert, event_time
 from monitor.core.batch import Reject
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.pipeline.listener import Listener
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from monitor.cli.demo import plant
 from monitor.core.alert import Alert, event_time
 from monitor.core.batch import Reject
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.history import History
 from monitor.pipeline.listener import Listener

@@ -20,6 +20,7 @@ from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.core.model import SeriesFit
 from monitor.detect.departure import former, machine, pool, steadiness
 from monitor.detect.departure.record import DISPLACED, NORMAL, single_onset, white_baseline
+from monitor.detect.detectors.reference.resolution import ROUNDING
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
 from monitor.detect.incidents.tracking import is_scored, judge
 from monitor.detect.records import ACCEPTED, RETURNED, UNCHANGED
@@ -36,7 +37,6 @@ CLIPS_TO_HOLD = 3
 CALM_TO_RELEASE = 4
 CLIPS_TO_RESTART = 100
 """For a shift that stays under the threshold, and so is no departure."""
-ROUNDING = 1e-15
 COLLAPSE = 1e-4
 """Readings that vary by less than this share of the deviation show a model gone blind."""
 

@@ -15,7 +15,8 @@ from monitor.core.jit import Records, kernel
 from monitor.detect.detectors.auto import Auto
 from monitor.detect.detectors.auto.judgement import SCORE_AT_1
 from monitor.detect.detectors.auto.model import VIEW_COUNT
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Engine
+from monitor.detect.outcome import Outcome
 from monitor.offline.calibrate.truth import Truth
 from monitor.offline.label_ranges import LabelRanges
 from monitor.offline.spool import Column, Spool

@@ -16,7 +16,8 @@ from monitor.core.batch import Batch, Identity
 from monitor.core.errors import InputError
 from monitor.core.jit import Records
 from monitor.core.model import Model, SeriesFit
-from monitor.detect.engine import Engine, Outcome
+from monitor.detect.engine import Engine
+from monitor.detect.outcome import Outcome
 from monitor.detect.scorer import check_detectors, is_multivariate, scorer_class
 from monitor.detect.view import EngineView
 from monitor.formats.records.roles import is_value_name

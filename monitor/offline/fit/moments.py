@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
-from monitor.detect.detectors.normal import ROUNDING
+from monitor.detect.detectors.reference.resolution import ROUNDING
 from monitor.offline.fit.outliers import find_bodies, is_gross, looks_like_code, widen
 from monitor.offline.spool import Spool
 

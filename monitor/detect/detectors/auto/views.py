@@ -15,6 +15,7 @@ A forecast is a recent average, plus the share of the last reading's distance fr
 import math
 
 from monitor.core.jit import Record, inline, rarely
+from monitor.detect.departure.recovery import MEAN_SIZE
 from monitor.detect.detectors.auto.model import (
     INNOVATION,
     LONG,
@@ -28,7 +29,7 @@ from monitor.detect.detectors.auto.model import (
     VALUE,
     VIEW_COUNT,
 )
-from monitor.detect.detectors.reference.model import CLIP_STDS, MEAN_SIZE
+from monitor.detect.detectors.reference.model import CLIP_STDS
 from monitor.detect.detectors.reference.record import HIGH, HOUR, LOW
 
 RECENT_READINGS = 24

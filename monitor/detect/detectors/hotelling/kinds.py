@@ -9,6 +9,7 @@ import math
 
 from monitor.core.jit import Record, Records, inline, rarely
 from monitor.detect.departure.record import DISPLACED, NORMAL
+from monitor.detect.departure.recovery import MEAN_SIZE
 from monitor.detect.detectors.hotelling import covariance, modes, residuals, steps, tails, timetable
 from monitor.detect.detectors.hotelling.layout import (
     ABSENT,
@@ -18,7 +19,6 @@ from monitor.detect.detectors.hotelling.layout import (
     STEPPED,
     VIEW_COUNT,
 )
-from monitor.detect.detectors.reference.model import MEAN_SIZE
 from monitor.detect.detectors.window import WINDOW
 
 FIRST_SWITCHES, LAST_TRIAL, REVIEW_SWITCHES = 4, 16, 64

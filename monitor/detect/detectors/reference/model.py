@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.former import Move, moved
+from monitor.detect.departure.recovery import MEAN_SIZE
 from monitor.detect.detectors.reference import levels, resolution, seasons, trend
 from monitor.detect.detectors.reference.record import DAY, DAYS
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
@@ -13,7 +14,6 @@ CLIP_STDS = 6.0
 MEAN_DAYS, SCALE_DAYS = 7, 3
 """With the default `memory`, which is also the least number of readings that either remembers."""
 DEFAULT_MEMORY = 1000.0
-MEAN_SIZE = math.sqrt(2 / math.pi)
 SEASON_ERROR = 0.01
 """As a share of the season's size. It matters only where there is no noise."""
 FARTHEST_MOVE = 1e6

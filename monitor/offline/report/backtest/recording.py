@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from monitor.core import pauses
 from monitor.core.alert import Alert, event_time
 from monitor.core.batch import Batch
-from monitor.detect.engine import Outcome
+from monitor.detect.outcome import Outcome
 from monitor.detect.view import EngineView
 from monitor.offline.spool import Spool
 
