@@ -17,7 +17,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from monitor.config.policy import glob
-from monitor.config.windows import windowed_name
+from monitor.config.windows import STATISTIC, windowed_name
 from monitor.core import wording
 from monitor.core.alert import Alert, Reason
 from monitor.core.batch import Position
@@ -250,9 +250,16 @@ class Controls:
             return not self._catalog.limits.records["quiet"][opened.slot]
         if opened.kind == ANOMALY:  # How large and how long it is are judged at its readings.
             is_loud = bool(series["score"] > series["threshold"])
-            return is_loud and not self._is_tolerated(opened.alert, math.nan, math.nan, 0)
+            lasted = math.nan if self._is_named(opened) else self._lasted_beside(opened)
+            return is_loud and not self._is_tolerated(opened.alert, lasted, math.nan, 0)
         now = self._stream["now"][0] + idle if opened.kind == SILENT else series["latest"]
         return not self._is_tolerated(opened.alert, float(now - opened.began), math.nan, 0)
+
+    def _lasted_beside(self, opened: Opened) -> float:
+        """For a statistic that shares another's alert. No other excuses a change in traffic."""
+        if self._catalog.identity(opened.slot).labels.get(STATISTIC) == "count":
+            return math.inf
+        return float(self._catalog.series["latest"][opened.slot] - opened.began)
 
     def _dismiss(self, verdict: Verdict) -> list[Mark]:
         if (slot := self._catalog.find(verdict.series)) is None:

@@ -168,3 +168,21 @@ def test_a_windows_statistics_share_their_mute_and_their_acceptance():
     desk.restart()
     desk.history.accept(desk.alerts[-1].id)
     assert desk.read(3000, 30) == ["new_normal"]
+
+
+@pytest.mark.parametrize("fault", ["none", "traffic", "spread"])
+def test_a_tolerated_statistic_does_not_hide_the_others_of_its_window(fault):
+    desk = Desk(window="30m", stats=["count", "mean", "max"])
+    desk.read(9000)
+    assert desk.read(30, 6) + desk.read(900) == ["fires", "recovered"]
+    assert desk.alerts[0].series == "pump.mean"
+    desk.history.judge(desk.alerts[0].id, False)
+    sent = desk.read(30, 6)
+    for _ in range(40 if fault == "spread" else 4):
+        if fault == "traffic":
+            sent += desk.read(6)
+            desk.minute += 24
+        else:
+            sent += desk.read(30, np.tile([6, -6], 15) * (fault == "spread"))
+        sent += desk.commit(desk.engine.release(0.0))
+    assert sent == ["fires"] * (fault != "none")
