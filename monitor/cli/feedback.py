@@ -67,7 +67,10 @@ def _report_miss(state: "StoredState", series: str, settings: "Settings") -> Non
     if not (settings.period.since and settings.period.until):
         raise ConfigError("--missed needs --since and --until: when the fault began and ended")
     since, until = where.period(state, settings)
-    holders(state.read(), series)
+    engines, detection = state.read(), state.settings().detection
+    statistics = [f"{series}.{each}" for each in detection.statistics]
+    if all(engine.find(name) is None for engine in engines for name in statistics):
+        holders(engines, series)
     miss = state.history.report_miss(series, since, until)
     span = f"from {to_the_second(since)} to {to_the_second(until)}"
     outcome = f"Noted a missed fault of {series!r} {span} (id {miss.id}), for `monitor calibrate`"

@@ -88,7 +88,11 @@ class LabelRanges:
         return cls(str(path), [_range(f"{path} line {row[-1]}", words, *row) for row in cells])
 
     def label(
-        self, names: Iterable[str], times: Floats, troubled: NDArray[np.bool_] | None = None
+        self,
+        names: Iterable[str],
+        times: Floats,
+        troubled: NDArray[np.bool_] | None = None,
+        is_windowed: bool = False,
     ) -> Labels:
         """Label the readings of one series, which may go by several names. Ends are included.
 
@@ -106,9 +110,13 @@ class LabelRanges:
         labels, order = np.full(len(times), self._elsewhere, np.int8), np.argsort(times)
         if self.is_feedback and troubled is not None:
             labels[:] = np.where(troubled, UNKNOWN, NORMAL)
-        ordered = times[order]
+        ordered, reach = times[order], 0.0
+        if self.is_feedback and is_windowed and len(times) > 1:
+            # A window is timed at its end, so the one that a fault ends in comes after it.
+            reach = 0.999 * float(np.median(np.diff(ordered)))
         for each in sorted(ranges, key=lambda each: each.label):
-            rows = order[ordered.searchsorted(each.start) : ordered.searchsorted(each.end, "right")]
+            stop = ordered.searchsorted(each.end + reach, "right")
+            rows = order[ordered.searchsorted(each.start) : stop]
             labels[rows] = each.label
             if len(rows):
                 self._unused.pop(each.place, None)

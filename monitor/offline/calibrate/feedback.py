@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -19,13 +20,19 @@ from monitor.core.errors import InputError, MonitorError
 from monitor.core.files import url_scheme, without_login
 from monitor.core.model import Model
 from monitor.core.text import counted
+from monitor.core.wording import rfc3339
 from monitor.formats import expand
+from monitor.formats.period import Period
 from monitor.history import History
 from monitor.offline.label_ranges import LabelRanges, Range
+from monitor.sources.prometheus.source import HISTORY
 from monitor.state.stored import StoredState
 from monitor.state.where import has_state, open_state
 
 log = logging.getLogger(__name__)
+
+LONGEST_REACH = 366 * 86400.0
+"""From the last label back, so that a mistyped year does not ask a server for decades."""
 
 S = TypeVar("S", bound=Section)
 
@@ -53,12 +60,15 @@ def find_feedback(settings: Settings, inputs: Sequence[str]) -> Feedback | None:
         history, may_be_data = state.history, not (labels or Path(where).is_dir())
         if may_be_data and not (history.verdicts() or history.misses()):
             return None
-        ranges = _ranges(history, without_login(where))
+        settings = _as_the_monitor(settings, state)
+        ranges = _ranges(history, without_login(where), settings)
         inputs = inputs if labels else [_input(state, settings, where)]
-        return Feedback(_as_the_monitor(settings, state), inputs, ranges, state.published())
+        labelled = LabelRanges(without_login(where), ranges, is_feedback=True)
+        settings = _reaching_back(settings, inputs, ranges)
+        return Feedback(settings, inputs, labelled, state.published())
 
 
-def _ranges(history: History, where: str) -> LabelRanges:
+def _ranges(history: History, where: str, settings: Settings) -> list[Range]:
     # No threshold bears on a limit, or on a sensor that is stuck or silent.
     verdicts = [v for v in history.verdicts() if v.kind == "anomaly" and not math.isnan(v.since)]
     if not ((misses := history.misses()) or verdicts):
@@ -76,13 +86,32 @@ def _ranges(history: History, where: str) -> LabelRanges:
     ranges = [Range(each.series, each.since, each.until, ANOMALOUS, each.id) for each in misses]
     for each in verdicts:
         label = ANOMALOUS if each.is_real else NORMAL
-        ranges.append(Range(each.series, each.since, each.until, label, each.id))
+        series = each.series if each.is_real else _whole_window(each.series, settings)
+        ranges.append(Range(series, each.since, each.until, label, each.id))
     for incident in history.incidents().items:
         if (alert := incident.alert).since and alert.kind == "anomaly":
             since = datetime.fromisoformat(alert.since).timestamp()
             until = math.inf if incident.is_open else event_time(alert)
             ranges.append(Range(alert.series, since, until, UNKNOWN, alert.id))
-    return LabelRanges(where, ranges, is_feedback=True)
+    return ranges
+
+
+def _whole_window(series: str, settings: Settings) -> str:
+    """A window's statistics share an alert, so all of them were wrong if it was false."""
+    detection = settings.detection
+    endings = (f".{statistic}" for statistic in detection.statistics if detection.windows)
+    return next((series.removesuffix(end) for end in endings if series.endswith(end)), series)
+
+
+def _reaching_back(settings: Settings, inputs: Sequence[str], ranges: list[Range]) -> Settings:
+    """Prometheus is read from as long before the first label as a monitor learns by default."""
+    is_queried = all((url_scheme(each) or "").startswith("prometheus") for each in inputs)
+    if settings.period.since or not is_queried:
+        return settings
+    starts = [each.start for each in ranges if each.label != UNKNOWN]
+    first = min(max(min(starts), max(starts) - LONGEST_REACH), Period.of(settings).until)
+    since = rfc3339(int(max(min(first, time.time()) - HISTORY, 0)))
+    return replace(settings, period=msgspec.structs.replace(settings.period, since=since))
 
 
 def _input(state: StoredState, settings: Settings, where: str) -> str:

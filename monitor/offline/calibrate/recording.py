@@ -81,8 +81,9 @@ class Recording:
                 zip(self.names, self.identities, strict=True)
             ):
                 own = slice(bounds[series], bounds[series + 1])
-                names = [name, identity.entity, windowed_name(name, identity.labels) or name]
-                label[own] = ranges.label(names, time[own], troubled[own])
+                windowed = windowed_name(name, identity.labels)
+                names = [name, identity.entity, windowed or name]
+                label[own] = ranges.label(names, time[own], troubled[own], windowed is not None)
             ranges.warn_of_unused()
         unscored = np.isnan(self.first.score[:]) & (label != UNKNOWN)
         self.unscored = int(np.count_nonzero(unscored))

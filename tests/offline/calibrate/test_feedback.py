@@ -3,10 +3,13 @@
 import polars as pl
 import pytest
 
+from monitor.config import Settings
+from monitor.core.batch import ANOMALOUS, NORMAL
 from monitor.core.model import Model, SeriesFit
+from monitor.offline.calibrate.feedback import find_feedback
 from monitor.state.model_file import load_model, save_model
 from tests.support.command import monitor
-from tests.support.detection import START
+from tests.support.detection import START, noise
 from tests.support.labelled import calibrate, save, scores, spiky
 
 
@@ -111,3 +114,23 @@ def test_nothing_is_published_if_it_is_refused_or_cannot_be_used(watched, tmp_pa
     assert "runs the detector auto" in monitor("calibrate", data, *other, status=2).err
     assert "has no state" in monitor("calibrate", data, "--publish", tmp_path, status=1).err
     assert "Nothing is published" in monitor("publish", watched.state, "--list").out
+
+
+def test_feedback_on_a_window_labels_all_its_statistics(tmp_path):
+    feed, state = tmp_path / "feed.csv", tmp_path / "state"
+    values = noise(12_000)
+    values[9000:9030] += 30
+    times = START + 60 * pl.int_range(len(values), eager=True)
+    pl.DataFrame({"time": times, "series": "api", "value": values}).write_csv(feed)
+    flags = ("--window", "30m", "--detector", "normal")
+    fired, _ = monitor("run", feed, "--state", state, *flags).lines
+    monitor("feedback", state, fired["id"], "false")
+    monitor("feedback", state, "--missed", "api", "--since", times[6005], "--until", times[6010])
+    ranges = find_feedback(Settings(), [str(state)]).ranges
+    ends = times.to_numpy()[::30]
+    for statistic in ("mean", "p95"):
+        labels = ranges.label([f"api.{statistic}", "api"], ends, ends == times[9030], True)
+        assert ends[labels != NORMAL].tolist() == [times[6030]]
+        assert labels.max() == ANOMALOUS
+    said = monitor("calibrate", state, status=1).err
+    assert "too few labels" in said and "cover no reading" not in said

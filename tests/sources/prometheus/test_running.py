@@ -341,3 +341,15 @@ def test_a_real_monitor_through_a_kill_a_server_restart_and_a_reload(tmp_path, r
         file = made.write_file(tmp_path / "same.prom", until, [metric])
         for name, fit in from_file(engine, file).export().series.items():
             assert engine.export().series[name] == fit
+
+
+def test_calibrate_reaches_back_to_an_old_verdict(server, monkeypatch):
+    watch = Watch(server, default_folder(server.address), monkeypatch)
+    with watch.start('x=load{host="b"}', step="2m") as run:
+        watch.reach(run, 11_000)
+        (alert,) = run.output.alerts
+        run.commit(checkpoint=True)
+    monitor("feedback", watch.address, alert.id, "true")
+    watch.step += 30 * 1440
+    said = monitor("calibrate", watch.address, status=1).err
+    assert "too few labels" in said and "cover no reading" not in said
