@@ -244,3 +244,14 @@ def test_runs_do_not_depend_on_the_size_of_the_parts(marks, size):
         text = "".join("-x"[inside] for own, inside in marks if own == subject)
         found = runs.found().filter(subject=subject).select("first", pl.col("last") + 1).rows()
         assert found == [each.span() for each in re.finditer("x+", text)]
+
+
+def test_a_label_on_several_channels_counts_once_and_any_of_them_can_catch_it(tmp_path):
+    channels = {name: noise(400, seed) for seed, name in enumerate(("temp", "flow", "rpm"))}
+    channels["temp"][200] = 90
+    times = int(START) + 60 * np.arange(400)
+    labels = np.isin(np.arange(400), (200, 201, 300)).astype(int)
+    data, report = tmp_path / "data.csv", tmp_path / "report.html"
+    pl.DataFrame({"time": times, "device": "pump", **channels, "label": labels}).write_csv(data)
+    monitor("score", data, "--detector", "normal", "--label", "label", "--report", report)
+    assert "Labels missed</dt><dd>1 of 2<" in report.read_text()

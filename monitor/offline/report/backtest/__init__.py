@@ -97,8 +97,8 @@ def _tiles(recording: Recording, found: Survey, tally: Tally) -> dict[str, str]:
     }
     if days >= 1 and is_judged:
         tiles["Alerts a day"] = _rate(tally.firing / days)
-    if labelled := found.totals["labelled"].sum():
-        tiles["Labels missed"] = f"{found.totals['missed'].sum():,} of {labelled:,}"
+    if found.labels:
+        tiles["Labels missed"] = f"{found.missed:,} of {found.labels:,}"
     return tiles | {"Rejected": f"{tally.rejected.total():,}"}
 
 

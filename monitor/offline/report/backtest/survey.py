@@ -28,6 +28,10 @@ class Survey(NamedTuple):
     """The series that have results. Severity, missed labels and alerts take turns at the top."""
     channels: dict[int, list[int]]
     """Those of each series that stands for several."""
+    labels: int
+    """A span that several channels of a device share counts once."""
+    missed: int
+    """Those that none of their channels caught."""
 
 
 def survey(recording: Recording, fired: Counter[str], ranges: LabelRanges | None) -> Survey:
@@ -55,7 +59,16 @@ def survey(recording: Recording, fired: Counter[str], ranges: LabelRanges | None
     for name, found in (("labelled", labelled), ("missed", missed)):
         totals[name] = np.bincount(found["subject"].to_numpy(), minlength=len(totals))
     ranked = _ranked(totals, np.flatnonzero(has_results & (totals["rows"] > 0)))
-    return Survey(totals, pl.concat([anomalies, faults, labelled.drop("alert")]), ranked, channels)
+    drawn = pl.concat([anomalies, faults, labelled.drop("alert")])
+    every, uncaught = _by_device(labelled, engine), _by_device(missed, engine)
+    whole = sum(count == every[label] for label, count in uncaught.items())
+    return Survey(totals, drawn, ranked, channels, len(every), whole)
+
+
+def _by_device(found: pl.DataFrame, engine: EngineView) -> Counter[tuple[str, float, float]]:
+    entities = {slot: engine.identity(slot).entity for slot in found["subject"].unique()}
+    rows = found.select("subject", "start", "end").iter_rows()
+    return Counter((entities[slot], start, end) for slot, start, end in rows)
 
 
 def _count(rows: pl.DataFrame, totals: Records) -> None:
