@@ -85,3 +85,11 @@ def test_a_rule_on_labels_that_no_series_has_is_pointed_out(tmp_path):
     assert "Use `match`, with names such as 'a'" in monitor("run", plain, "-c", config).err
     result = monitor("run", save(tmp_path / "more.csv", [5.0], host="a", metric="m"), "-c", config)
     assert (len(result.lines), "warning" in result.err) == (1, False)
+
+
+@pytest.mark.parametrize(("label", "warnings"), [("service", 0), ("servce", 1)])
+def test_a_misspelt_label_to_merge_by_is_pointed_out(tmp_path, label, warnings):
+    config = tmp_path / "config.yaml"
+    config.write_text(f"detector: normal\nrules: [{{window: 5m, by: [{label}]}}]")
+    data = save(tmp_path / "data.jsonl", noise(20), metric="latency", host="a", service="api")
+    assert monitor("run", data, "-c", config).err.count(f"`by` has {label!r}") == warnings

@@ -78,9 +78,16 @@ class WindowRules:
         rules = map(_stored, (*policy.detection.rules, policy.detection))
         return cls([rule for rule in rules if set(msgspec.structs.astuple(rule)[2:]) != {None}])
 
-    def route(self, name: str, identity: Identity) -> Route | None:
+    def kept_labels(self, name: str, identity: Identity) -> tuple[str, ...]:
+        """The `by` that holds for a series."""
+        return first_given(self._fitting(name, identity), "by") or ()
+
+    def _fitting(self, name: str, identity: Identity) -> list[WindowRule]:
         pairs = zip(self.rules, self._matchers, strict=True)
-        rules = [rule for rule, matcher in pairs if matcher.fits(name, identity.labels)]
+        return [rule for rule, matcher in pairs if matcher.fits(name, identity.labels)]
+
+    def route(self, name: str, identity: Identity) -> Route | None:
+        rules = self._fitting(name, identity)
         if math.isinf(width := first_given(rules, "window") or math.inf):
             return None
         wait, accept_after = first_given(rules, "window_wait"), first_given(rules, "accept_after")

@@ -1,7 +1,9 @@
 """The stage itself: it finds each reading's group, runs the kernel, and keeps the pages."""
 
+import logging
 import math
 from collections.abc import Collection
+from itertools import islice
 from typing import Self
 
 import msgspec
@@ -21,10 +23,13 @@ from monitor.stages.windows.records import OUTPUT, PAGE_BITS, SCRATCH, STREAM
 from monitor.stages.windows.rules import Route, WindowRule, WindowRules
 from monitor.stages.windows.scan import scan
 
+log = logging.getLogger(__name__)
+
 GROUPS_PER_PAGE = 1 << PAGE_BITS
 MOST_ROUTES = 100_000
 """Beyond those of the groups themselves. Merged series come and go, and are looked up again."""
 IDLE_STEP = 0.25
+SERIES_INSPECTED = 1000
 _PASSED, _REFUSED, _FIRST_SLOT = 0, 1, 2
 _NOTHING = Batch.of([], None, np.empty(0))
 
@@ -47,6 +52,7 @@ class Windows(Stage):
         self._stream = np.zeros(1, STREAM)
         self._stream["closing"] = self._stream["cursor"] = -1
         self._scratch, self._output = np.zeros(1, SCRATCH), np.zeros(1 << 14, OUTPUT)
+        self._inspected, self._left_to_inspect = set[str](), SERIES_INSPECTED
         self.changed.add(0)
 
     @classmethod
@@ -161,10 +167,33 @@ class Windows(Stage):
         names = batch.series.gather(firsts).to_list()
         found = list(map(self._rules.route, names, map(batch.identify, firsts.tolist())))
         self._admit([route for route in found if route])
+        merged = (at for at, route in enumerate(found) if route and route.is_merged)
+        sample = islice(merged, self._left_to_inspect)
+        self._warn_of_absent_labels({names[at]: batch.identify(firsts.item(at)) for at in sample})
         slots = self._groups.slots
         numbers = [_FIRST_SLOT + slots.get(each.name, -1) if each else _PASSED for each in found]
         self._routes.add(names, np.array(numbers, np.int64))
         return self._routes.find_readings(batch)
+
+    def _warn_of_absent_labels(self, merged: dict[str, Identity]) -> None:
+        """A misspelt `by` would silently merge what it was to keep apart."""
+        asked = {
+            label: name
+            for name, identity in merged.items()
+            for label in self._rules.kept_labels(name, identity)
+            if identity.labels and label not in self._inspected
+        }
+        self._inspected.update(asked)
+        self._left_to_inspect -= len(merged)
+        for label, name in asked.items():
+            if not any(label in identity.labels for identity in merged.values()):
+                log.warning(
+                    "A rule's `by` has %r, which is no label of the series so far, so it keeps "
+                    "none of them apart. %r has the labels %s",
+                    label,
+                    name,
+                    ", ".join(map(repr, merged[name].labels)),
+                )
 
     def _admit(self, routes: list[Route]) -> None:
         groups, new = self._groups, dict[str, Route]()
