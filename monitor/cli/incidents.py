@@ -60,10 +60,11 @@ def _list(history: "History", query: "Query", args: Namespace) -> None:
         print_json(map(_fields, incidents))
         return
     rows = {each.alert.id: _row(each) for each in incidents}
+    followers = {} if args.all else history.followers(query)
     for group in () if args.all else history.groups(query).items:
         if group.size >= FOLDED_FROM and group.id in rows:
-            for member in history.members(group.id, query, offset=1).items:
-                rows.pop(member.alert.id, None)
+            for id in followers.get(group.id, ()):
+                rows.pop(id, None)
             rows[group.id][2] = f"{group.open:,} open" if group.open else "resolved"
             rows[group.id][4] = (
                 f"{group.size:,} incidents of {group.shared}; first: {_what(group.first)}"

@@ -79,6 +79,10 @@ class History:
         ids = next((each.ids for each in self._grouped(query) if group in each.ids), [])
         return Listing(self._fetch(ids[offset:][:limit]), len(ids))
 
+    def followers(self, query: Query = EVERYTHING) -> dict[str, list[str]]:
+        """By the id of each group, those of its other incidents."""
+        return {each.ids[0]: each.ids[1:] for each in self._grouped(query)}
+
     def incident(self, id: str) -> Incident:
         """By its id, or by enough of the start of that."""
         start, found = id.strip().lower(), []
