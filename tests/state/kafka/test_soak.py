@@ -53,6 +53,9 @@ class Soak(Scene):
     def finish(self):
         self.settle()
         wait_for(lambda: not self.hanging())
+        # With `rekey`, the input is committed before it is scored. `run` would keep no history.
+        wanted, _ = uninterrupted(list(map(msgspec.json.encode, self.sent)), "normal")
+        wait_for(lambda: len(self.alerts()) >= len(wanted), timeout=180)
         for worker in self.workers:
             worker.terminate()
         assert [worker.wait() for worker in self.workers] == [0, 0, 0]
