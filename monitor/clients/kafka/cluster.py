@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
@@ -24,6 +25,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 )
 from confluent_kafka.cimpl import NewTopic
 
+from monitor.clients.isolation import call_isolated
 from monitor.clients.kafka.clients import NO_REBOOTSTRAP, Clients, UnavailableError
 from monitor.config.running import KafkaSettings
 
@@ -68,6 +70,7 @@ class Topic(NamedTuple):
 class Cluster(Clients):
     def __init__(self, servers: str, settings: KafkaSettings) -> None:
         super().__init__(servers, settings)
+        self._settings = settings
         self._renew_admin()
 
     def assign(self, consumer: Consumer, starts: Mapping[Partition, int]) -> None:
@@ -151,11 +154,9 @@ class Cluster(Clients):
 
     def members(self, group: str) -> list[str]:
         """The client ids of a group's members."""
-        asked = self.admin.describe_consumer_groups([group], request_timeout=PATIENCE)
-        found = self.result(
-            asked[group], f"describe the group {group}", KafkaError.GROUP_ID_NOT_FOUND
-        )
-        return [member.client_id for member in found.members] if found else []
+        # librdkafka 2.16 can abort if the coordinator goes away during this call (its issue 4605).
+        asking = partial(_members, self.servers, self._settings, group)
+        return call_isolated(asking, 4 * PATIENCE, self.silence(f"describe the group {group}"))
 
     def setting(self, topic: str, name: str) -> str:
         def ask() -> str:
@@ -197,6 +198,15 @@ class Cluster(Clients):
     def _renew_admin(self) -> None:
         self.admin = self._client(AdminClient, NO_REBOOTSTRAP, {})
         self._admin_since = time.monotonic()
+
+
+def _members(servers: str, settings: KafkaSettings, group: str) -> list[str]:
+    cluster = Cluster(servers, settings)
+    asked = cluster.admin.describe_consumer_groups([group], request_timeout=PATIENCE)
+    found = cluster.result(
+        asked[group], f"describe the group {group}", KafkaError.GROUP_ID_NOT_FOUND
+    )
+    return [member.client_id for member in found.members] if found else []
 
 
 def _patiently(ask: Callable[[], T]) -> T:
