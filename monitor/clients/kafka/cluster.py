@@ -32,6 +32,7 @@ from monitor.config.running import KafkaSettings
 PATIENCE = 8.0
 """Seconds that one request may take."""
 
+FAILOVER = 60.0
 RENEW_AFTER = 1.0
 """An admin client can keep stale metadata for minutes, so one this old is replaced if it fails."""
 
@@ -82,7 +83,22 @@ class Cluster(Clients):
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Return those of the topics that exist."""
-        asked = self.admin.describe_topics(TopicCollection(list(names)), request_timeout=PATIENCE)
+        names, deadline = list(names), time.monotonic() + FAILOVER
+        while True:
+            try:
+                return self._describe(names)
+            except UnavailableError:
+                # This call needs the controller. A start waits for another if any broker answers.
+                if self.answered_at or time.monotonic() > deadline or not self._has_a_broker():
+                    raise
+
+    def _has_a_broker(self) -> bool:
+        with suppress(KafkaException):
+            return bool(self.admin.list_topics(timeout=2).brokers)
+        return False
+
+    def _describe(self, names: list[str]) -> dict[str, Topic]:
+        asked = self.admin.describe_topics(TopicCollection(names), request_timeout=PATIENCE)
         found = {}
         for name, answer in asked.items():
             unknown = KafkaError.UNKNOWN_TOPIC_OR_PART
