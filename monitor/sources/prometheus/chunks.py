@@ -1,6 +1,6 @@
 """The readings of some queries over some steps. The journal stores them as they were answered."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 
 import msgspec
@@ -38,10 +38,13 @@ class Chunk(msgspec.Struct):
     values: bytes = b""
     rejects: list[Reject] = []
     poll: Poll | None = None
+    spared: list[str] = []
+    """Series without readings that are not paused or dropped with the rest of their metric."""
 
     @property
     def size(self) -> int:
-        return len(self.codes) + len(self.values) + _BYTES_PER_SERIES * len(self.series)
+        count = len(self.series) + len(self.spared)
+        return len(self.codes) + len(self.values) + _BYTES_PER_SERIES * count
 
     def batch(self) -> Batch:
         series, code = self.series, np.frombuffer(self.codes, "<u4")
@@ -53,7 +56,7 @@ class Chunk(msgspec.Struct):
             return Identity(own.labels, own.name, "value")
 
         return Batch(
-            names=pl.Series([each.name for each in series], dtype=pl.String),
+            names=pl.Series([each.name for each in series] + self.spared, dtype=pl.String),
             time=np.repeat(np.array(self.times, np.float64), self.counts),
             value=np.frombuffer(self.values, "<f8").copy(),
             record=np.arange(len(code)),
@@ -65,13 +68,13 @@ class Chunk(msgspec.Struct):
         )
 
 
-def chunk_of(answers: Mapping[Query, Answer], steps: range) -> Chunk:
+def chunk_of(answers: Mapping[Query, Answer], steps: range, but: Container[str] = ()) -> Chunk:
     """Raises `ValueError` if the answers do not hold samples."""
     series, lists = [], []
     for query, answer in answers.items():
         named = zip(series_of(query, answer), (each.values for each in answer.results), strict=True)
         for own, samples in sorted(named, key=lambda pair: pair[0].name):
-            if len(samples):
+            if len(samples) and own.name not in but:
                 series.append(own)
                 lists.append(samples)
     counts, times, values = read_samples(lists)

@@ -5,18 +5,20 @@ of time. One that is learning its history, or failing, is asked apart until it h
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
 
 from monitor.clients.backoff import backoff
-from monitor.sources.prometheus.queries import Query
+from monitor.config.prometheus import PrometheusSettings
+from monitor.sources.prometheus.queries import Query, queries_of
 
 READINGS_PER_CHUNK = 250_000
 FIRST_SPAN, LONGEST_SPAN = 240, 10_000
 """In steps. Servers refuse over 11,000."""
+PLACE_KEY = "prometheus "
 
 
 class Place(msgspec.Struct):
@@ -28,6 +30,42 @@ class Place(msgspec.Struct):
     is_learning: bool
     metrics: list[str] = []
     """Those that its series have been named by."""
+
+
+def places_in(stored: Mapping[str, bytes]) -> dict[str, Place]:
+    return {
+        key.removeprefix(PLACE_KEY): msgspec.msgpack.decode(place, type=Place)
+        for key, place in stored.items()
+        if key.startswith(PLACE_KEY)
+    }
+
+
+def queries_at(settings: PrometheusSettings, places: Mapping[str, Place]) -> list[Query]:
+    return queries_of(settings, {name: place.digest for name, place in places.items()})
+
+
+def kept_names(settings: PrometheusSettings, places: Mapping[str, Place]) -> dict[str, str]:
+    """By their text, the unnamed queries whose series would be called otherwise without state."""
+    if not (places and settings.named_queries):
+        return {}
+    return {
+        query.text: query.name
+        for query, fresh in zip(queries_at(settings, places), queries_of(settings), strict=True)
+        if query != fresh
+        and query.name in places
+        and places[query.name].metrics == [query.name] != [query.text.partition("{")[0].strip()]
+    }
+
+
+def with_kept_names(
+    settings: PrometheusSettings, stored: Mapping[str, bytes]
+) -> PrometheusSettings:
+    """For a command that is to call each series as the monitor with these positions does."""
+    if not (kept := kept_names(settings, places_in(stored))):
+        return settings
+    named = ((name or kept.get(text), text) for name, text in settings.named_queries)
+    queries = tuple(f"{name}={text}" if name else text for name, text in named)
+    return msgspec.structs.replace(settings, queries=queries)
 
 
 @dataclass(eq=False)

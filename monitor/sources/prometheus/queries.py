@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -47,7 +48,16 @@ class Query(NamedTuple):
         return metric, naming.entity({METRIC: metric, **fields}), fields
 
 
-def queries_of(settings: PrometheusSettings) -> list[Query]:
+def queries_of(settings: PrometheusSettings, known: Mapping[str, str] = {}) -> list[Query]:
+    """No name depends on their order, and one that is `known`, with its digest, is kept.
+
+    >>> both = PrometheusSettings(queries=("sum(a / 2)", "sum(a)"))
+    >>> [query.name for query in queries_of(both)]
+    ['a:sum:3003a7', 'a:sum:a9b435']
+    >>> (alone,) = queries_of(PrometheusSettings(queries="sum(a)"))
+    >>> [query.name for query in queries_of(both, {alone.name: alone.digest})]
+    ['a:sum:3003a7', 'a:sum']
+    """
     if not settings.named_queries:
         raise ConfigError(
             "a Prometheus input needs a --query, such as --query node_load1, "
@@ -55,14 +65,18 @@ def queries_of(settings: PrometheusSettings) -> list[Query]:
         )
     given = sorted(settings.named_queries, key=lambda pair: not pair[0])
     stems = [name or default_name(text) for name, text in given]
-    queries, seen = [], Counter[str]()
+    queries, uses = dict[str, Query](), Counter(stems)
     for stem, (name, text) in zip(stems, given, strict=True):
-        seen[stem] += 1
-        digest = sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()
+        digest = sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()[:16]
         keeps = not name or METRIC in text or text.startswith("{")
-        numbered = stem if seen[stem] == 1 else f"{stem}:{seen[stem]}"
-        queries.append(Query(numbered, text, keeps, digest[:16]))
-    return queries
+        if not name:
+            like = re.compile(rf"{re.escape(stem)}(:[0-9a-f]+)?")
+            names = [each for each in known if known[each] == digest and like.fullmatch(each)]
+            names += [stem] * (uses[stem] == 1) + [f"{stem}:{digest[:6]}"]
+            names += (f"{stem}:{digest}{number}" for number in range(len(given)))
+            name = next(each for each in names if each not in queries)
+        queries[name] = Query(name, text, keeps, digest)
+    return list(queries.values())
 
 
 def default_name(text: str) -> str:

@@ -3,8 +3,6 @@
 import logging
 from time import monotonic
 
-import msgspec
-
 from monitor.core.batch import Poll, Reject
 from monitor.core.errors import ConfigError, InputError
 from monitor.core.text import counted
@@ -19,30 +17,27 @@ from monitor.sources.prometheus.api import (
     UnanswerableError,
     one_line,
 )
-from monitor.sources.prometheus.chunks import Chunk, chunk_of, position, series_of
-from monitor.sources.prometheus.cursors import Cursor, Place, Request
+from monitor.sources.prometheus.chunks import Chunk, Series, chunk_of, position, series_of
+from monitor.sources.prometheus.cursors import PLACE_KEY, Cursor, Place, Request, places_in
+from monitor.sources.prometheus.origins import Origins
 
 log = logging.getLogger(__name__)
 
 SLOW_ANSWER = 10.0
 """Seconds. A range that takes longer is halved."""
 MOST_WARNINGS = 100
-_KEY = "prometheus "
 
 
 class Reader:
     def __init__(self, progress: Progress, follow: bool) -> None:
         self.cursors: list[Cursor] = []
-        self.places = {
-            key.removeprefix(_KEY): msgspec.msgpack.decode(stored, type=Place)
-            for key, stored in progress.stored.items()
-            if key.startswith(_KEY)
-        }
+        self.places = places_in(progress.stored)
         self.received = 0
         """Bytes."""
         self.warnings: list[str] = []
         self.is_logging = True
         self._progress, self._follow = progress, follow
+        self._origins = Origins(progress)
 
     def warn(self, text: str) -> None:
         """Say each thing once."""
@@ -62,28 +57,24 @@ class Reader:
 
         New ones start at `since`. The series of those that are gone, or changed, are dropped.
         """
-        kept = {
-            query.name: place
-            for query in trial
-            if (place := self.places.get(query.name)) and place.digest == query.digest
-        }
-        for query, reply in trial.items():
-            if isinstance(reply, QueryError) and query.name not in kept:
-                kind = ConfigError if isinstance(reply, InvalidQueryError) else InputError
-                raise kind(f"query {query.name}: {reply}")
         given = {
             query.name: series_of(query, reply) if isinstance(reply, Answer) else []
             for query, reply in trial.items()
         }
-        # A series cannot go back in time, so a query that shares one with a new query starts over.
-        fresh = {each.name for name in given if name not in kept for each in given[name]}
-        kept = {
-            name: place
-            for name, place in kept.items()
-            if fresh.isdisjoint(each.name for each in given[name])
-        }
-        gone = {name: place for name, place in self.places.items() if name not in kept}
-        self._progress.positions |= {_KEY + name: None for name in gone}
+        former = self._former_names(trial, given)
+        for query, reply in trial.items():
+            if isinstance(reply, QueryError) and query.name not in former:
+                kind = ConfigError if isinstance(reply, InvalidQueryError) else InputError
+                raise kind(f"query {query.name}: {reply}")
+        kept = {name: self.places[old] for name, old in former.items()}
+        gone = {name: place for name, place in self.places.items() if name not in former.values()}
+        positions = self._progress.positions
+        positions |= {PLACE_KEY + old: None for old in self.places if former.get(old) != old}
+        positions |= {PLACE_KEY + name: kept[name] for name, old in former.items() if name != old}
+        self._origins.keep(former)
+        for name, place in kept.items():
+            if not self._origins.of([name]):
+                self._origins.note(name, [each.name for each in given[name]], place.done)
         self.cursors = [
             Cursor(
                 query,
@@ -99,10 +90,21 @@ class Reader:
             start = min(self.places[name].done for name in learning) + 1
             log.info("Learning %s from %s on", ", ".join(learning), rfc3339(start // 1000))
         dropped = {metric for place in gone.values() for metric in place.metrics}
-        # Where a query that stays shows no series now, its own cannot be told from the others.
-        dropped -= self._metrics({name for name in kept if not given[name]})
-        spared = [each for name in kept for each in given[name] if each.metric in dropped]
-        return Chunk(spared, poll=Poll(dropped=sorted(dropped))) if dropped else None
+        spared = sorted(self._series_within(dropped, set(kept)))
+        return Chunk(poll=Poll(dropped=sorted(dropped)), spared=spared) if dropped else None
+
+    def _former_names(self, trial: Replies, given: dict[str, list[Series]]) -> dict[str, str]:
+        """Those of the queries that stay. One may change its name if its series keep theirs."""
+        digests = {name: place.digest for name, place in self.places.items()}
+        former = {each.name: each.name for each in trial if digests.get(each.name) == each.digest}
+        for query in trial:
+            metrics = {each.metric for each in given[query.name]}
+            for old, place in self.places.items():
+                is_free = query.name not in former and old not in former.values()
+                is_same = place.digest == query.digest and metrics.issubset(place.metrics)
+                if is_free and is_same and metrics:
+                    former[query.name] = old
+        return former
 
     def take(
         self, request: Request, replies: Replies, seconds: float, may_have_gap: bool
@@ -113,31 +115,45 @@ class Reader:
         if len(steps) > 1 and len(answers) < len(request.cursors):
             request.cursors[len(answers)].shorten(len(steps))
             return None
+        # A series cannot go back in time, so its history is left to a query that has read it.
+        ahead = (name for name, place in self.places.items() if place.done >= steps[0])
+        taken = self._origins.of(ahead, steps[0]) if is_history else ()
         try:
-            chunk = chunk_of(answers, steps)
+            chunk = chunk_of(answers, steps, but=taken)
         except ValueError:
             raise ServerError("the server's samples are not laid out as Prometheus's") from None
-        metrics: dict[str, set[str]] = {query.name: set() for query in answers}
+        given: dict[str, list[Series]] = {query.name: [] for query in answers}
         for series in chunk.series:
-            metrics[series.query].add(series.metric)
+            given[series.query].append(series)
+        for query, answer in answers.items() if taken else ():
+            shared = {each.metric for each in series_of(query, answer) if each.name in taken}
+            self.places[query.name].metrics += shared
         for cursor in request.cursors:
             if isinstance(reply := replies[cursor.query], QueryError):
                 chunk.rejects += self._fail(cursor, reply, request)
             else:
                 (cursor.shorten if seconds > SLOW_ANSWER else cursor.lengthen)(len(steps))
-                self._note(cursor, reply, metrics[cursor.query.name])
+                self._note(cursor, reply, given[cursor.query.name], steps[-1])
                 self._advance(cursor, request)
         ends_history = is_history and not all(each.place.is_learning for each in request.cursors)
         if ends_history:
             self._announce([each for each in request.cursors if not each.place.is_learning])
         if self._follow:
-            read = {name for name, own in metrics.items() if own or not may_have_gap}
+            read = {name for name, own in given.items() if own or not may_have_gap}
             paused = self._metrics(set(self.places) - read)
             chunk.poll = Poll(steps[0] / 1000, is_history, ends_history, sorted(paused))
+            if own := self._series_within(paused, read):
+                named = (each.name for each in chunk.series)
+                others = self._series_within(paused, set(self.places) - read)
+                chunk.spared = sorted(own.difference(others, named))
         return chunk if chunk.values or chunk.rejects or ends_history else None
 
     def _metrics(self, names: set[str]) -> set[str]:
         return {metric for name in names for metric in self.places[name].metrics}
+
+    def _series_within(self, metrics: set[str], names: set[str]) -> set[str]:
+        """All series of those among these queries that give any of the metrics."""
+        return self._origins.of(name for name in names if metrics & self._metrics({name}))
 
     def _fail(self, cursor: Cursor, error: QueryError, request: Request) -> list[Reject]:
         """At one step. It is left out if it can never be had, and otherwise asked for again."""
@@ -154,9 +170,11 @@ class Reader:
         cursor.stall(monotonic())
         return []
 
-    def _note(self, cursor: Cursor, answer: Answer, metrics: set[str]) -> None:
+    def _note(self, cursor: Cursor, answer: Answer, given: list[Series], time: int) -> None:
         place, name = cursor.place, cursor.query.name
-        place.metrics = sorted(metrics.union(place.metrics))
+        place.metrics = sorted({each.metric for each in given}.union(place.metrics))
+        if self._follow:
+            self._origins.note(name, [each.name for each in given], time)
         cursor.series, cursor.problem = len(answer.results) or cursor.series, None
         self.received += answer.size
         for text in (*(answer.warnings or ()), *(answer.infos or ())):
@@ -170,7 +188,7 @@ class Reader:
     def _advance(self, cursor: Cursor, request: Request) -> None:
         cursor.advance(request.steps[-1])
         cursor.place.is_learning &= not request.reaches_end
-        self._progress.positions[_KEY + cursor.query.name] = cursor.place
+        self._progress.positions[PLACE_KEY + cursor.query.name] = cursor.place
         if request.reaches_end and not (cursor.place.metrics or cursor.problem):
             cursor.problem = f"query {cursor.query.name} has given no series"
             self.warn(cursor.problem)

@@ -18,9 +18,9 @@ from monitor.formats.period import Period
 from monitor.sources.base import Advance, Progress, Source
 from monitor.sources.prometheus.api import QueryError, Replies, Server, ServerError
 from monitor.sources.prometheus.chunks import Chunk
-from monitor.sources.prometheus.cursors import Request, next_request
+from monitor.sources.prometheus.cursors import Request, kept_names, next_request, queries_at
 from monitor.sources.prometheus.outages import SCRAPES, STEPS_IN_OUTAGE, Outages, steps_to_check
-from monitor.sources.prometheus.queries import Query, queries_of
+from monitor.sources.prometheus.queries import Query
 from monitor.sources.prometheus.reader import Reader
 
 HISTORY = 14 * 86400.0
@@ -51,7 +51,7 @@ class Prometheus(Source):
         self._step = round(1000 * settings.prometheus.step)
         period = Period.of(settings)
         self._until = math.inf if follow else min(period.until, self._present())
-        self._wanted: list[Query] | None = queries_of(settings.prometheus)
+        self._wanted: list[Query] | None = queries_at(settings.prometheus, self.reader.places)
         """Queries that are not in force until the server has been seen to take them."""
         self._refusal: str | None = None
         self._refused_at = -math.inf
@@ -71,7 +71,7 @@ class Prometheus(Source):
         if settings.prometheus.named_queries != self.settings.prometheus.named_queries:
             self.settings, self._refusal, self._refused_at = settings, None, -math.inf
             try:
-                self._wanted = queries_of(settings.prometheus)
+                self._wanted = queries_at(settings.prometheus, self.reader.places)
             except ConfigError as error:
                 self._wanted = None
                 self._refuse(error)
@@ -183,6 +183,11 @@ class Prometheus(Source):
             self._refuse(error)
             return None
         self._wanted = self._refusal = None
+        for name in kept_names(self.settings.prometheus, self.reader.places).values():
+            self.reader.warn(
+                f"the unnamed query {name} keeps that name, but `fit` and `score` would give it "
+                f"another; write {name}= before it"
+            )
         return chunk
 
     def _refuse(self, error: MonitorError) -> None:

@@ -7,6 +7,7 @@ from monitor.core.files import without_login
 from monitor.detect.engine import Engine
 from monitor.history import History
 from monitor.sources.base import Losses
+from monitor.sources.prometheus.cursors import with_kept_names
 from monitor.state.sqlite.archive import FolderArchive
 from monitor.state.sqlite.commands import FolderCommands
 from monitor.state.sqlite.folder import find_folder, is_in_use
@@ -29,7 +30,7 @@ class StoredFolder(StoredState):
         with open_saved(self._folder) as saved:
             if not saved.setup:
                 return []
-            engine = restore(_settings(saved.setup), saved.pages, self.published())
+            engine = restore(_settings(saved.setup, saved.positions), saved.pages, self.published())
             engine.begin_replay(saved.entries)
             for batch in saved.replay(saved.setup.reading, Losses()):
                 engine.process(batch)
@@ -42,7 +43,7 @@ class StoredFolder(StoredState):
 
     def settings(self) -> Settings:
         with open_saved(self._folder) as saved:
-            return _settings(saved.setup) if saved.setup else Settings()
+            return _settings(saved.setup, saved.positions) if saved.setup else Settings()
 
     def is_running(self) -> bool:
         return is_in_use(self._folder)
@@ -51,12 +52,12 @@ class StoredFolder(StoredState):
         self._commands.close()
 
 
-def _settings(setup: Setup) -> Settings:
+def _settings(setup: Setup, positions: dict[str, bytes]) -> Settings:
     running = RunSettings(input=setup.input)
     return Settings(
         setup.reading,
         setup.detection,
         running,
-        prometheus=setup.prometheus,
+        prometheus=with_kept_names(setup.prometheus, positions),
         overrides=setup.overrides,
     )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.sources.prometheus import scene
+from tests.sources.prometheus.watching import Watch
 from tests.support.prometheus_history import Stored, backfill
 
 
@@ -16,3 +17,8 @@ def server(history, tmp_path_factory):
     backfill(folder, history.exposition())
     with (stored := Stored(folder, "--query.max-samples=5000")).running():
         yield stored
+
+
+@pytest.fixture
+def watch(server, tmp_path, monkeypatch):
+    return Watch(server, tmp_path / "state", monkeypatch)

@@ -64,7 +64,7 @@ def test_series_are_named_by_the_query_when_the_server_drops_their_metric(server
     hosts = ["{host=a}", "{host=b}"]
     assert pl.read_csv(out.encode())["series"].to_list() == [
         "mean",
-        *(name + host for name in ("x", "load:sum", "load:sum:2") for host in hosts),
+        *(name + host for name in ("x", "load:sum:0f394a", "load:sum:121661") for host in hosts),
     ]
 
 

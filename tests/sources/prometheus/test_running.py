@@ -3,55 +3,24 @@
 import json
 import subprocess
 import time
-from dataclasses import replace
 from datetime import datetime
 
 import pytest
 
-from monitor.config.policy import Policy
-from monitor.config.prometheus import PrometheusSettings
 from monitor.detect.engine import Engine
 from monitor.sources import read_all
 from monitor.sources.prometheus import source
 from monitor.sources.prometheus.api import QueryError, Server, ServerError
 from monitor.state.sqlite.folder import default_folder
 from monitor.state.sqlite.stored import StoredFolder
-from tests.contract.driver import Run, models
-from tests.sources.prometheus.scene import ENDS_AT, ODD, OPEN_AT, OUTAGE, START, shift, time_of
+from tests.contract.driver import models
+from tests.sources.prometheus.scene import ENDS_AT, ODD, OPEN_AT, OUTAGE, shift, time_of
+from tests.sources.prometheus.watching import Watch, reload
 from tests.support.command import free_port, monitor, running, wait_for
 from tests.support.prometheus_history import History, Stored, backfill
 from tests.support.services import alertmanager, fetch, firing_in
 
 TEMP = 'temp{host=a "b"\\, \\{c\\}\\=\\\\é,rack=7}'
-
-
-class Watch:
-    """Runs on one state folder, at the step of the test's choosing."""
-
-    def __init__(self, server, folder, monkeypatch):
-        self.step, self.address, self._folder = 0, server.address, folder
-        monkeypatch.setattr(Server, "now", lambda _: time_of(self.step) + 30)
-
-    def start(self, *queries, detector="normal", **flags):
-        flags |= {"input": self.address, "queries": list(queries), "since": str(START)}
-        return Run(flags | {"state": str(self._folder)}, detector)
-
-    def reach(self, run, step):
-        """Return what was announced on the way."""
-        self.step, before = step, len(run.output.alerts)
-        run.poll(0)
-        run.until(lambda: (now := run.backend.status()).caught_up and not any(now.lag.values()))
-        return [(alert.series, alert.kind, alert.status) for alert in run.output.alerts[before:]]
-
-
-@pytest.fixture
-def watch(server, tmp_path, monkeypatch):
-    return Watch(server, tmp_path / "state", monkeypatch)
-
-
-def reload(run, *queries):
-    settings = replace(run.shards.policy.settings, prometheus=PrometheusSettings(queries=queries))
-    run.shards.model.policy = Policy(settings)
 
 
 def from_file(engine, path):
@@ -147,16 +116,6 @@ def test_an_added_query_of_the_same_metric_leaves_the_others_series_alone(watch,
         run.until(lambda: len(run.backend.status().lag) == 1)
         watch.reach(run, 11_050)
         assert (len(run.output.alerts), list(run.engine.export().series)) == (1, ["load{host=b}"])
-
-
-def test_a_query_that_shares_a_series_with_an_added_one_learns_it_again(watch):
-    with watch.start('load{host="b"}') as run:
-        watch.reach(run, 50)
-        reload(run, 'load{host="b"}', 'load{host=~"b|c"}')
-        run.until(lambda: len(run.backend.status().lag) == 2)
-        assert watch.reach(run, 60) == []
-        assert run.read == 51 + 3 * 61
-        assert {reject.reason for reject in run.output.rejects} == {"series"}
 
 
 def test_calibrate_asks_what_the_monitor_asked_with_the_login_given(server, monkeypatch):
