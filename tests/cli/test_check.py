@@ -47,6 +47,27 @@ def test_it_shows_how_records_are_read_and_what_each_series_gets(data):
     assert "rule 1 (pu*) matches no" not in report
 
 
+def test_it_says_what_windows_hold_and_which_series_are_judged(data):
+    report = check("data.csv", "--window", "20s")
+    assert "ok windows 12 series will be judged: pump.count, pump.mean," in report
+    assert "a window of 20 s holds about 20 readings" in report
+    assert "fan 1 series 20 s 20 count, mean, p50, p95, p99, drift" in report
+    assert "fan.drift 100 none auto" in report
+    assert "about 0.5 readings, too few" in check("data.csv", "--window", "500ms")
+
+
+def test_rules_and_merging_are_shown_for_the_statistics(data):
+    rows = (f"{1767225600 + second},pod-{second % 4},0.5\n" for second in range(200))
+    data.write_text("time,pod,score\n5,pod-1,0.5\n" + "".join(rows))
+    rules = [{"match": "*.p99", "threshold": 9}, {"by": []}]
+    config = {"series": "pod", "value": "score", "window": "1m", "stats": ["p99"], "rules": rules}
+    data.with_name("config.yaml").write_text(json.dumps(config))
+    report = check("data.csv", "-c", "config.yaml")
+    assert "score 4 series 60 s 60 p99" in report
+    assert "score.p99 201 rule 1 (*.p99), rule 2 (*) auto 9" in report
+    assert "matches no series" not in report
+
+
 def test_it_changes_nothing(data, tmp_path):
     monitor("run", data, "--state", "old", "--alerts", "old.jsonl", *NORMAL)
     before = contents(tmp_path)

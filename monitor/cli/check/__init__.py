@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     settings = options.start(args)
 
+    from monitor.cli.check import windows
     from monitor.cli.check.checklist import Checklist
     from monitor.core.text import printable, text_table
 
@@ -25,6 +26,7 @@ def main(args: Namespace) -> int:
         status = max(status, finding.status)
     tables = [checklist.sample.first_readings()]
     if checklist.policy:
+        tables.append(windows.table(checklist.sample.windowed(checklist.policy), args.show))
         tables.append(checklist.sample.treatment(checklist.policy, args.show))
     for table in tables:
         if table.rows:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from monitor.cli.check import files, kafka, prometheus, services
+from monitor.cli.check import files, kafka, prometheus, services, windows
 from monitor.cli.check.findings import Finding, attempt
 from monitor.cli.check.sample import Sample
 from monitor.clients.kafka.address import SCHEME
@@ -69,6 +69,7 @@ class Checklist:
         if self.sample.was_read:
             yield attempt("sample", self.sample.summary)
         if self.policy:
+            yield from windows.findings(self.sample.windowed(self.policy))
             yield from self.sample.mismatches(self.policy)
             yield from self._state(self.policy)
         for queue, target in self._targets.items():

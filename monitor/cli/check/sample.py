@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from monitor.cli.check.findings import CheckWarning, Finding
+from monitor.cli.check.windows import Spans, Windowed, windowed
 from monitor.config.conditions import is_state_code
 from monitor.config.detection import Rule
 from monitor.config.policy import Policy
@@ -35,6 +36,7 @@ class Sample:
         self._first: list[tuple[str, ...]] = []
         self._series: dict[str, _Series] = {}
         self._counts: Counter[str] = Counter()
+        self._spans = Spans()
         self._has_values = self._has_words = False
         self._engine: Engine | None = None
         self._warnings: list[str] = []
@@ -81,6 +83,7 @@ class Sample:
         self._run(batch)
         names = batch.series.to_list()
         self._counts.update(names)
+        self._spans.add(batch)
         self._has_values = self._has_values or not all(map(math.isnan, batch.value))
         for index in batch.series.arg_unique():
             timed = not math.isnan(batch.time[index])
@@ -110,17 +113,23 @@ class Sample:
             raise CheckWarning(f"{found}, but every value is missing or flagged as bad")
         return found
 
+    def windowed(self, policy: Policy) -> list[Windowed]:
+        identities = {name: each.identity for name, each in self._series.items() if each.timed}
+        return windowed(policy, identities, self._spans)
+
     def mismatches(self, policy: Policy) -> Iterator[Finding]:
         """What a run would warn of, and rules and a model that fit nothing in the sample."""
         yield from (Finding("sample", text, warning=True) for text in self._warnings)
         if not self._series:
             return
-        used = {index for name in self._series for index in self._rules(policy, name)}
+        judged, _ = self._judged(policy)
+        series = self._series | judged
+        used = {index for name, own in series.items() for index in _rules(policy, name, own)}
         for index, rule in enumerate(policy.detection.rules):
             if index not in used:
                 text = f"{_title(index, rule)} matches no series in the sample"
                 yield Finding("rules", text, warning=True)
-        names = (self._judged_as(policy, name) for name in self._series)
+        names = (_judged_as(policy, name, own) for name, own in judged.items())
         if policy.model and policy.model.series and not any(map(policy.fit, names)):
             example = next(iter(policy.model.series))
             text = f"it has none of the sample's series; its own have names such as {example}"
@@ -131,50 +140,54 @@ class Sample:
 
     def treatment(self, policy: Policy, most: int) -> Table:
         """What the first `most` series get, and then how many others get the same."""
-        rows = [self._treatment(policy, name) for name in self._series]
+        judged, counts = self._judged(policy)
+        rows = [_treatment(policy, name, own, counts[name]) for name, own in judged.items()]
         others = Counter(row[2:-1] for row in rows[most:])
         rest = [(f"({count:,} more)", "", *same) for same, count in others.most_common(most)]
         header = ("series", "readings", "rules", "detector", "threshold", "starts from", "labels")
         return Table("", header, [*rows[:most], *((*row, "") for row in rest)])
 
-    def _treatment(self, policy: Policy, name: str) -> tuple[str, ...]:
-        identity, timed = self._series[name]
-        judged = self._judged_as(policy, name)
-        profile, threshold = policy.choose(judged, identity.labels, timed)
-        if judged != name and not is_multivariate(profile.detector):
-            profile, threshold = policy.choose(name, identity.labels, timed)
-        rules = [_title(at, policy.detection.rules[at]) for at in self._rules(policy, name)]
-        if policy.choose(name, identity.labels, timed).profile.ignore:
-            return (
-                name,
-                f"{self._counts[name]:,}",
-                ", ".join(rules) or "none",
-                "ignored",
-                "",
-                "",
-                "",
-            )
-        fit = policy.fit(judged)
-        labels = policy.alert_labels(judged, identity.labels)
-        return (
-            name,
-            f"{self._counts[name]:,}",
-            ", ".join(rules) or "none",
-            profile.detector + (f", as {judged}" if judged != name else ""),
-            f"{threshold:.4g}" + (f" (alpha {profile.alpha:g})" if profile.alpha else ""),
-            "the model" if fit and fit.n else "warm-up",
-            " ".join(f"{label}={value}" for label, value in labels.items()),
-        )
+    def _judged(self, policy: Policy) -> tuple[dict[str, _Series], Counter[str]]:
+        """The series that reach a detector, and the readings behind each."""
+        series, counts = dict(self._series), self._counts.copy()
+        for group in self.windowed(policy):
+            for name in group.sources:
+                del series[name]
+            for name, identity in group.statistics():
+                series[name], counts[name] = _Series(identity, True), group.readings
+        return series, counts
 
-    def _rules(self, policy: Policy, name: str) -> list[int]:
-        labels, judged = self._series[name].identity.labels, self._judged_as(policy, name)
-        return sorted({*policy.matching(name, labels), *policy.matching(judged, labels)})
 
-    def _judged_as(self, policy: Policy, name: str) -> str:
-        """A multivariate detector judges channels together, under the name of their entity."""
-        identity, timed = self._series[name]
-        joined = is_multivariate(policy.choose(name, identity.labels, timed).profile.detector)
-        return identity.entity if joined else name
+def _treatment(policy: Policy, name: str, series: _Series, count: int) -> tuple[str, ...]:
+    (identity, timed), judged = series, _judged_as(policy, name, series)
+    profile, threshold = policy.choose(judged, identity.labels, timed)
+    if judged != name and not is_multivariate(profile.detector):
+        profile, threshold = policy.choose(name, identity.labels, timed)
+    rules = [_title(at, policy.detection.rules[at]) for at in _rules(policy, name, series)]
+    known = name, f"{count:,}", ", ".join(rules) or "none"
+    if policy.choose(name, identity.labels, timed).profile.ignore:
+        return *known, "ignored", "", "", ""
+    fit = policy.fit(judged)
+    labels = policy.alert_labels(judged, identity.labels)
+    return (
+        *known,
+        profile.detector + (f", as {judged}" if judged != name else ""),
+        f"{threshold:.4g}" + (f" (alpha {profile.alpha:g})" if profile.alpha else ""),
+        "the model" if fit and fit.n else "warm-up",
+        " ".join(f"{label}={value}" for label, value in labels.items()),
+    )
+
+
+def _rules(policy: Policy, name: str, series: _Series) -> list[int]:
+    labels, judged = series.identity.labels, _judged_as(policy, name, series)
+    return sorted({*policy.matching(name, labels), *policy.matching(judged, labels)})
+
+
+def _judged_as(policy: Policy, name: str, series: _Series) -> str:
+    """A multivariate detector judges channels together, under the name of their entity."""
+    identity, timed = series
+    joined = is_multivariate(policy.choose(name, identity.labels, timed).profile.detector)
+    return identity.entity if joined else name
 
 
 def _title(index: int, rule: Rule) -> str:

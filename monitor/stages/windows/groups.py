@@ -8,7 +8,7 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from monitor.config.policy import Policy
-from monitor.config.windows import MOST_STATS, STATISTIC
+from monitor.config.windows import MOST_STATS
 from monitor.core.batch import Identity, Integers
 from monitor.core.identities import Identities
 from monitor.core.jit import Records
@@ -17,7 +17,7 @@ from monitor.core.names import Names
 from monitor.core.table import Table, as_bytes
 from monitor.stages.windows.growth import FEWEST_MOVES, STEADY
 from monitor.stages.windows.records import GROUP, REFERENCE, SPEC, WINDOW
-from monitor.stages.windows.rules import Route, Spec
+from monitor.stages.windows.rules import Route, Spec, statistic_of
 
 
 class Stored(msgspec.Struct, array_like=True):
@@ -59,9 +59,7 @@ class Groups:
         return self._identities.get(slot, self.names[slot], self.table.records["recipe"].item(slot))
 
     def statistic(self, slot: int, place: int) -> tuple[str, Identity]:
-        name, statistic = self.names[slot], self.spec(slot).stats[place]
-        labels = self.identity(slot).labels | {STATISTIC: statistic}
-        return f"{name}.{statistic}", Identity(labels, name, statistic)
+        return statistic_of(self.names[slot], self.identity(slot), self.spec(slot).stats[place])
 
     def statistic_names(self, slots: Integers, places: Integers) -> pl.Series:
         if self._texts is None:
@@ -105,6 +103,8 @@ class Groups:
                 group["needs_whole"] = True
         fit = policy.fit(f"{self.names[slot]}.{self.spec(slot).keeps_reference}")
         fitted = fit.reference if fit else None
+        if fitted:
+            fitted = Reference(fitted.cuts, np.array(fitted.counts, np.float32).tolist())
         if fitted and fitted != self.reference(slot):
             if fitted.cuts != reference["cuts"].tolist():
                 self._windows.records["bins"][2 * slot : 2 * slot + 2] = 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.config.detection import Judging, first_given
 from monitor.config.policy import Matcher, Policy, Profile
-from monitor.config.windows import DEFAULT_STATS, LONGEST_DEFAULT_WAIT, Statistic
+from monitor.config.windows import DEFAULT_STATS, LONGEST_DEFAULT_WAIT, STATISTIC, Statistic
 from monitor.core.batch import Identity
 from monitor.core.jit import Records
 from monitor.core.text import escaped_in_name
@@ -102,6 +102,11 @@ class WindowRules:
         if merging is None:
             return Route(name, identity, spec, False)
         return Route(*_merged(name, identity, merging), spec, True)
+
+
+def statistic_of(name: str, identity: Identity, statistic: str) -> tuple[str, Identity]:
+    labels = identity.labels | {STATISTIC: statistic}
+    return f"{name}.{statistic}", Identity(labels, name, statistic)
 
 
 def _stored(rule: Judging) -> WindowRule:
