@@ -261,8 +261,9 @@ class Engine(EngineView):
             self._preserve(slots)
             self._touch(slots)
         alerts = self._issue(self._controls.apply(command))
-        if isinstance(command, Reset) and self.find(command.series) is not None:
-            alerts += self.forget(command.series)
+        if isinstance(command, Reset):
+            self.stages.forget(command.series)
+            alerts += self._remove(np.array(self.known_as(command.series), np.int64))
         return alerts
 
     @_journaled

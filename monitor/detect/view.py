@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.config.policy import Policy, Profile
+from monitor.config.windows import windowed_name
 from monitor.core.alert import Alert
 from monitor.core.batch import Identity, Integers
 from monitor.core.jit import Records, kernel_input
@@ -61,6 +62,15 @@ class EngineView:
 
     def find(self, name: str) -> int | None:
         return self._catalog.find(name)
+
+    def known_as(self, name: str) -> list[int]:
+        """The slots of the series with this name, and of its windows' statistics."""
+        near = (at for at, own in enumerate(self.names[:]) if own and own.startswith(name))
+        return [
+            slot
+            for slot in near
+            if name in (own := self.names[slot], windowed_name(own, self.identity(slot).labels))
+        ]
 
     def identity(self, slot: int) -> Identity:
         return self._catalog.identity(slot)

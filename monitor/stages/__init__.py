@@ -74,6 +74,13 @@ class Stage:
     def export(self, model: Model) -> None:
         """Add what it has learned to the detectors' fits."""
 
+    def holds(self, name: str) -> bool:
+        """Whether `forget` would drop anything."""
+        return False
+
+    def forget(self, name: str) -> None:
+        """Drop what it has learned of a series that is reset."""
+
     def process(self, batch: Batch) -> Batch:
         """The batch comes without rejects. Any that are returned are added to the input's."""
         raise NotImplementedError
@@ -147,6 +154,13 @@ class Stages:
     def export(self, model: Model) -> None:
         for stage in self._running.values():
             stage.export(model)
+
+    def holds(self, name: str) -> bool:
+        return any(stage.holds(name) for stage in self._running.values())
+
+    def forget(self, name: str) -> None:
+        for stage in self._running.values():
+            stage.forget(name)
 
     def claims(self) -> list[Collection[str]]:
         return [stage.claims() for stage in self._running.values()]

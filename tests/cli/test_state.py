@@ -1,7 +1,7 @@
 import pytest
 
 from tests.contract.driver import SERIES, Run, feed, minutes
-from tests.contract.live import Live
+from tests.contract.live import Live, Plant
 from tests.contract.local_harness import LocalHarness
 from tests.support.command import monitor
 
@@ -62,6 +62,36 @@ def test_reset_ends_the_incident_and_leaves_the_rest_alone(harness, crashed):
         assert [run.engine.explain(name)["readings"] for name in SERIES] == [9, 860, 860]
     firing, resolved = harness.alerts()
     assert (resolved["id"], resolved["status"]) == (firing["id"], "resolved")
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_reset_takes_the_name_of_a_windowed_series(harness, is_running):
+    plant, flags = Plant("pump", "pump.b"), {"window": "10m", "stats": ["mean", "p50", "drift"]}
+
+    def feed_all(run, records):
+        harness.append(records)
+        run.until(lambda: run.engine.explain("pump.b.mean")["readings"] == plant.minute // 10)
+
+    def reset():
+        assert "open incident" in monitor("state", "reset", harness.state, "pump").err
+        assert len(monitor("state", "list", harness.state, "--json").lines) == 3
+
+    with Live(harness, **flags) as run:
+        harness.append(plant(25))
+        run.until(lambda: run.engine.find("pump.b.mean") is not None)
+        feed_all(run, plant(2000) + plant(50, pump=30))
+        run.until(harness.alerts)
+        assert len(monitor("state", "show", harness.state, "pump", "--json").lines) == 3
+        if is_running:
+            reset()
+            run.until(lambda: not run.engine.stages.holds("pump"))
+    if not is_running:
+        reset()
+    with Live(harness, **flags) as run:
+        feed_all(run, plant(1000, pump=30))
+        assert run.engine.explain("pump.mean")["readings"] == 100
+        assert run.engine.export().series["pump.drift"].reference.cuts[0] > 70
+    assert [each.get("reason") for each in harness.alerts()] == [None, "expired"]
 
 
 def test_the_state_is_found_by_its_input_or_its_config(harness, tmp_path):

@@ -49,7 +49,9 @@ def _list(state: StoredState, args: Namespace) -> None:
 
 
 def _show(state: StoredState, args: Namespace) -> None:
-    found = [engine.explain(args.name) for engine in holders(state.read(), args.name)]
+    engines = state.read()
+    if not (found := _explained(engines, args.name)):
+        holders(engines, args.name)
     if args.json:
         sys.stdout.buffer.writelines(map(_as_json, found))
     else:
@@ -66,11 +68,19 @@ def _export(state: StoredState, args: Namespace) -> None:
 
 
 def _reset(state: StoredState, args: Namespace) -> None:
-    found = holders(state.read(), args.name)
+    engines = state.read()
+    found = _explained(engines, args.name)
+    if not (found or any(engine.stages.holds(args.name) for engine in engines)):
+        holders(engines, args.name)
     state.history.reset(args.name)
-    is_open = any(engine.explain(args.name)["incidents"] for engine in found)
+    is_open = any(each["incidents"] for each in found)
     ending = ", and its open incident is resolved" if is_open else ""
     announce(state, f"Reset {args.name!r}: it starts afresh at its next reading{ending}")
+
+
+def _explained(engines: Sequence[EngineView], name: str) -> list[Explanation]:
+    """A series, or each statistic of one that is windowed."""
+    return [own.explain(own.names[slot]) for own in engines for slot in own.known_as(name)]
 
 
 def _split(state: StoredState, _: Namespace) -> None:

@@ -83,6 +83,13 @@ class Windows(Stage):
             groups.seed(slot, policy)
         self._touch_all()
 
+    def holds(self, name: str) -> bool:
+        return name in self._groups.slots
+
+    def forget(self, name: str) -> None:
+        if self.holds(name):
+            self._remove(np.array([self._groups.slots[name]]))
+
     def process(self, batch: Batch) -> Batch:
         if batch.poll:
             self._follow(batch, batch.poll)
@@ -235,9 +242,13 @@ class Windows(Stage):
     def _drop_expired(self) -> None:
         if self._stream["expired"][0]:
             records = self._groups.records
-            self._groups.remove(np.flatnonzero(records["in_use"] & ~records["has_begun"]))
-            self._stream["expired"], self._routes = 0, NameIndex()
-            self._touch_all()
+            self._remove(np.flatnonzero(records["in_use"] & ~records["has_begun"]))
+            self._stream["expired"] = 0
+
+    def _remove(self, slots: Integers) -> None:
+        self._groups.remove(slots)
+        self._stream["known"], self._routes = self._groups.records["has_begun"].sum(), NameIndex()
+        self._touch_all()
 
     def _touch_all(self) -> None:
         self.changed.update(range(1 + math.ceil(self._groups.table.size / GROUPS_PER_PAGE)))
