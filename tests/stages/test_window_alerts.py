@@ -58,6 +58,37 @@ def test_a_new_model_becomes_normal_and_is_watched_as_closely():
     assert told == ["firing", "new_normal", "firing", "recovered"]
 
 
+def changed(seed, change, share_at):
+    """Eight days of scores, of which a share at each time comes from a changed model."""
+    times, old = score_stream(seed, 8)
+    new = old + 2 if change == "offset" else score_stream(seed, 8, change, 0)[1]
+    is_new = np.random.default_rng(seed).random(len(times)) < share_at((times - START) / DAY)
+    return times, np.where(is_new, new, old)
+
+
+def days_paged(times, scores, **settings):
+    alerts = alerts_of(times, scores, **settings)
+    return [(event_time(each) - START) / DAY for each in alerts if each.status == "firing"]
+
+
+@pytest.mark.parametrize("change", ["vanishing", "shift", "shape", "offset"])
+@pytest.mark.parametrize("taking", [1e-9, 0.1], ids=["at once", "over hours"])
+def test_a_rollback_pages_nobody_but_the_same_change_again_does(change, taking):
+    def share_at(day):
+        return np.clip((4.502 - day) / taking, 0, 1) * (day > 2) + (day > 7.5)
+
+    stats = ["count", "mean", "p50", "p99", "above:0.5", "drift"]
+    assert days_paged(*changed(1, change, share_at), stats=stats) == pytest.approx(
+        [2.02, 7.52], abs=0.021
+    )
+
+
+def test_the_former_reference_excuses_no_other_change():
+    times, scores = changed(1, "offset", lambda day: day > 2)
+    scores[times > START + 6 * DAY] -= 1
+    assert days_paged(times, scores) == pytest.approx([2, 6], abs=0.01)
+
+
 def test_drift_grows_with_the_change_whatever_the_units():
     def drift(shift, scale=1.0, offset=0.0):
         values = np.random.default_rng(0).normal(size=33_000) + shift * (

@@ -66,9 +66,40 @@ def test_no_series_clock_affects_another(skew, since):
     assert found["a"] == dict.fromkeys(range(60, 7200, 60), 60)
 
 
-def test_a_series_that_arrives_in_batches_is_waited_for_after_its_first_few():
-    found, _ = interleaved(a=(STEADY, STEADY), b=(STEADY, (STEADY // 900 + 1) * 900))
-    assert all(found["b"][end] == 60 for end in range(2100, 7200, 60))
+@pytest.mark.parametrize("every", [130, 200, 900, 1000, 3000])
+@pytest.mark.parametrize("others", ["steady", "in batches", "beginning later"])
+def test_a_series_that_arrives_in_batches_loses_nothing(every, others):
+    arrival = (STEADY // every + 1) * every
+    a = STEADY[every + 1 :] if others == "beginning later" else STEADY
+    found, rejects = interleaved(
+        a=(a, arrival if others == "in batches" else a), b=(STEADY, arrival)
+    )
+    assert (found["b"], rejects) == (dict.fromkeys(range(60, 7200, 60), 60), [])
+
+
+@pytest.mark.parametrize("every", [200, 500, 900, 1000, 3000])
+def test_a_first_batch_shows_how_long_to_wait_for_the_next(every):
+    times = np.concatenate([STEADY, STEADY])
+    order = np.argsort(np.append(STEADY, (STEADY // every + 1) * every), kind="stable")
+    names = np.repeat(["a", "b"], len(STEADY))[order].tolist()
+    outcome = engine(window="60s", stats=["count"]).process(readings(times[order], names=names))
+    assert table(outcome)["b.count"] == [(end, 60) for end in range(60, 7200, 60)]
+
+
+@pytest.mark.parametrize("since", [3000, 3010, 3050])
+def test_readings_that_were_held_up_are_judged_when_they_come(since):
+    arrival = np.where((since < STEADY) & (STEADY < 4000), 4000, STEADY)
+    found, rejects = interleaved(a=(STEADY, STEADY), b=(STEADY, arrival))
+    assert (found["b"], rejects) == (dict.fromkeys(range(60, 7200, 60), 60), [])
+
+
+def test_a_window_that_the_wall_clock_closed_is_given_again_whole():
+    monitor = engine(window="60s", stats=["count", "mean", "p50"])
+    monitor.process(readings(range(170), range(170)))
+    assert table(monitor.idle(400))["s.count"][:3] == [(180, 50), (240, 0), (300, 0)]
+    outcome = monitor.process(readings(range(170, 400), range(170, 400)))
+    assert [own[0] for own in table(outcome).values()] == [(180, 60), (180, 149.5), (180, 149.5)]
+    assert not outcome.rejects
 
 
 def test_a_sparse_series_loses_no_reading_beside_a_busy_one():

@@ -201,7 +201,7 @@ def test_every_reading_is_counted_or_rejected(seed):
         names=["a", "b", "c", "plain"] * 40,
     )
     outcomes = monitor.process(whole), monitor.process(last), monitor.idle(100)
-    counted = sum(value for own in table(*outcomes).values() for _, value in own)
+    counted = sum(sum(dict(own).values()) for own in table(*outcomes).values())
     assert counted + sum(len(each.rejects) for each in outcomes) == len(whole) + len(last)
 
 

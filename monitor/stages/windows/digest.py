@@ -6,7 +6,6 @@ Unlike a sketch with logarithmic buckets, it is as accurate at any offset and in
 import math
 
 from monitor.core.jit import Record, inline, rarely
-from monitor.stages.windows.records import CENTROIDS
 
 _ANGLE = math.pi / 2 / 38
 """A centroid spans no more than this of arcsin √share, so those in the tails are the smallest."""
@@ -45,7 +44,7 @@ def merge(merged: Record, digest: Record, factor: float) -> None:
 
 @rarely
 def compress(merged: Record, digest: Record) -> None:
-    angle = 0.0 if merged.size <= CENTROIDS else _ANGLE
+    angle = 0.0 if merged.size <= len(digest.means) else _ANGLE
     while not _fits(merged, digest, math.sin(angle), math.cos(angle)):
         angle *= 1.1
 
@@ -54,7 +53,7 @@ def compress(merged: Record, digest: Record) -> None:
 def _fits(merged: Record, digest: Record, sine: float, cosine: float) -> bool:
     at, size, passed = 0, 0, 0.0
     while at < merged.size:
-        if size == CENTROIDS:
+        if size == len(digest.means):
             return False
         root, rest = math.sqrt(passed), math.sqrt(max(merged.total - passed, 0.0))
         is_last = rest * cosine <= root * sine
@@ -70,6 +69,17 @@ def _fits(merged: Record, digest: Record, sine: float, cosine: float) -> bool:
         size, passed = size + 1, passed + weight
     digest.size = size
     return True
+
+
+@rarely
+def rank(merged: Record, value: float) -> tuple[float, float]:
+    """How many readings are below a value, and by how many that may be wrong."""
+    at, below = 0, 0.0
+    while at < merged.size and merged.means[at] < value:
+        at, below = at + 1, below + merged.weights[at]
+    if not 0 < at < merged.size:
+        return below, 0.0
+    return below, (max(merged.weights[at - 1], merged.weights[at], 1.0) - 1) / 2
 
 
 @rarely

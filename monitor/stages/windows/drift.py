@@ -12,18 +12,15 @@ import numpy as np
 from monitor.core.clocks import DAY
 from monitor.core.jit import Record, inline, rarely
 from monitor.core.model import CUTS
-from monitor.stages.windows import digest
+from monitor.stages.windows import digest, former, gtest
 from monitor.stages.windows.records import BINS, CUT_SHARES
-
-FULL_WINDOW = 300
-"""Smaller windows are divided by this instead, so that chance adds no more at night than by day."""
 
 SMOOTHING = 0.15
 _SMOOTHED_VARIANCE = SMOOTHING / (2 - SMOOTHING)
 SMOOTHED_UP_TO, EVIDENT = 3.0, 6.0
 """In σ. An evident change is not smoothed, so that the drift ends when the change does."""
 
-BY_CHANCE = 5.0
+BY_CHANCE, ROLLING_BACK = 5.0, 4.0
 
 MEMORY, FEWEST_REMEMBERED = 7 * DAY, 200
 ALWAYS_LEARNED, LEARNED_UP_TO, USUAL_MARGIN = 16, 0.08, 4.0
@@ -45,7 +42,7 @@ def count_bins(window: Record, ordered: Record, reference: Record) -> None:
 
 
 @rarely
-def measure(window: Record, reference: Record) -> float:
+def measure(window: Record, merged: Record, reference: Record, spec: Record) -> float:
     """NaN until there is a reference."""
     own = expected = 0.0
     for at in range(BINS):
@@ -53,41 +50,47 @@ def measure(window: Record, reference: Record) -> float:
     if not (own and expected):
         reference.evidence = math.nan
         return math.nan
-    below = expected_below = largest = smoothed = 0.0
+    has_former = reference.former_for > 0 and not reference.is_fitted
+    weight = former.fit_mixture(window, merged, reference) if has_former else 0.0
+    below = expected_below = largest = smoothed = unmixed = 0.0
     for cut in range(BINS - 1):
         below, expected_below = below + window.bins[cut], expected_below + reference.counts[cut]
-        z = _deviation(below, own, expected_below, expected)
+        z = gtest.deviation(below, own, expected_below, expected)
+        if weight:
+            unmixed = max(unmixed, abs(z))
+            z = former.deviation(merged.splits[cut], weight, own, expected)
         largest = max(largest, abs(z))
         kept = min(max(z, -SMOOTHED_UP_TO), SMOOTHED_UP_TO) if abs(z) < EVIDENT else 0.0
         reference.smoothed[cut] += SMOOTHING * (kept - reference.smoothed[cut])
         smoothed = max(smoothed, reference.smoothed[cut] ** 2 / _SMOOTHED_VARIANCE)
+    for cut in range(BINS - 1, len(merged.splits) if weight else 0):
+        largest = max(largest, abs(former.deviation(merged.splits[cut], weight, own, expected)))
     reference.evidence = max(largest, math.sqrt(smoothed))
-    return max(largest**2, smoothed) / max(own, FULL_WINDOW)
+    if reference.evidence < BY_CHANCE and unmixed**2 - largest**2 > ROLLING_BACK**2:
+        _settle(reference, spec)
+    return max(largest**2, smoothed) / max(own, gtest.FULL_WINDOW)
 
 
 @inline
 def is_by_chance(value: float, reference: Record) -> bool:
     """For the mean or a percentile of the window just measured."""
-    is_inside = reference.cuts[0] <= value <= reference.cuts[CUTS - 1]
-    return bool(is_inside and reference.evidence < BY_CHANCE)
+    low, high = reference.cuts[0], reference.cuts[CUTS - 1]
+    if reference.former_for > 0 and not reference.is_fitted:
+        low, high = min(low, reference.former_cuts[0]), max(high, reference.former_cuts[CUTS - 1])
+    if reference.settling > 0:
+        low, high = low - (high - low), high + (high - low)
+    return bool(low <= value <= high and reference.evidence < BY_CHANCE)
 
 
 @inline
-def _deviation(below: float, total: float, other_below: float, other_total: float) -> float:
-    """The signed root of the G statistic for two shares: about standard normal if they agree."""
-    share = (below + other_below) / (total + other_total)
-    half = _divergence(below, total, share) + _divergence(other_below, other_total, share)
-    return math.copysign(math.sqrt(max(2 * half, 0.0)), below / total - share)
+def is_rolling_back(reference: Record) -> bool:
+    return bool(reference.settling > 0 and reference.evidence < BY_CHANCE)
 
 
 @inline
-def _divergence(below: float, total: float, share: float) -> float:
-    above, result = total - below, 0.0
-    if below > 0 and share > 0:
-        result += below * math.log(below / (total * share))
-    if above > 0 and share < 1:
-        result += above * math.log(above / (total * (1 - share)))
-    return result
+def _settle(reference: Record, spec: Record) -> None:
+    """A detector that has seen a level between the two takes the former one for a new change."""
+    reference.settling = 2 * ACCEPT_MARGIN * min(spec.accept_after, MEMORY)
 
 
 @rarely
@@ -98,6 +101,14 @@ def learn(window: Record, merged: Record, reference: Record, spec: Record, drift
     reference.readings += merged.total
     is_young = reference.learned < ALWAYS_LEARNED
     is_away = drift > max(LEARNED_UP_TO, USUAL_MARGIN * reference.usual) and not is_young
+    reference.former_for = max(reference.former_for - spec.width, 0.0)
+    reference.settling = max(reference.settling - spec.width, 0.0)
+    is_comparable = reference.former_for > 0 and not (is_away or math.isnan(drift))
+    if is_comparable and former.has_returned(window, merged, reference):
+        former.restore(reference)
+        reference.away, reference.learned = 0, FEWEST_REMEMBERED
+        _settle(reference, spec)
+        return True
     if is_away or reference.cut_at < ENOUGH_TO_CUT:
         fading = min(merged.total / RECENT_READINGS, 1 / RECENT_WINDOWS)
         digest.merge(merged, reference.recent, 1 - fading)
@@ -109,9 +120,14 @@ def learn(window: Record, merged: Record, reference: Record, spec: Record, drift
         reference.away += 1
         if reference.away < max(ACCEPT_MARGIN * spec.accept_after / spec.width, ALWAYS_LEARNED):
             return False
+        # One that was left as soon as it was learned was only a stage of a longer change.
+        was_held = reference.age > max(2 * ALWAYS_LEARNED * spec.width, spec.accept_after / 4)
+        if was_held or not reference.former_for:
+            former.remember(reference)
         reference.away = reference.learned = 0
+        reference.age = 0.0
         return _place_cuts(reference, merged)
-    reference.away = max(reference.away - 1, 0)
+    reference.away, reference.age = max(reference.away - 1, 0), reference.age + spec.width
     reference.learned = min(reference.learned + 1, FEWEST_REMEMBERED)
     if not math.isnan(drift):
         reference.usual += (drift - reference.usual) / reference.learned
@@ -129,6 +145,7 @@ def forget(reference: Record) -> None:
     if not reference.is_fitted:
         reference.counts[:] = 0.0
         reference.readings = reference.cut_at = reference.usual = 0.0
+        reference.age = reference.former_for = reference.settling = 0.0
         reference.recent.size = reference.learned = reference.away = 0
 
 

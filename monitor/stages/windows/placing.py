@@ -16,6 +16,7 @@ from monitor.stages.windows.statistics import emit
 FIRST_EMPTIES = 100
 FEWEST_IN_A_ROW, SHARE_IN_A_ROW = 2, 1 / 8
 WINDOWS_TO_GO_BACK = 3
+YOUNG_WINDOWS = 32
 
 
 @rarely
@@ -44,11 +45,16 @@ def take(
         _start_at(time, slot, group, windows, spec)
     elif time >= group.latest:
         behind = clocks.absence(group, stream, stream.now) - (time - group.latest)
+        if behind >= spec.width:  # Its last batch may itself have moved the clock over a part.
+            behind = min(behind + clocks.patience(group), stream.now - time)
         group.lag = max(group.lag, behind)
 
     if time >= group.start:
         group.late = max(group.late - 1, 0)
+    elif group.is_kept and time >= group.latest:
+        _reopen(time, slot, group, windows, spec, output)
     elif _should_go_back(time, group, windows[2 * slot].count + windows[2 * slot + 1].count, spec):
+        _drop_kept(slot, group, windows)
         _leave_out_waiting(slot, group, output)
         for number in range(group.number, group.number + 2):
             held = windows[2 * slot + (number & 1)].count
@@ -131,15 +137,51 @@ def _place(
     merged: Record,
 ) -> None:
     number = group.number + (time >= group.end)
+    _drop_kept(slot, group, windows)
     statistics.add(windows[2 * slot + (number & 1)], value, label, reference, spec, merged)
     group.newest, group.first = max(group.newest, time), min(group.first, time)
     if not number * spec.width <= group.latest:
         group.count += 1
         group.lag = max(group.lag - spec.width / 4, 0.0)
+        seen = group.seen
         clocks.advance_series(group, stream, number * spec.width)
+        _note_burst(group, spec, stream, stream.clock > seen)
         stream.due = min(stream.due, stream.clock + spec.width)
         if stream.clock >= stream.due and not group.unconfirmed:
             stream.cursor, stream.due = 0, math.inf
+
+
+@inline
+def _note_burst(group: Record, spec: Record, stream: Record, has_clock_moved: bool) -> None:
+    """A first batch shows how long the next may take. One that opens a feed moves the clock."""
+    is_alone = stream.device == group.device
+    if group.count > 1 and (not has_clock_moved or (is_alone and group.count <= YOUNG_WINDOWS)):
+        group.burst = min(group.burst + spec.width, DAY)
+    else:
+        group.burst = max(group.burst - spec.width / 2, 0.0) if is_alone else group.burst / 2
+    stream.device = group.device
+
+
+@inline
+def _reopen(
+    time: float, slot: int, group: Record, windows: Records, spec: Record, output: Records
+) -> None:
+    """It was taken to have stopped, but its readings were only held up."""
+    _leave_out_waiting(slot, group, output)
+    kept, number = round(group.latest / spec.width), oldest_open(time, spec)
+    if number > kept:
+        _drop_kept(slot, group, windows)
+    group.is_kept, group.late = False, 0
+    move_to(max(number, kept), group, spec)
+    group.empty_until = min(group.empty_until, group.start)
+
+
+@inline
+def _drop_kept(slot: int, group: Record, windows: Records) -> None:
+    if group.is_kept:
+        statistics.clear(windows[2 * slot])
+        statistics.clear(windows[2 * slot + 1])
+        group.is_kept = False
 
 
 @inline
@@ -199,7 +241,8 @@ def _begin(group: Record, reference: Record, stream: Record) -> None:
     group.has_begun, group.was_misled, group.is_paused = True, False, False
     group.empties, group.source = FIRST_EMPTIES, stream.source
     group.run = group.waiting = group.count = group.unconfirmed = group.steady = 0
-    group.usual_count = group.lag = group.gap = group.longest_gap = group.slack = 0.0
+    group.usual_count = group.gap = group.longest_gap = group.slack = 0.0
+    group.lag = group.burst = 0.0
     drift.forget(reference)
 
 
@@ -210,4 +253,4 @@ def _start_at(time: float, slot: int, group: Record, windows: Records, spec: Rec
     move_to(oldest_open(time, spec), group, spec)
     group.first = group.newest = time
     group.latest = group.empty_from = group.empty_until = math.nan
-    group.has_output, group.late = False, 0
+    group.has_output, group.is_kept, group.late = False, False, 0

@@ -14,7 +14,10 @@ CUT_SHARES = np.array([*_TAIL, 0.5, *(1 - share for share in reversed(_TAIL))])
 BINS = CUTS + 2
 """The last is for missing values."""
 
-DIGEST = np.dtype([("means", "f8", CENTROIDS), ("weights", "f4", CENTROIDS), ("size", "i8")])
+
+def _digest(centroids: int) -> np.dtype[np.void]:
+    return np.dtype([("means", "f8", centroids), ("weights", "f4", centroids), ("size", "i8")])
+
 
 WINDOW = np.dtype(
     [
@@ -31,7 +34,7 @@ WINDOW = np.dtype(
         ("above", "u4", MOST_ABOVE),
         ("bins", "u4", BINS),
         ("labelled", "u4"),  # here, where there would be padding
-        ("digest", DIGEST),
+        ("digest", _digest(CENTROIDS)),
     ],
     align=True,
 )
@@ -39,9 +42,11 @@ WINDOW = np.dtype(
 REFERENCE = np.dtype(
     [
         ("cuts", "f8", CUTS),
-        ("counts", "f8", BINS),
+        ("former_cuts", "f8", CUTS),
+        ("counts", "f4", BINS),
+        ("former_counts", "f4", BINS),
         ("smoothed", "f4", BINS - 1),  # each cut's recent deviations
-        ("recent", DIGEST),  # to place the cuts by
+        ("recent", _digest(40)),  # to place the cuts by
         ("readings", "f8"),
         ("cut_at", "f8"),  # `readings` when the cuts were placed, or 0
         ("usual", "f8"),  # drift
@@ -52,6 +57,10 @@ REFERENCE = np.dtype(
         ("evidence", "f4"),  # of a change, in σ, as of the last window
         ("learned", "i4"),  # windows
         ("away", "i4"),  # windows that were not learned, less those since that were
+        ("age", "f4"),  # the seconds that were learned
+        ("former_for", "f4"),  # for how many more seconds the former reference is kept
+        ("returning", "f4"),  # the evidence that the series is back at it
+        ("settling", "f4"),  # the seconds left for the detectors to follow it back
         ("is_fitted", "?"),
     ],
     align=True,
@@ -88,6 +97,8 @@ GROUP = _unpadded(
         ("empties", "i4"),  # how many more empty windows may be given
         ("usual_count", "f4"),
         ("lag", "f4"),  # how far its readings have come behind the stream's
+        ("burst", "f4"),  # how far it has lately moved on while the other series stood still
+        ("is_kept", "?"),  # the window of its newest reading has closed, but is not cleared
         ("empty_from", "f8"),  # the last stretch without readings
         ("empty_until", "f8"),
         ("late", "i8"),  # late readings, less those since that were on time
@@ -121,6 +132,7 @@ STREAM = np.dtype(
         ("due", "f8"),  # the clock at which that is next worth doing
         ("expired", "i8"),
         ("closed", "i8"),  # rises whenever a window closes
+        ("device", "i8"),  # that of the last group to begin a window
         ("clock", "f8"),
         ("now", "f8"),
         ("known", "i8"),
@@ -162,6 +174,10 @@ OUTPUT = np.dtype(
 )
 LATE, AHEAD, UNTIMED = -1, -2, -3
 
+_BOUNDED = np.dtype([("low", "f8"), ("share", "f8"), ("high", "f8")])
+_SPLIT = np.dtype([("share", "f8"), ("error", "f8"), ("present", _BOUNDED), ("former", _BOUNDED)])
+"""The share below a cut: the window's, and that of each reference."""
+
 SCRATCH = np.dtype(
     [
         ("means", "f8", 2 * CENTROIDS + BUFFERED),
@@ -169,5 +185,6 @@ SCRATCH = np.dtype(
         ("size", "i8"),
         ("total", "f8"),
         ("ties", "i8", BUFFERED),
+        ("splits", _SPLIT, 2 * CUTS + 1),
     ]
 )

@@ -9,7 +9,7 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import drift, growth, placing, statistics
+from monitor.stages.windows import digest, drift, growth, placing, statistics
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
@@ -111,6 +111,8 @@ def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: f
         group.has_begun = group.is_settled = False
         stream.known, stream.expired = stream.known - 1, stream.expired + 1
         return
+    if group.burst > spec.width:
+        away = max(away - max(LAG_MARGIN * (group.burst + spec.width) - margin, 0.0), 0.0)
     reached = max(group.newest, group.latest + away) + idle
     if not idle:
         stream.due = min(stream.due, stream.clock + spec.width)
@@ -131,10 +133,12 @@ def _close(
     merged: Record,
     output: Records,
 ) -> None:
-    window, following = (
-        windows[2 * slot + (group.number & 1)],
-        windows[2 * slot + (~group.number & 1)],
-    )
+    own, other = group.number & 1, ~group.number & 1
+    if group.is_kept:  # Both open windows are empty, and one record is still in use.
+        own = other = ~round(group.latest / spec.width) & 1
+    window, following = windows[2 * slot + own], windows[2 * slot + other]
+    # Closed by another's clock, so the rest of its readings may yet come.
+    is_kept = bool(group.start == group.latest)
     number, is_given = group.number + 1, not group.is_unclaimed
     # A window that was paused for a part of its time has too low a count, but for merged series.
     is_paused = (window.held or group.is_paused) and not (group.is_merged and window.count)
@@ -160,14 +164,18 @@ def _close(
             statistics.emit(output, slot, statistic, group.end, _PAUSED).label = UNKNOWN
     elif window.count:
         statistics.flush(window, reference, spec, merged)
-        distance = drift.measure(window, reference) if spec.has_reference else math.nan
+        if is_kept:
+            digest.compress(merged, window.digest)
+        distance = (
+            drift.measure(window, merged, reference, spec) if spec.has_reference else math.nan
+        )
         is_whole = group.has_output or not group.needs_whole or _began_in_time(group, window, spec)
         if is_given:
             statistics.report(
                 window, merged, reference, spec, distance, is_whole, slot, group.end, output
             )
         if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
-            following.bins[:] = 0
+            following.bins[:], window.bins[:] = 0, 0
         growth.note(window, reference)
         group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
         group.has_output = True
@@ -178,7 +186,10 @@ def _close(
         if group.empty_until != group.start:
             group.empty_from = group.start - spec.width
         group.empty_until = number * spec.width
-    statistics.clear(window)
+    if is_kept:
+        group.is_kept, window.held = True, max(window.held, is_paused)
+    else:
+        statistics.clear(window)
     placing.move_to(number, group, spec)
 
 

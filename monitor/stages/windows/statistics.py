@@ -83,9 +83,10 @@ def report(
     values, shares = window.count - window.missing, 0
     label = ANOMALOUS if 2 * window.anomalous > window.labelled else NORMAL
     label = UNKNOWN if window.count and not window.labelled else label
-    grows, has_mean = growth.is_steady(reference), False
+    grows, has_mean, has_count = growth.is_steady(reference), False, False
     for statistic in range(spec.size):
         has_mean |= spec.kinds[statistic] == MEAN
+        has_count |= spec.kinds[statistic] == COUNT
     for statistic in range(spec.size):
         kind, value = spec.kinds[statistic], math.nan
         if kind in (COUNT, SUM):
@@ -107,6 +108,8 @@ def report(
             row = emit(output, slot, statistic, end, value)
             row.label = label
             row.by_chance = kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference)
+            if values and (kind == ABOVE or (kind == SUM and has_count)):
+                row.by_chance = drift.is_rolling_back(reference)
             if grows:  # Its percentiles tell what its mean does, but less evenly.
                 row.by_chance = kind == QUANTILE and has_mean
 
