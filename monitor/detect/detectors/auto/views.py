@@ -14,6 +14,8 @@ A forecast is a recent average, plus the share of the last reading's distance fr
 
 import math
 
+import numpy as np
+
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.recovery import MEAN_SIZE
 from monitor.detect.detectors.auto.model import (
@@ -140,9 +142,10 @@ def learn(views: Record) -> None:
         views.second += views.forecast_rate * (square - views.second)
         views.fourth += views.forecast_rate * (square**2 - views.fourth)
     for view in range(VIEW_COUNT):
-        z = clip(views.z[view], CLIP_STDS if view < LONG else CLIP_STDS / 2)
+        limit = np.float32(CLIP_STDS if view < LONG else CLIP_STDS / 2)  # As z is, for speed.
+        z = min(max(views.z[view], -limit), limit)
         views.sum[view] += z
-        views.squares[view] += z * z
+        views.squares[view] += np.float64(z) * z
 
 
 @inline

@@ -41,12 +41,10 @@ def learn(reference: Record, x: float, change: float, deviation: float, held: bo
         is_step = abs(change / reference.change - 1) < 0.01 and not is_outage
         if is_step and abs(x - reference.origin) > 1.5 * change:
             reference.changes = TRUSTED_CHANGES
-    # A running median.
-    factor = 1 + 1 / min(reference.changes, 256)
-    if surprise > 1.001 * reference.change:
-        reference.change *= factor
-    elif surprise < 0.999 * reference.change:
-        reference.change /= factor
+    # A running median. It is as likely to rise as to fall, so a branch would often be mispredicted.
+    pace, median = 1 / min(reference.changes, 256), reference.change
+    rises, falls = surprise > 1.001 * median, surprise < 0.999 * median
+    reference.change = median * (1 + pace * rises) / (1 + pace * falls)
     return was_wild
 
 
