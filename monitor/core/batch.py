@@ -56,6 +56,8 @@ class Poll(msgspec.Struct, omit_defaults=True):
     """Series that were not asked for, and so are not missing."""
     dropped: list[str] = []
     """Series that will not be asked for again."""
+    until: float = 0.0
+    """The last time that was asked for, which is later than any reading if all have stopped."""
 
 
 @dataclass

@@ -409,7 +409,8 @@ class Engine(EngineView):
         self._touch(paused)
         alerts, controls.is_quiet = ended + outcome.alerts, False
         if poll.ends_history:
-            marks, changed, gone = polls.release(catalog, controls, paused, stream["now"])
+            end = poll.until or stream["now"]
+            marks, changed, gone = polls.release(catalog, controls, paused, end)
             self._touch(changed)
             alerts += self._issue(marks) + self._remove(gone)
         self.journal.readings += len(batch) + 1  # One more, to tell apart those that are empty.

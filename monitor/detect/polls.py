@@ -14,6 +14,7 @@ from monitor.core.batch import Integers
 from monitor.core.jit import Record
 from monitor.detect.controls import Controls
 from monitor.detect.evidence import Mark
+from monitor.detect.incidents import silence
 from monitor.detect.records import SILENT
 from monitor.detect.series.calendar import DAY
 from monitor.detect.series.catalog import Catalog
@@ -58,5 +59,10 @@ def release(
             controls.discard(opened)
         else:
             troubled.add(opened.slot)
-    changed = np.array([each.slot for each in held], np.int64)
+    # Those that were the last to stop had no other's readings to show it.
+    series = catalog.series
+    is_unnoticed = series["in_use"] & ~series["silent"] & (now - series["latest"] > LONG_GONE)
+    if len(unnoticed := np.setdiff1d(np.flatnonzero(is_unnoticed), paused)):
+        silence.mark_without_alert(series, catalog.profile_records, unnoticed, now)
+    changed = np.append(np.array([each.slot for each in held], np.int64), unnoticed)
     return marks, changed, np.array(sorted(troubled), np.int64)

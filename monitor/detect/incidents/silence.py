@@ -2,6 +2,7 @@
 
 import math
 
+from monitor.core.batch import Integers
 from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents.events import log_event
@@ -71,6 +72,16 @@ def sweep(
             if _is_news(-1, slot, series, family_table[series.family], events, away):
                 _fall_silent(-1, slot, series, profile, windows, events, now, local)
     return bool(events[0].row)
+
+
+@kernel
+def mark_without_alert(table: Records, profiles: Records, slots: Integers, now: float) -> None:
+    """Those of these series that are overdue become silent, so that no later check fires."""
+    for index in range(len(slots)):
+        series = table[slots[index]]
+        series.silent |= profiles[series.profile].silent and _is_overdue(
+            series, now - series.latest
+        )
 
 
 @inline

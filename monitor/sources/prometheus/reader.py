@@ -109,7 +109,10 @@ class Reader:
     def take(
         self, request: Request, replies: Replies, seconds: float, may_have_gap: bool
     ) -> Chunk | None:
-        """With `may_have_gap`, a query that gives nothing does not make its series silent."""
+        """With `may_have_gap`, a query that gives nothing does not make its series silent.
+
+        That is not so in history, at whose end a paused series' incidents would stay held.
+        """
         steps, is_history = request.steps, request.cursors[0].place.is_learning
         answers = {query: reply for query, reply in replies.items() if isinstance(reply, Answer)}
         if len(steps) > 1 and len(answers) < len(request.cursors):
@@ -139,9 +142,11 @@ class Reader:
         if ends_history:
             self._announce([each for each in request.cursors if not each.place.is_learning])
         if self._follow:
-            read = {name for name, own in given.items() if own or not may_have_gap}
+            read = {name for name, own in given.items() if own or is_history or not may_have_gap}
             paused = self._metrics(set(self.places) - read)
-            chunk.poll = Poll(steps[0] / 1000, is_history, ends_history, sorted(paused))
+            chunk.poll = Poll(
+                steps[0] / 1000, is_history, ends_history, sorted(paused), until=steps[-1] / 1000
+            )
             if own := self._series_within(paused, read):
                 named = (each.name for each in chunk.series)
                 others = self._series_within(paused, set(self.places) - read)
