@@ -46,6 +46,18 @@ class Alert(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     """For a multivariate detector, the channels that contributed most."""
 
 
+class Peak(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """How far one statistic of a window went, in an incident that it shared with the others."""
+
+    series: str
+    kind: str
+    side: int
+    first_score: float
+    peak_score: float
+    lasted: float
+    """Seconds from the start of the incident until this one was last seen in it."""
+
+
 def side_of(alert: Alert) -> int:
     """+1 above what was expected, -1 below, and 0 where there is no telling."""
     if alert.value is None or alert.expected is None:

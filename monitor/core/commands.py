@@ -5,6 +5,8 @@ import time
 
 import msgspec
 
+from monitor.core.alert import Peak
+
 
 class _Command(msgspec.Struct, kw_only=True, frozen=True, tag=True):
     id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
@@ -27,6 +29,8 @@ class Verdict(_Command, kw_only=True, frozen=True):
     first_score: float = 0.0
     peak_score: float = 0.0
     channels: list[str] | None = None
+    peaks: tuple[Peak, ...] = ()
+    """Of the window's statistics that took part."""
 
 
 class Miss(_Command, kw_only=True, frozen=True):

@@ -8,6 +8,7 @@ import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from hashlib import blake2b
 from operator import attrgetter
 
@@ -19,12 +20,13 @@ from msgspec.structs import replace
 from monitor.config.policy import glob
 from monitor.config.windows import STATISTIC, windowed_name
 from monitor.core import wording
-from monitor.core.alert import Alert, Reason
+from monitor.core.alert import Alert, Peak, Reason
 from monitor.core.batch import Position
 from monitor.core.commands import Accept, Command, Mute, Undo, Verdict
 from monitor.core.jit import Record, Records
 from monitor.core.text import quoted_if_escaped
 from monitor.detect.evidence import NO_ROW, Mark
+from monitor.detect.incidents import sharing
 from monitor.detect.incidents.alerts import AlertBuilder, Event
 from monitor.detect.incidents.opened import Opened
 from monitor.detect.records import ANOMALY, FIRED, LIMIT, SILENT
@@ -33,7 +35,9 @@ from monitor.detect.tolerance import (
     TOLERATED_KINDS,
     Tolerance,
     highest_like,
+    longest_beside,
     longest_like,
+    tolerance_beside,
     tolerance_of,
 )
 
@@ -159,8 +163,10 @@ class Controls:
         """Those of the builder's alerts that are to be sent. A firing one needs its `slot`."""
         for alert in alerts:
             is_firing = alert.status == "firing"
-            if sent := self._fired(alert, slot, is_lone) if is_firing else self._ended(alert):
-                yield Mark(row, slot, sent, is_lone)
+            peaks = () if is_firing else self._alerts.last_peaks.pop(alert.id, ())
+            sent = self._fired(alert, slot, is_lone) if is_firing else self._ended(alert, peaks)
+            if sent:
+                yield Mark(row, slot, sent, is_lone, peaks)
 
     def with_rechecks(self, events: list[Event], rows: Records) -> list[Event]:
         """Add an event for each row that could make a held incident fire."""
@@ -180,20 +186,20 @@ class Controls:
             return []
         deviation = row["value"] - row["expected"] if row["anomaly"] else 0.0
         now = row["time"] - opened.began, row["score"], (deviation > 0) - (deviation < 0)
-        if not self._is_named(opened) or self._is_tolerated(opened.alert, *now):
+        if self._is_tolerated(opened, *now):
             return []
         if event.slot != row["slot"]:
             row["value"] = math.nan
-        fresh = self._alerts.firing(replace(event, change=FIRED, began=opened.began), row, position)
-        opened.alert = replace(fresh, id=opened.alert.id)
-        return [Mark(event.row, event.slot, self._fire_again(opened))]
+        firing = replace(event, change=FIRED, began=_own_start(opened))
+        fresh = self._alerts.firing(firing, row, position)
+        return [Mark(event.row, event.slot, self._fire_again(opened, fresh))]
 
     def release(self, idle: float) -> list[Mark]:
         """Fire the held incidents that have lost their excuse, and whose fault still shows."""
         marks = []
         for opened in _in_order(self._held_unmuted()):
             if self._id(opened.alert) in self._unmuted and self._is_due(opened, idle):
-                marks.append(Mark(NO_ROW, opened.slot, self._fire_again(opened)))
+                marks.append(Mark(NO_ROW, opened.slot, self._fire_again(opened, opened.own)))
         return marks
 
     def forget(self, slots: Iterable[int]) -> None:
@@ -208,8 +214,8 @@ class Controls:
             self._unannounced.update([] if is_lone else [alert.id])
             return None
         is_muted = bool(self._patterns) and self._matches(self._patterns, alert, slot)
-        tolerances = self._tolerances.get(alert.series)
-        if not (is_muted or (tolerances and any(own.covers(alert) for own in tolerances.values()))):
+        own = self._tolerances.get(alert.series, {}).values()
+        if not (is_muted or (own and any(e.covers(alert) and not e.is_beside for e in own))):
             return alert
         if not is_lone:
             self._held.add(alert.id)
@@ -217,7 +223,7 @@ class Controls:
                 self._unmuted.add(alert.id)
         return None
 
-    def _ended(self, alert: Alert) -> Alert | None:
+    def _ended(self, alert: Alert, peaks: tuple[Peak, ...]) -> Alert | None:
         if alert.id in self._unannounced:
             self._unannounced.remove(alert.id)
             self._last_ended = {alert.id: None}
@@ -230,15 +236,21 @@ class Controls:
         self._last_ended = {alert.id: None}
         self._held.remove(known.id)
         self._unmuted.discard(known.id)
-        own = self._tolerances.get(alert.series, {})
-        if (tolerance := own.pop(known.id, None)) and tolerance.is_lasting:
-            # It was judged while it was open, so its length is known only now.
-            longest = max(longest_like(alert.duration or 0.0, 0.0), tolerance.longest)
-            own[known.id] = replace(tolerance, longest=longest)
+        # If it was judged while it was open, its length is known only now.
+        lengths = {peak.series: longest_beside(peak, 0.0) for peak in peaks}
+        lengths[alert.series] = longest_like(alert.duration or 0.0, 0.0)
+        for name, longest in lengths.items():
+            own = self._tolerances.get(name, {})
+            if (tolerance := own.pop(known.id, None)) and tolerance.is_lasting:
+                own[known.id] = replace(tolerance, longest=max(longest, tolerance.longest))
         return None
 
-    def _fire_again(self, opened: Opened) -> Alert:
+    def _fire_again(self, opened: Opened, fresh: Alert | None) -> Alert:
+        """In a window, the alert becomes that of the statistic which lost its excuse."""
         id = self._id(opened.alert)
+        if fresh:
+            opened.began = _own_start(opened)
+            sharing.hand_over(opened, replace(fresh, id=opened.alert.id), self._sharers(opened))
         self._held.remove(id)
         self._unmuted.remove(id)
         self._renamed[opened.alert.id] = blake2b(f"{id} again".encode(), digest_size=12).hexdigest()
@@ -250,16 +262,19 @@ class Controls:
             return not self._catalog.limits.records["quiet"][opened.slot]
         if opened.kind == ANOMALY:  # How large and how long it is are judged at its readings.
             is_loud = bool(series["score"] > series["threshold"])
-            lasted = math.nan if self._is_named(opened) else self._lasted_beside(opened)
-            return is_loud and not self._is_tolerated(opened.alert, lasted, math.nan, 0)
+            return is_loud and not self._is_tolerated(opened, math.nan, math.nan, 0)
         now = self._stream["now"][0] + idle if opened.kind == SILENT else series["latest"]
-        return not self._is_tolerated(opened.alert, float(now - opened.began), math.nan, 0)
+        return not self._is_tolerated(opened, float(now - opened.began), math.nan, 0)
 
-    def _lasted_beside(self, opened: Opened) -> float:
-        """For a statistic that shares another's alert. No other excuses a change in traffic."""
-        if self._catalog.identity(opened.slot).labels.get(STATISTIC) == "count":
-            return math.inf
-        return float(self._catalog.series["latest"][opened.slot] - opened.began)
+    def _sharers(self, opened: Opened) -> list[Opened]:
+        """The incidents that share its alert, itself included. None outside a window."""
+        if not sharing.is_shared(self._catalog, opened.slot, opened.kind):
+            return []
+        return sharing.open_beside(self._catalog, self._alerts.open, opened.slot)
+
+    def _peaks(self, opened: Opened) -> tuple[Peak, ...]:
+        sharers = self._sharers(opened)
+        return sharing.peaks(self._catalog, sharers) if sharers else ()
 
     def _dismiss(self, verdict: Verdict) -> list[Mark]:
         if (slot := self._catalog.find(verdict.series)) is None:
@@ -267,9 +282,28 @@ class Controls:
         series, opened = self._catalog.series[slot], self.incidents(verdict.id)
         if any(each.slot == slot and each.kind == ANOMALY for each in opened):
             verdict = replace(verdict, peak_score=float(series["anomaly"]["peak_score"]))
-        threshold, detector = float(series["threshold"]), self._catalog.profile(slot).detector
-        self._tolerate(tolerance_of(verdict, threshold, detector, float(series["gap"])))
+        for peak in verdict.peaks:
+            if peak.series == verdict.series and peak.kind == "anomaly" and not opened:
+                self._tolerate_near_misses(verdict, slot, peak.lasted)
+        for peak in self._peaks(opened[0]) if opened else verdict.peaks:
+            if peak.series == verdict.series:
+                verdict = replace(verdict, peak_score=max(verdict.peak_score, peak.peak_score))
+            elif (other := self._catalog.find(peak.series)) is not None:
+                self._tolerate(tolerance_beside(verdict.id, peak, *self._scale(other)))
+        self._tolerate(tolerance_of(verdict, *self._scale(slot)))
         return list(self._end(opened, "false_alarm", "was a false alarm"))
+
+    def _tolerate_near_misses(self, verdict: Verdict, slot: int, lasted: float) -> None:
+        """A statistic that stayed just under its threshold may pass it in the like, by chance."""
+        for other in sharing.window_slots(self._catalog, slot):
+            if self._catalog.identity(other).labels.get(STATISTIC) != "count":
+                unmoved = Peak(self._catalog.names[other], "anomaly", 0, 0.0, 0.0, lasted)
+                tolerance = tolerance_beside(verdict.id, unmoved, *self._scale(other))
+                self._tolerate(replace(tolerance, longest=lasted))
+
+    def _scale(self, slot: int) -> tuple[float, str, float]:
+        threshold, gap = self._catalog.series[slot][["threshold", "gap"]].item()
+        return threshold, self._catalog.profile(slot).detector, gap
 
     def _accept(self, command: Accept) -> list[Mark]:
         incidents = self.incidents(command.id)
@@ -280,7 +314,7 @@ class Controls:
             if not self._catalog.scorers[detector].accept(int(series["model"])):
                 peak = float(series["anomaly"]["peak_score"])
                 highest = highest_like(peak, float(series["threshold"]), detector)
-            id, name = command.id, command.series
+            id, name = command.id, self._catalog.names[opened.slot]
             self._tolerate(
                 Tolerance(id=id, series=name, kind="anomaly", highest=highest, is_lasting=False)
             )
@@ -310,7 +344,7 @@ class Controls:
             if opened.kind == ANOMALY and self._is_named(opened):
                 peak, alert.peak_score = series["anomaly"][["peak", "peak_score"]].item()
                 alert.peak = None if math.isnan(peak) else peak
-            yield Mark(NO_ROW, opened.slot, alert)
+            yield Mark(NO_ROW, opened.slot, alert, peaks=self._peaks(opened))
 
     def _id(self, alert: Alert) -> str:
         return self._renamed.get(alert.id, alert.id)
@@ -330,8 +364,10 @@ class Controls:
     def _tolerate(self, tolerance: Tolerance) -> None:
         self._tolerances.setdefault(tolerance.series, {})[tolerance.id] = tolerance
 
-    def _is_tolerated(self, alert: Alert, lasted: float, score: float, side: int) -> bool:
-        own, known = self._tolerances.get(alert.series, {}).values(), self._known(alert)
+    def _is_tolerated(self, opened: Opened, lasted: float, score: float, side: int) -> bool:
+        """Each statistic of a window is held to its own bounds, whichever one's alert it shares."""
+        known = replace(opened.own or opened.alert, id=self._id(opened.alert))
+        own = self._tolerances.get(known.series, {}).values()
         return any(each.still_covers(known, lasted, score, side) for each in own)
 
     def _matches(self, patterns: list[re.Pattern[str]], alert: Alert, slot: int) -> bool:
@@ -357,7 +393,14 @@ class Controls:
         slots = {name: slot for name, slot in zip(names, found, strict=True) if slot >= 0}
         self._tolerances = {name: self._tolerances[name] for name in slots}
         watched = {*slots.values(), *(each.slot for each in self._held_unmuted())}
+        if self._catalog.policy.detection.windows:
+            watched = {each for at in watched for each in sharing.window_slots(self._catalog, at)}
         self._watched = np.array(sorted(watched), np.int64)
+
+
+def _own_start(opened: Opened) -> float:
+    since = opened.own and opened.own.since
+    return datetime.fromisoformat(since).timestamp() if since else opened.began
 
 
 def _in_order(incidents: list[Opened]) -> list[Opened]:

@@ -269,7 +269,10 @@ class Engine(EngineView):
     @_journaled
     def release(self, idle: float) -> list[Alert]:
         """Fire the incidents that have outlasted their excuse. `idle` is as for `sweep`."""
-        alerts = self._issue(self._controls.release(idle))
+        marks = self._controls.release(idle)
+        for mark in marks:
+            self._touch_beside(mark.slot)
+        alerts = self._issue(marks)
         self.must_checkpoint |= bool(alerts)
         return alerts
 
@@ -467,12 +470,12 @@ class Engine(EngineView):
 
     def _build(self, event: Event, row: Record, position: Position) -> Iterable[Mark]:
         if event.change == RECHECK:
-            return self._controls.recheck(event, row, position)
+            if marks := self._controls.recheck(event, row, position):
+                self._touch_beside(event.slot)
+            return marks
         built = self._alerts.build(event, row, position)
-        if beside := self._alerts.slots_beside(event.slot):
-            self._touch(np.array(beside))
-            if row:
-                row["alert"] = any(each.status == "firing" for each in built)
+        if self._touch_beside(event.slot) and row:
+            row["alert"] = any(each.status == "firing" for each in built)
         return self._controls.screen(built, event.slot, event.row, event.change == EXCEEDED)
 
     def _issue(self, marks: Iterable[Mark], *rows: Records) -> list[Alert]:
@@ -484,6 +487,12 @@ class Engine(EngineView):
 
     def _touch(self, slots: Slots | Integers) -> None:
         self._changed.note(slots, self._catalog.table.size)
+
+    def _touch_beside(self, slot: int) -> bool:
+        """Note a change to the open incidents of its window. Return whether there are any."""
+        if beside := self._alerts.slots_beside(slot):
+            self._touch(np.array(beside))
+        return bool(beside)
 
     def _remove(self, slots: Integers) -> list[Alert]:
         if not len(slots):

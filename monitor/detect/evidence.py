@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak
 from monitor.core.batch import Integers
 from monitor.core.jit import Record, Records, inline, kernel, kernel_input, rarely
 from monitor.core.table import Table, as_bytes
@@ -54,6 +54,8 @@ class Mark(NamedTuple):
     alert: Alert
     is_lone: bool = False
     """It is an exceedance, which nothing will resolve."""
+    peaks: tuple[Peak, ...] = ()
+    """For one that resolves what a window's statistics shared."""
 
 
 class Evidence:
@@ -120,7 +122,7 @@ class Evidence:
     def _changes(self, marks: Sequence[Mark]) -> Records:
         count = sum(mark.alert.status == "firing" and not mark.is_lone for mark in marks)
         places, changes = self._captures.allocate(count).tolist() if count else [], []
-        for row, slot, alert, is_lone in marks:
+        for row, slot, alert, is_lone, _ in marks:
             if alert.status == "firing" and not is_lone and alert.id not in self._open:
                 place = places.pop()
                 self._ids[place], self._open[alert.id] = alert.id, (slot, place)

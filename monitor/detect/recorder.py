@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from monitor.config.windows import STATISTIC
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak
 from monitor.core.jit import Records
 from monitor.detect.evidence import NO_ROW, Evidence, Mark
 from monitor.detect.incidents.opened import Opened
@@ -21,8 +21,9 @@ class Fired(msgspec.Struct, tag=True, gc=False):
     is_lone: bool = False
 
 
-class Resolved(msgspec.Struct, tag=True, gc=False):
+class Resolved(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
     alert: Alert
+    peaks: tuple[Peak, ...] = ()
 
 
 class Readings(msgspec.Struct, tag=True, gc=False):
@@ -42,12 +43,15 @@ class Recorder:
         self.evidence = Evidence(ring_bytes)
         self._catalog = catalog
         self._fired: dict[str, Fired] = {}
+        self._peaks: dict[str, tuple[Peak, ...]] = {}
         self.record([Mark(NO_ROW, each.slot, each.alert) for each in opened])
         self._unrecorded = list(self._fired.values()) if are_new else []
 
     def record(self, marks: Sequence[Mark], *rows: Records) -> None:
         catalog = self._catalog
-        for _, slot, alert, is_lone in marks:
+        for _, slot, alert, is_lone, peaks in marks:
+            if peaks:
+                self._peaks[alert.id] = peaks
             if alert.status == "firing":
                 labels, entity, channel = catalog.identity(slot)
                 device = alert.series if channel == JOINT else entity
@@ -59,10 +63,12 @@ class Recorder:
     def take(self, alerts: Sequence[Alert], with_readings: bool) -> list[Note]:
         """`alerts` are those to commit, which leaves out what a replay has raised again."""
         fired, notes = self._fired, list[Note](self._unrecorded)
-        self._fired, self._unrecorded = {}, []
+        peaks, self._fired, self._peaks, self._unrecorded = self._peaks, {}, {}, []
         for alert in alerts:
-            is_firing = alert.status == "firing"
-            notes.append(fired.get(alert.id) or Fired(alert) if is_firing else Resolved(alert))
+            if alert.status == "firing":
+                notes.append(fired.get(alert.id) or Fired(alert))
+            else:
+                notes.append(Resolved(alert, peaks.get(alert.id, ())))
         if with_readings and self.evidence.has_points:
             notes += (Readings(*each) for each in self.evidence.take())
         return notes

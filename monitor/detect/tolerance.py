@@ -4,7 +4,7 @@ import math
 
 import msgspec
 
-from monitor.core.alert import Alert, side_of
+from monitor.core.alert import Alert, Peak, side_of
 from monitor.core.commands import Verdict
 
 LARGER = 2.0
@@ -31,6 +31,8 @@ class Tolerance(msgspec.Struct, kw_only=True, frozen=True):
     channels: list[str] | None = None
     is_lasting: bool = True
     """Otherwise it is for that incident alone."""
+    is_beside: bool = False
+    """It excuses a window's statistic only while that shares the alert of another."""
 
     def covers(self, alert: Alert) -> bool:
         """Whether an incident that begins with this alert is alike so far."""
@@ -59,6 +61,24 @@ def highest_like(peak: float, threshold: float, detector: str) -> float:
 
 def longest_like(lasted: float, gap: float) -> float:
     return math.inf if math.isnan(lasted) else LONGER * max(lasted, LEAST_READINGS * gap)
+
+
+def longest_beside(peak: Peak, gap: float) -> float:
+    """With no minimum, since 32 windows may be most of a day."""
+    return LONGER * (max(0.0, peak.lasted) + gap)
+
+
+def tolerance_beside(id: str, peak: Peak, threshold: float, detector: str, gap: float) -> Tolerance:
+    """For a statistic that took part in a false alarm which named another."""
+    return Tolerance(
+        id=id,
+        series=peak.series,
+        kind=peak.kind,
+        highest=highest_like(peak.peak_score, threshold, detector),
+        longest=longest_beside(peak, gap),
+        side=peak.side,
+        is_beside=True,
+    )
 
 
 def tolerance_of(verdict: Verdict, threshold: float, detector: str, gap: float) -> Tolerance:

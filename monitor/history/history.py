@@ -130,6 +130,7 @@ class History:
             first_score=fired.score or 0.0,
             peak_score=peak,
             channels=fired.channels,
+            peaks=incident.peaks,
         )
         return self._submit(verdict)
 
@@ -219,7 +220,8 @@ class History:
             fired = tables.decode_fired(stored)
             alert = tables.decode_alert(resolved) if resolved else fired.alert
             verdict = verdicts.get(alert.id)
-            found.append(Incident(alert, fired.alert, ended is None, why(fired), verdict))
+            peaks = tables.decode_peaks(resolved) if resolved else ()
+            found.append(Incident(alert, fired.alert, ended is None, why(fired), verdict, peaks))
         return found
 
     @contextmanager

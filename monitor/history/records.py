@@ -5,7 +5,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak
 from monitor.core.errors import MonitorError
 
 T = TypeVar("T")
@@ -38,6 +38,8 @@ class Incident(msgspec.Struct):
     why: str
     verdict: bool | None
     """Whether it was real, if anyone has said."""
+    peaks: tuple[Peak, ...] = ()
+    """Of a window's statistics, once it has resolved."""
 
 
 class Group(msgspec.Struct):

@@ -10,7 +10,7 @@ from functools import lru_cache
 import msgspec
 
 from monitor.config.policy import glob
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak
 from monitor.detect.recorder import Fired, Note, Readings, Resolved
 from monitor.history.records import Query
 
@@ -33,6 +33,13 @@ the block `place`. On Kafka, those two are the end of its key and its offset."""
 SEPARATOR = "\x1f"
 """Between the things that a series may share with others: its device, and then its labels."""
 
+
+class _WithPeaks(msgspec.Struct):
+    """What the column `resolved` may hold beside an alert's fields."""
+
+    peaks: tuple[Peak, ...] = ()
+
+
 PER_BLOCK = 32
 ADD_EVIDENCE = "INSERT INTO evidence (id, part, size, place) VALUES (?, ?, ?, ?)"
 _INSERT = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -42,23 +49,33 @@ decode_alert = msgspec.msgpack.Decoder(Alert).decode
 
 
 def add(database: sqlite3.Connection, notes: Iterable[Note], now: float) -> None:
-    fired, resolved, readings = dict[str, Fired](), dict[str, Alert](), list[Readings]()
+    fired, resolved, readings = dict[str, Fired](), dict[str, Resolved](), list[Readings]()
     for note in notes:
         if isinstance(note, Readings):
             readings.append(note)
         elif isinstance(note, Resolved):
-            resolved[note.alert.id] = note.alert
+            resolved[note.alert.id] = note
         else:  # An id comes again if its input does, and then starts afresh.
             fired[note.alert.id] = note
             resolved.pop(note.alert.id, None)
     rows = (_row(each, resolved.pop(id, None), now) for id, each in fired.items())
     database.executemany(_INSERT, rows)
     update = "UPDATE incidents SET ended = max(?, began), stored = ?, resolved = ? WHERE id = ?"
-    for id, alert in resolved.items():
-        values = _seconds(alert.time, now), now, _encode(alert), id
+    for id, note in resolved.items():
+        values = _seconds(note.alert.time, now), now, _ending(note), id
         if not database.execute(update, values).rowcount:
-            database.execute(_INSERT, _row(Fired(alert), alert, now))
+            database.execute(_INSERT, _row(Fired(note.alert), note, now))
     _add_readings(database, readings)
+
+
+def _ending(note: Resolved) -> bytes:
+    if not note.peaks:
+        return _encode(note.alert)
+    return _encode(msgspec.to_builtins(note.alert) | {"peaks": note.peaks})
+
+
+def decode_peaks(resolved: bytes) -> tuple[Peak, ...]:
+    return msgspec.msgpack.decode(resolved, type=_WithPeaks).peaks
 
 
 def _add_readings(database: sqlite3.Connection, readings: list[Readings]) -> None:
@@ -79,14 +96,14 @@ def evidence(database: sqlite3.Connection, id: str) -> list[bytes]:
     return [points for (points,) in database.execute(f"{query} ORDER BY place, part", (id,))]
 
 
-def _row(fired: Fired, resolved: Alert | None, now: float) -> tuple[object, ...]:
+def _row(fired: Fired, resolved: Resolved | None, now: float) -> tuple[object, ...]:
     alert = fired.alert
     began = _seconds(alert.since, now)
     shared = SEPARATOR.join([fired.device or alert.series, *map("=".join, fired.labels.items())])
     words = " ".join([alert.series, *map("=".join, alert.labels.items()), alert.kind, alert.id])
-    last = resolved or (alert if fired.is_lone else None)
+    last = resolved.alert if resolved else alert if fired.is_lone else None
     ended = max(_seconds(last.time, now), began) if last else None
-    alerts = _encode(fired), _encode(resolved) if resolved else None
+    alerts = _encode(fired), _ending(resolved) if resolved else None
     return alert.id, began, ended, now, alert.series, shared, _folded(words), *alerts
 
 

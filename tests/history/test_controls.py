@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from monitor.core.alert import event_time
 from monitor.core.errors import MonitorError
 from tests.history.desk import Desk
-from tests.support.detection import batch, noise, wide
+from tests.support.detection import START, batch, noise, wide
 
 LEARNERS = pytest.mark.parametrize("detector", ["normal", "auto"])
 
@@ -178,7 +179,7 @@ def test_a_tolerated_statistic_does_not_hide_the_others_of_its_window(fault):
     assert desk.alerts[0].series == "pump.mean"
     desk.history.judge(desk.alerts[0].id, False)
     sent = desk.read(30, 6)
-    for _ in range(40 if fault == "spread" else 4):
+    for _ in range(4):
         if fault == "traffic":
             sent += desk.read(6)
             desk.minute += 24
@@ -186,3 +187,49 @@ def test_a_tolerated_statistic_does_not_hide_the_others_of_its_window(fault):
             sent += desk.read(30, np.tile([6, -6], 15) * (fault == "spread"))
         sent += desk.commit(desk.engine.release(0.0))
     assert sent == ["fires"] * (fault != "none")
+
+
+def test_a_statistic_that_took_part_in_a_false_alarm_still_pages_by_itself():
+    desk = Desk(window="30m", stats=["mean", "max"])
+    desk.read(9000)
+    assert desk.read(30, 6) + desk.read(900) == ["fires", "recovered"]
+    desk.history.judge(desk.alerts[0].id, False)
+    assert desk.read(60, np.tile([6, -6], 30)) == ["fires"]
+
+
+def test_a_faint_false_alarm_excuses_a_like_that_moves_more_statistics():
+    desk = Desk(window="30m")
+    desk.read(9000)
+    assert desk.read(30, 1.5) + desk.read(1470) == ["fires", "recovered"]
+    assert "pump.p95" not in str(desk.history.judge(desk.alerts[0].id, False).peaks)
+    assert [each for _ in range(8) for each in desk.read(30, 1.8) + desk.read(1470)] == []
+
+
+@pytest.mark.parametrize("judged", ["while open", "later", "once muted"])
+@pytest.mark.parametrize("size", [7, 300])
+def test_each_statistic_is_held_to_what_it_did_in_the_false_alarm(judged, size):
+    desk = Desk(window="30m", stats=["mean", "max", "min"])
+    desk.read(9000)
+    assert desk.read(90, 8) == ["fires"]
+    id = desk.alerts[0].id
+    if judged == "once muted":
+        mute = desk.history.mute("pump", 3600)
+        assert desk.take() == ["muted"]
+        desk.history.undo(mute.id)
+    if judged == "later":  # After a milder one, whose peaks are all that the engine still has.
+        assert desk.read(900) + desk.read(30, 4) == ["recovered"]
+        assert desk.read(900) == ["fires", "recovered"]
+    desk.history.judge(id, False)
+    desk.read(900)
+    desk.restart()
+    assert desk.read(90, 8, size) + desk.read(900, 0, size) == []
+
+    # The mean is as in the false alarm, but the readings are spread far wider.
+    wide = 8 + np.tile([60, -60], 30)
+    assert desk.read(120, np.r_[np.full(60, 8), wide], size) == ["fires"]
+    fired = desk.alerts[-1]
+    assert fired.series == "pump.max" and fired.value > 110
+    assert event_time(fired) == START + 60 * (desk.minute - 30)
+    desk.restart()
+    assert desk.read(900) == ["recovered"]
+    assert (desk.alerts[-1].id, desk.alerts[-1].series) == (fired.id, "pump.max")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from monitor.core import wording
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak, event_time
 from monitor.core.batch import Position
 from monitor.core.jit import Record
 from monitor.core.text import quoted_if_escaped
@@ -64,6 +64,8 @@ class AlertBuilder:
         self._superseded: dict[int, str] = {}
         """The id of an incident whose successor is the next to fire, by the kind of that."""
         self._former_peak = math.nan
+        self.last_peaks: dict[str, tuple[Peak, ...]] = {}
+        """By its id, those of the last shared alert that an event may have resolved."""
 
     def build(self, event: Event, row: Record, position: Position) -> list[Alert]:
         """`row` maps the fields of `ROW` to their values at the reading that caused the event."""
@@ -77,9 +79,13 @@ class AlertBuilder:
         if (alert := self._build(event, row, position)) is None:
             return []
         if own and event.change != FIRED:
-            return sharing.resolve(
-                catalog, own, [each for each in beside if each is not own], alert
-            )
+            others = [each for each in beside if each is not own]
+            sent = sharing.resolve(catalog, own, others, alert)
+            self.last_peaks = {alert.id: own.closed}
+            return sent
+        if beside:
+            so_far = (sharing.peak_of(each, event_time(alert)) for each in beside)
+            self.last_peaks = {beside[0].alert.id: (*so_far, *beside[0].closed)}
         peak = self._former_peak if own else math.nan
         return sharing.fire(catalog, self.open[key], beside, peak) if beside else [alert]
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from monitor.core.alert import Alert
+from monitor.core.alert import Alert, Peak
 
 
 class Opened(msgspec.Struct, array_like=True, gc=False):
@@ -13,6 +13,10 @@ class Opened(msgspec.Struct, array_like=True, gc=False):
     """The statistics of a window hold the same one; see `sharing`."""
     ending: Alert | None = None
     """How the incident of the statistic that `alert` names has ended, if it has."""
+    own: Alert | None = None
+    """What this statistic would have sent alone, where that is not `alert`."""
+    closed: tuple[Peak, ...] = ()
+    """Of the statistics that shared `alert`, and are back to normal."""
 
 
 Open = dict[tuple[int, int], Opened]

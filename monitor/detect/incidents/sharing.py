@@ -4,12 +4,15 @@ Each statistic keeps its own incident. Those that are open together hold the sam
 sent when the first opens and resolved when the last closes.
 """
 
+import math
+
 import polars as pl
 from msgspec.structs import replace
 
 from monitor.config.windows import STATISTIC, windowed_name
-from monitor.core.alert import Alert, event_time
+from monitor.core.alert import Alert, Peak, event_time, side_of
 from monitor.core.text import quoted_if_escaped
+from monitor.detect.departure.record import quiet_readings
 from monitor.detect.incidents.opened import Open, Opened
 from monitor.detect.records import ANOMALY, SILENT, STUCK
 from monitor.detect.series.catalog import Catalog
@@ -26,13 +29,43 @@ def is_shared(catalog: Catalog, slot: int, kind: int) -> bool:
     return catalog.profile(slot).statistic is not None and kind in SHARED_KINDS
 
 
+def window_slots(catalog: Catalog, slot: int) -> list[int]:
+    """This one, and those of the other statistics of its window."""
+    if (base := windowed_name(catalog.names[slot], catalog.identity(slot).labels)) is None:
+        return [slot]
+    names = [f"{base}.{statistic}" for statistic in catalog.policy.detection.statistics]
+    found = catalog.index.find(pl.Series(names))
+    return list(dict.fromkeys([slot, *found[found >= 0].tolist()]))
+
+
 def open_beside(catalog: Catalog, incidents: Open, slot: int) -> list[Opened]:
     """The open incidents of all the statistics of this one's window."""
-    base = windowed_name(catalog.names[slot], catalog.identity(slot).labels)
-    names = [f"{base}.{statistic}" for statistic in catalog.policy.detection.statistics]
-    slots = dict.fromkeys([slot, *catalog.index.find(pl.Series(names)).tolist()])
-    keys = ((each, kind) for each in slots for kind in SHARED_KINDS)
+    keys = ((each, kind) for each in window_slots(catalog, slot) for kind in SHARED_KINDS)
     return [incidents[key] for key in keys if key in incidents]
+
+
+def peak_of(opened: Opened, time: float, peak_score: float = math.nan) -> Peak:
+    own = opened.own or opened.alert
+    first, lasted = own.score or 0.0, time - opened.began
+    return Peak(own.series, own.kind, side_of(own), first, max(first, peak_score), lasted)
+
+
+def peaks(catalog: Catalog, incidents: list[Opened]) -> tuple[Peak, ...]:
+    """Of all that have shared their alert so far. Only for use between two batches."""
+    found = list(incidents[0].closed)
+    for each in incidents:
+        series = catalog.series[each.slot]
+        score = float(series["anomaly"]["peak_score"]) if each.kind == ANOMALY else math.nan
+        found.append(peak_of(each, float(series["latest"]), score))
+    return _highest(*found)
+
+
+def hand_over(leader: Opened, alert: Alert, incidents: list[Opened]) -> None:
+    """From now on they all share `alert`, which is the leader's."""
+    for each in incidents:
+        each.own, each.alert = each.own or each.alert, alert
+        each.began, each.ending, each.closed = leader.began, None, ()
+    leader.own, leader.alert = None, alert
 
 
 def fire(catalog: Catalog, own: Opened, others: list[Opened], peak: float) -> list[Alert]:
@@ -45,23 +78,34 @@ def fire(catalog: Catalog, own: Opened, others: list[Opened], peak: float) -> li
     is_worse = abs((alert.value or 0.0) - expected) >= WORSE * abs(peak - expected)
     if not _is_separate(catalog, own, sent, is_worse):
         own.alert, own.began, own.ending = sent, others[0].began, others[0].ending
+        own.own, own.closed = alert, others[0].closed
         return []
     summary = f"{quoted_if_escaped(sent.series)} has got worse, in a new incident"
     ended = replace(sent, status="resolved", reason="superseded", time=alert.time, summary=summary)
     ended.duration, alert.supersedes = event_time(alert) - others[0].began, sent.id
-    for other in others:
-        other.alert, other.began, other.ending = alert, own.began, None
+    hand_over(own, alert, others)
     return [ended, alert]
 
 
 def resolve(catalog: Catalog, own: Opened, others: list[Opened], alert: Alert) -> list[Alert]:
     """What to send for an incident that has closed. The figures are of the series it names."""
+    gap = float(catalog.series["gap"][own.slot])
+    quiet = quiet_readings.py_func(gap)  # type: ignore[attr-defined]
+    last_seen = event_time(alert) - quiet * gap
+    closed = _highest(*own.closed, peak_of(own, last_seen, alert.peak_score or math.nan))
+    for each in (own, *others):
+        each.closed = closed
     if catalog.names[own.slot] == alert.series:
         for other in others:
             other.ending = alert
     else:
         alert = replace(alert, **{name: getattr(own.ending, name, None) for name in _OWN_FIGURES})
     return [] if others else [alert]
+
+
+def _highest(*found: Peak) -> tuple[Peak, ...]:
+    rising = sorted(found, key=lambda each: each.peak_score)
+    return tuple({each.series: each for each in rising}.values())
 
 
 def _is_separate(catalog: Catalog, own: Opened, sent: Alert, is_worse: bool) -> bool:
