@@ -110,10 +110,8 @@ class LabelRanges:
         labels, order = np.full(len(times), self._elsewhere, np.int8), np.argsort(times)
         if self.is_feedback and troubled is not None:
             labels[:] = np.where(troubled, UNKNOWN, NORMAL)
-        ordered, reach = times[order], 0.0
-        if self.is_feedback and is_windowed and len(times) > 1:
-            # A window is timed at its end, so the one that a fault ends in comes after it.
-            reach = 0.999 * float(np.median(np.diff(ordered)))
+        ordered = times[order]
+        reach = _reach(ordered) if self.is_feedback and is_windowed else 0.0
         for each in sorted(ranges, key=lambda each: each.label):
             stop = ordered.searchsorted(each.end + reach, "right")
             rows = order[ordered.searchsorted(each.start) : stop]
@@ -121,6 +119,26 @@ class LabelRanges:
             if len(rows):
                 self._unused.pop(each.place, None)
         return labels
+
+    def narrow(self, windowed: str, statistics: Iterable[tuple[str, Floats, Floats]]) -> None:
+        """A miss on a window is one fault, which any statistic would have paged for.
+
+        So it goes to the one that came nearest, and the others count as neither. Each is given by
+        its name, its times, and its scores as shares of its threshold.
+        """
+        own = self._by_series.get(windowed, []) if self.is_feedback else []
+        misses = [each for each in own if each.label == ANOMALOUS]
+        nearest: dict[Range, tuple[float, str]] = {}
+        for name, times, shares in statistics if misses else ():
+            reach = _reach(np.sort(times))
+            for miss in misses:
+                during = (times >= miss.start) & (times <= miss.end + reach) & ~np.isnan(shares)
+                if during.any():
+                    found = float(shares[during].max()), name
+                    nearest[miss] = max(nearest.get(miss, found), found)
+        for miss, (_, name) in nearest.items():
+            own[own.index(miss)] = miss._replace(label=UNKNOWN)
+            self._by_series.setdefault(name, []).append(miss._replace(series=name))
 
     def unused(self) -> list[str]:
         """The places of the ranges that have covered no reading so far."""
@@ -143,6 +161,11 @@ class LabelRanges:
     def warn_of_unused(self) -> None:
         if notice := self.notice():
             log.warning("%s", notice)
+
+
+def _reach(ordered: Floats) -> float:
+    """A window is timed at its end, so the one that a fault ends in comes after it."""
+    return 0.999 * float(np.median(np.diff(ordered))) if len(ordered) > 1 else 0.0
 
 
 def _range(

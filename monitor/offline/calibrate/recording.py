@@ -77,6 +77,7 @@ class Recording:
         for places in self._places:
             label[places["row"]] = places["label"]
         if ranges:
+            self._narrow_misses(ranges, time)
             for series, (name, identity) in enumerate(
                 zip(self.names, self.identities, strict=True)
             ):
@@ -95,6 +96,19 @@ class Recording:
         auto = _keeping_ratios(engine) if with_views else None
         results = (_results(engine, engine.detect(b, with_alerts=False)) for b in self._batches)
         return self._trial((rows, _view_scores(auto, rows)) for rows in results)
+
+    def _narrow_misses(self, ranges: LabelRanges, time: Floats) -> None:
+        def statistic(series: int) -> tuple[str, Floats, Floats]:
+            own = slice(self._bounds[series], self._bounds[series + 1])
+            shares = self.first.score[own] / self.first.thresholds[series]
+            return self.names[series], time[own], shares
+
+        windows: dict[str, list[int]] = {}
+        for series, name in enumerate(self.names):
+            if windowed := windowed_name(name, self.identities[series].labels):
+                windows.setdefault(windowed, []).append(series)
+        for windowed, members in windows.items():
+            ranges.narrow(windowed, map(statistic, members))
 
     def _keep(
         self, engine: Engine, scored: Iterable[Outcome], rows: Spool, views: Spool

@@ -134,3 +134,18 @@ def test_feedback_on_a_window_labels_all_its_statistics(tmp_path):
         assert labels.max() == ANOMALOUS
     said = monitor("calibrate", state, status=1).err
     assert "too few labels" in said and "cover no reading" not in said
+
+
+def test_a_miss_on_a_window_is_one_fault(tmp_path):
+    feed, state = tmp_path / "feed.csv", tmp_path / "state"
+    values, starts = noise(30_000), range(6000, 30_000, 3000)
+    for start in starts:
+        values[start : start + 30] += 0.7
+    times = START + 60 * pl.int_range(len(values), eager=True)
+    pl.DataFrame({"time": times, "series": "api", "value": values}).write_csv(feed)
+    monitor("run", feed, "--state", state, "--window", "30m", "--detector", "normal")
+    for start in starts:
+        span = ("--since", times[start + 1], "--until", times[start + 29])
+        monitor("feedback", state, "--missed", "api", *span)
+    counts = calibrate(state, "--force", "-o", tmp_path / "m.json")["all_data"]["old"]["incident"]
+    assert counts["hits"] + counts["misses"] == len(starts)
