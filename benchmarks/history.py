@@ -85,6 +85,14 @@ def storm(send, where: str, *flags: str) -> None:
         wait_for(lambda: len(history.evidence(last)))
         first = history.groups().items[0].id
         report.row("One's evidence", timed(lambda: history.evidence(first)))
+        first_open = history.incidents(offset=STORM - 2, limit=1).items[0].alert.id
+        for verb, id, *rest in (("feedback", first_open, "false"), ("accept", last)):
+            resolved = monitor.metric('monitor_resolved_total{kind="anomaly"}')
+            began, command = time.perf_counter(), Process([*MONITOR, verb, where, id, *rest])
+            until('monitor_resolved_total{kind="anomaly"}', resolved + 1)
+            seconds, cpu = time.perf_counter() - began, command.finish().cpu
+            what = f"From starting `monitor {verb}` to its committed alert"
+            report.row(what, f"{seconds:.2f} s; the whole command takes {cpu:.2f} s of CPU")
         history.mute("*", 600)
         muted = timed(lambda: until('monitor_resolved_total{kind="anomaly"}', STORM))
         report.row("Muting them all", muted)

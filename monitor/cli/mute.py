@@ -47,9 +47,7 @@ def _mute(state: "StoredState", glob: str, span: str) -> None:
         raise ConfigError(f"--for: {span!r} is not a duration such as 30m, 2h or 7d") from None
     mute = state.history.mute(glob, seconds)
     where.announce(state, f"Muted {glob!r} until {to_the_second(mute.until)} (id {mute.id})")
-    statistics = state.settings().detection.statistics
-    globs = [glob, *(f"{glob}.{statistic}" for statistic in statistics)]
-    if not any(state.history.incidents(Query(match=each), limit=0).total for each in globs):
+    if not state.history.incidents(Query(match=glob), limit=0).total:
         log.warning(
             "No series that %r matches has had an incident. A glob must fit the whole name; "
             "`monitor state list --match` shows what it fits",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from monitor.config.windows import STATISTIC
+from monitor.config.windows import STATISTIC, windowed_name
 from monitor.core.alert import Alert, Peak
 from monitor.core.jit import Records
 from monitor.detect.evidence import NO_ROW, Evidence, Mark
@@ -19,6 +19,8 @@ class Fired(msgspec.Struct, tag=True, gc=False):
     labels: dict[str, str] = {}
     """The series' own, without those that rules add."""
     is_lone: bool = False
+    windowed: str | None = None
+    """For a statistic, the name of the series that it describes."""
 
 
 class Resolved(msgspec.Struct, tag=True, omit_defaults=True, gc=False):
@@ -55,9 +57,10 @@ class Recorder:
             if alert.status == "firing":
                 labels, entity, channel = catalog.identity(slot)
                 device = alert.series if channel == JOINT else entity
+                windowed = windowed_name(alert.series, labels)
                 labels = {label: text for label, text in labels.items() if label != STATISTIC}
                 detector = catalog.profile(slot).detector
-                self._fired[alert.id] = Fired(alert, detector, device, labels, is_lone)
+                self._fired[alert.id] = Fired(alert, detector, device, labels, is_lone, windowed)
         self.evidence.record(catalog.table.size, marks, *rows)
 
     def take(self, alerts: Sequence[Alert], with_readings: bool) -> list[Note]:

@@ -4,7 +4,7 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import starmap
@@ -83,12 +83,28 @@ class History:
         """By the id of each group, those of its other incidents."""
         return {each.ids[0]: each.ids[1:] for each in self._grouped(query)}
 
+    def troubled(self) -> list[str]:
+        """The series that have an open incident."""
+        with self._tables() as database:
+            rows = database.execute("SELECT series FROM incidents WHERE ended IS NULL")
+            return [series for (series,) in rows]
+
+    def open_kinds(self, series: Collection[str]) -> dict[str, set[str]]:
+        """Those of the open incidents of each of a few series."""
+        kinds: dict[str, set[str]] = {name: set() for name in series}
+        marks = ", ".join("?" * len(kinds))
+        query = f"SELECT series, fired FROM incidents WHERE ended IS NULL AND series IN ({marks})"
+        with self._tables() as database:
+            for name, fired in database.execute(query, list(kinds)):
+                kinds[name].add(tables.decode_fired(fired).alert.kind)
+        return kinds
+
     def incident(self, id: str) -> Incident:
         """By its id, or by enough of the start of that."""
         start, found = id.strip().lower(), []
         if len(start) >= SHORTEST_PREFIX and start.isascii():
             query = f"{_ROW} FROM incidents WHERE id >= ? AND id < ? LIMIT 2"
-            with self._tables() as database:
+            with _readable(), self._archive.tables_with(start) as database:
                 found = self._incidents(database.execute(query, (start, f"{start}~")))
         if len(found) > 1:
             raise NotFoundError(f"several incidents have an id that starts with {start}")
@@ -117,7 +133,9 @@ class History:
         incident = self.incident(id)
         alert, fired = incident.alert, incident.fired
         until, peak = event_time(alert), alert.peak_score or fired.score or 0.0
-        if incident.is_open and len(times := self.evidence(alert.id)["time"]):
+        with _readable():
+            latest = self._archive.latest_evidence(alert.id) if incident.is_open else []
+        if len(times := joined(latest)["time"]):
             until = max(until, float(times[-1]))
         verdict = Verdict(
             id=alert.id,

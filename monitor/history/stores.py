@@ -38,6 +38,14 @@ class Archive(Protocol):
     def tables(self) -> AbstractContextManager[sqlite3.Connection]:
         """Those of `tables.SCHEMA`, to read."""
 
+    def tables_with(self, prefix: str) -> AbstractContextManager[sqlite3.Connection]:
+        """The same, but they may hold only the incidents whose ids begin so."""
+        return self.tables()
+
+    def latest_evidence(self, id: str) -> list[bytes]:
+        """It may leave out earlier parts, or all if they would take long to find."""
+        return self.evidence(id)
+
     def evidence(self, id: str) -> list[bytes]:
         with self.tables() as database:
             return tables.evidence(database, id)

@@ -1,11 +1,12 @@
 """The history in SQLite: a part of a folder's state, and on Kafka an index of the topic."""
 
 import math
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import msgspec
 
@@ -40,11 +41,18 @@ class _WithPeaks(msgspec.Struct):
     peaks: tuple[Peak, ...] = ()
 
 
+class _Windowed(msgspec.Struct):
+    """The one field of `Fired`, which is quicker to read than all."""
+
+    windowed: str | None = None
+
+
 PER_BLOCK = 32
 ADD_EVIDENCE = "INSERT INTO evidence (id, part, size, place) VALUES (?, ?, ?, ?)"
 _INSERT = "INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _encode = msgspec.msgpack.Encoder().encode
 decode_fired = msgspec.msgpack.Decoder(Fired).decode
+_decode_windowed = msgspec.msgpack.Decoder(_Windowed).decode
 decode_alert = msgspec.msgpack.Decoder(Alert).decode
 
 
@@ -140,11 +148,18 @@ def selection(database: sqlite3.Connection, query: Query) -> tuple[str, list[obj
     if query.open_only:
         terms.append(("ended IS ?", None))
     if query.match != "*":
-        pattern = glob(query.match)
-        database.create_function("matches", 1, lambda name: bool(pattern.match(name)))
-        terms.append(("matches(series) = ?", True))
+        database.create_function("matches", 2, partial(_matches, glob(query.match)))
+        terms.append(("matches(series, fired) = ?", True))
     where = f" WHERE {' AND '.join(term for term, _ in terms)}" if terms else ""
     return f"FROM incidents{where}", [value for _, value in terms]
+
+
+def _matches(pattern: re.Pattern[str], series: str, fired: bytes) -> bool:
+    """A window's statistics also go by the name of their series."""
+    if pattern.match(series):
+        return True
+    windowed = _decode_windowed(fired).windowed if "." in series else None
+    return windowed is not None and bool(pattern.match(windowed))
 
 
 def expired(database: sqlite3.Connection, now: float) -> Iterator[str]:

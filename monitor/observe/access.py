@@ -16,7 +16,7 @@ Access = Literal["open", "token", "none"]
 Headers = Mapping[str, str]
 """As WSGI names them."""
 
-_PROXY_HEADERS = ("FORWARDED", "X_FORWARDED_FOR", "X_FORWARDED_HOST", "X_REAL_IP", "VIA")
+_PROXY_HEADER = re.compile(r"HTTP_(.*FORWARDED.*|.*_(REAL|CLIENT|CONNECTING)_IP|X_ORIGINAL_.*|VIA)")
 
 
 class RefusedError(Exception):
@@ -40,17 +40,20 @@ class Guard:
         if self._token:
             return "token"
         # A proxy on this machine brings requests from anywhere.
-        is_proxied = any(f"HTTP_{name}" in headers for name in _PROXY_HEADERS)
+        is_proxied = any(map(_PROXY_HEADER.fullmatch, headers))
         is_proxied |= headers.get("SERVER_PROTOCOL") == "HTTP/1.0"  # nginx, as it comes
+        # One that only rewrites `Host` leaves the address that the browser has the page from.
+        own = f"{_own_origin(headers)}/"
+        is_proxied |= not headers.get("HTTP_REFERER", own).lower().startswith(own)
         return "open" if self._is_private and not is_proxied else "none"
 
     def check_write(self, headers: Headers) -> None:
         if self.access(headers) == "none":
             reason = "This page is read-only: to change things from elsewhere, set page_token"
             raise RefusedError(HTTPStatus.FORBIDDEN, reason)
-        # With a token, a proxy may have changed the host.
-        own = f"http://{headers.get('HTTP_HOST')}"
-        is_foreign = not self._token and headers.get("HTTP_ORIGIN", own).lower() != own.lower()
+        # Browsers name their origin in every POST. With a token, a proxy may have changed the host.
+        origin = headers.get("HTTP_ORIGIN", "").lower()
+        is_foreign = not self._token and origin != _own_origin(headers)
         if is_foreign or headers.get("HTTP_SEC_FETCH_SITE", "same-origin") != "same-origin":
             raise RefusedError(
                 HTTPStatus.FORBIDDEN, "Only the monitor's own page may change things"
@@ -61,6 +64,10 @@ class Guard:
         given = headers.get("HTTP_AUTHORIZATION", "").encode()
         if self._token and not hmac.compare_digest(given, f"Bearer {self._token}".encode()):
             raise RefusedError(HTTPStatus.UNAUTHORIZED, "That is not the monitor's page_token")
+
+
+def _own_origin(headers: Headers) -> str:
+    return f"http://{headers.get('HTTP_HOST')}".lower()
 
 
 def _is_loopback(host: str) -> bool:

@@ -29,6 +29,9 @@ class Inspector(NamedTuple):
     def names(self) -> list[Names]:
         return [copy(engine.names) for engine in self.engines]
 
+    def holds(self, name: str) -> bool:
+        return any(engine.find(name) is not None for engine in self.engines)
+
     def inspect(self, name: str) -> Inspected | None:
         slots = ((engine, engine.find(name)) for engine in self.engines)
         found = [(engine, slot) for engine, slot in slots if slot is not None]

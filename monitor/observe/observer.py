@@ -127,6 +127,7 @@ class Observer(Listener, Published):
             names_version=tuple((id(each), each.admitted, len(each)) for each in engines),
             shards=len(engines),
             series=sum(map(len, engines)),
+            others=shards.others,
             exported=self._watchlist.refresh(engines),
             open_counts=Counter([alert.kind for alert in opened]),
             open=opened,

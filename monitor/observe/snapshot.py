@@ -19,7 +19,7 @@ from monitor.observe.health import Liveness, Verdict
 from monitor.observe.inspection import Inspector
 from monitor.observe.scan import COUNTS, LATEST
 from monitor.observe.watchlist import Exported
-from monitor.state.backend import Status
+from monitor.state.backend import OtherSeries, Status
 
 SNAPSHOT_EVERY = 1.0
 LONGEST_WAIT = 5.0
@@ -62,6 +62,7 @@ class Snapshot:
     policy: Policy | None = None
     shards: int = 0
     series: int = 0
+    others: Callable[[], OtherSeries] = OtherSeries
     names_version: tuple[tuple[int, int, int], ...] = ()
     """Changes when series come or go."""
     exported: Exported = field(default_factory=lambda: Exported([], np.zeros(0, LATEST), {}))
@@ -72,6 +73,12 @@ class Snapshot:
     heard_at: float = 0.0
     reloads: Counter[bool] = field(default_factory=Counter)
     reload_failure: str | None = None
+
+    @property
+    def statistics(self) -> list[str]:
+        """All that a window may have, if there are windows."""
+        policy = self.policy
+        return policy.detection.statistics if policy and policy.detection.windows else []
 
     @property
     def reload_succeeded(self) -> bool:

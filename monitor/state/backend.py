@@ -1,9 +1,11 @@
 """What the pipeline needs from a place that holds input, positions and state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
+
+import polars as pl
 
 from monitor.config import Settings
 from monitor.config.policy import Policy
@@ -26,10 +28,21 @@ CLOSING_TIME = 10.0
 """Seconds that a monitor which is told to stop gives its targets."""
 
 
+class OtherSeries(NamedTuple):
+    """The names of the series that other workers hold."""
+
+    parts: Sequence[pl.Series] = ()
+    version: object = None
+    """Changes when they do."""
+    is_whole: bool = True
+
+
 class Shards:
     def __init__(self, policy: Policy) -> None:
         self.model = ModelInForce(policy)
         self.engines: dict[int, Engine] = {}
+        self.others: Callable[[], OtherSeries] = OtherSeries
+        """Set by a backend that has several workers. For other threads, since it may wait."""
 
     @property
     def policy(self) -> Policy:

@@ -109,3 +109,12 @@ def test_what_is_old_or_too_large_expires_unless_it_is_open(monkeypatch):
         assert list(tables.expired(database, time.time() + tables.KEEP_FOR)) == ids[:2]
         monkeypatch.setattr(tables, "MOST_EVIDENCE_BYTES", 8000)
         assert list(tables.expired(database, time.time())) == ids[:1]
+
+
+@pytest.mark.parametrize(("window", "name", "total"), [("30m", "pump", 1), (None, "pump.max", 0)])
+def test_a_match_finds_a_windows_statistics_by_their_series(window, name, total):
+    desk = Desk(**({"window": window, "stats": ["p99.9"]} if window else {}))
+    values = np.random.default_rng(0).normal(50, 1, 9100) + 30 * (np.arange(9100) >= 9000)
+    assert desk.take(batch(values, name)) == ["fires"]
+    assert desk.history.incidents(Query(match="pump")).total == total
+    assert desk.history.incidents(Query(match="pump.p99")).total == 0

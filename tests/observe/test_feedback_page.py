@@ -190,7 +190,17 @@ def test_two_kafka_workers_show_and_judge_each_others_incidents(
         expect(page.locator("#chart .alerted")).to_have_count(1)
         press(page, "False alarm")
         page.get_by_role("link", name="Live chart").click()
-        expect(page.locator("#chosen-state")).to_have_text("not on this worker")
+        expect(page.locator("#chosen-state")).to_have_text("no open incident")
+        expect(page.locator("#story")).to_contain_text("Another worker holds")
+        expect(page.locator(".card")).to_have_count(8)
+        expect(page.locator(".card.elsewhere").first).to_contain_text("on another worker")
+        page.fill("#search", "pump-9")
+        expect(page.locator("#cards")).to_have_attribute("data-empty", "No series matches.")
+        page.fill("#search", "PUMP-3")
+        expect(page.locator(".card")).to_contain_text(["pump-3no open incident"])
+        press(page, "Report a miss…")
+        press(page, "Report", "dialog[open]")
+        expect(page.locator("#outcome")).to_contain_text("Reported")
         page.goto(link)
         expect(page.locator("#chosen-verdict")).to_have_text("false alarm")
         assert page.problems == []
@@ -207,3 +217,9 @@ def test_two_kafka_workers_show_and_judge_each_others_incidents(
             [re.compile(r"pump-3 2\d\d"), "false alarm"]
         )
         expect(page.locator(".incident")).to_have_count(2)
+
+        scene.send(plant(3, dict.fromkeys(plant.series, -30)))
+        for url in urls:
+            page.goto(url)
+            expect(page.locator(".card .pill")).to_have_text(["anomaly"] * 8)
+            assert 0 < page.locator(".card.elsewhere").count() < 8

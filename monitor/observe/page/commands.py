@@ -8,6 +8,7 @@ from monitor.config.reading import ReadSettings
 from monitor.config.section import Duration
 from monitor.core.errors import ConfigError
 from monitor.formats.period import moment
+from monitor.observe.page.directory import require
 from monitor.observe.snapshot import Published
 
 
@@ -36,6 +37,8 @@ class Miss(Command):
         since, until = (
             moment(key, getattr(self, key), reading, time()) for key in ("since", "until")
         )
+        statistics = published.snapshot.statistics
+        require(published, [self.series, *(f"{self.series}.{each}" for each in statistics)])
         return published.history.report_miss(self.series, since, until)
 
 
@@ -62,6 +65,7 @@ class Reset(Command):
     series: str
 
     def run(self, published: Published) -> object:
+        require(published, [self.series])
         return published.history.reset(self.series)
 
 

@@ -1,13 +1,16 @@
-"""Searching all the series of a worker, on a copy of their names."""
+"""Searching all the series, other workers' too, on a copy of their names."""
 
 from threading import Lock
 from time import monotonic
 
 import polars as pl
 
-from monitor.history import Listing
+from monitor.core.errors import MonitorError
+from monitor.core.text import shortened
+from monitor.history import Listing, NotFoundError
 from monitor.observe.inspection import Inspector
 from monitor.observe.snapshot import Published
+from monitor.state.backend import OtherSeries
 
 REUSE = 20
 """While series come and go, a copy is kept for this many times as long as it took to prepare."""
@@ -22,6 +25,8 @@ class Directory:
         self._names = pl.DataFrame(schema={"name": pl.String, "plain": pl.String})
         self._version: object = None
         self._kept_until = 0.0
+        self.is_whole = False
+        """Whether it has heard of every worker's series."""
 
     def search(self, text: str, first: list[str], offset: int, limit: int) -> Listing[str]:
         """The names that hold every word, those among `first` before the others."""
@@ -38,7 +43,9 @@ class Directory:
         if not self._lock.acquire(blocking=self._version is None):
             return
         try:
-            version = self._published.snapshot.names_version
+            snapshot = self._published.snapshot
+            others = snapshot.others()
+            version = snapshot.names_version, others.version
             is_due = version != self._version and monotonic() >= self._kept_until
             if is_due and (copies := self._published.ask(Inspector.names)) is not None:
                 started = monotonic()
@@ -47,13 +54,33 @@ class Directory:
                     for names in copies
                     for at in range(0, len(names), _AT_ONCE)
                 ]
-                names = pl.concat([pl.Series(dtype=pl.String), *parts]).unique().sort()
+                names = pl.concat([pl.Series(dtype=pl.String), *parts, *others.parts])
+                names = names.unique().sort()
                 frame = names.filter(names != "").to_frame("name")
                 self._names = frame.with_columns(plain=_plain(pl.col("name")))
                 self._version = version
                 self._kept_until = monotonic() + REUSE * (monotonic() - started)
+            self.is_whole = others.is_whole and snapshot.status.ready and self._version is not None
         finally:
             self._lock.release()
+
+
+def among(others: OtherSeries, names: list[str]) -> set[str]:
+    """Those of the names that another worker holds."""
+    every = pl.concat([pl.Series(dtype=pl.String), *others.parts], rechunk=False)
+    return set(every.filter(every.is_in(pl.Series(names, dtype=pl.String).implode()))) - {""}
+
+
+def require(published: Published, names: list[str]) -> None:
+    """Raise unless some worker holds one of them. The first is the one that was asked for."""
+    snapshot = published.snapshot
+    is_here = published.ask(lambda inspector: any(map(inspector.holds, names)))
+    if is_here or among(others := snapshot.others(), names):
+        return
+    shown = repr(shortened(names[0], 200))
+    if is_here is None or not (others.is_whole and snapshot.status.ready):
+        raise MonitorError(f"the monitor cannot look for the series {shown} just now; try again")
+    raise NotFoundError(f"the monitor has no series {shown}; it may have been reset or expired")
 
 
 def _plain(text: pl.Expr) -> pl.Expr:

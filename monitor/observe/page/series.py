@@ -15,7 +15,7 @@ from monitor.core.errors import MonitorError
 from monitor.core.jit import Records
 from monitor.history import Incident, Query
 from monitor.observe.inspection import Inspected
-from monitor.observe.page.directory import Directory
+from monitor.observe.page.directory import Directory, among
 from monitor.observe.page.incidents import evidence_of
 from monitor.observe.page.paging import page_of
 from monitor.observe.scan import HISTORY, MEASURES, POINT
@@ -28,7 +28,12 @@ PAST_INCIDENTS = 30
 
 
 def listed_view(published: Published, directory: Directory, request: Request) -> dict[str, Any]:
-    troubled = [alert.series for alert in published.snapshot.open]
+    troubled, others = (
+        [alert.series for alert in published.snapshot.open],
+        published.snapshot.others(),
+    )
+    with suppress(MonitorError):
+        troubled += published.history.troubled() if others.parts else []
     search = partial(directory.search, request.query.get("search", ""), troubled)
     found = page_of(search, request.query.get("offset"), LISTED_SERIES)
     names = found["items"]
@@ -37,9 +42,13 @@ def listed_view(published: Published, directory: Directory, request: Request) ->
         found["items"] = [{"name": name} for name in names]
     else:
         states = _States(published, set(names))
-        pairs = ((name, own) for name, own in zip(names, answers, strict=True) if own)
-        found["items"] = [states.of(name, own, own.points[-SMALL_CHART:]) for name, own in pairs]
-    return {"found": found, "busy": answers is None}
+        here = {name: own for name, own in zip(names, answers, strict=True) if own}
+        items = states.of_others(among(others, [name for name in names if name not in here]))
+        items |= {
+            name: states.of(name, own, own.points[-SMALL_CHART:]) for name, own in here.items()
+        }
+        found["items"] = [items[name] for name in names if name in items]
+    return {"found": found, "busy": answers is None, "is_whole": directory.is_whole}
 
 
 def series_view(published: Published, name: str) -> dict[str, Any]:
@@ -55,7 +64,12 @@ def series_view(published: Published, name: str) -> dict[str, Any]:
             points = _after(evidence_of(published, past[0]), points, own.latest["time"])
     if own:
         series = _States(published, {name}).of(name, own, points)
-    return {"series": series, "busy": answers is None, "past": list(map(_span, past))}
+    view = {"series": series, "busy": answers is None, "past": list(map(_span, past))}
+    if answers and not own:
+        others = published.snapshot.others()
+        view["elsewhere"] = _States(published, set()).of_others(among(others, [name])).get(name)
+        view["is_whole"] = others.is_whole and published.snapshot.status.ready
+    return view
 
 
 def _after(evidence: Records, points: Records, latest: float) -> Records:
@@ -76,7 +90,7 @@ def _span(incident: Incident) -> dict[str, Any]:
 
 class _States:
     def __init__(self, published: Published, names: set[str]) -> None:
-        snapshot = published.snapshot
+        snapshot, self._published = published.snapshot, published
         self._incidents: dict[str, set[str]] = defaultdict(set)
         for alert in [alert for alert in snapshot.open if alert.series in names]:
             self._incidents[alert.series].add(alert.kind)
@@ -86,11 +100,32 @@ class _States:
         with suppress(MonitorError):
             self._mutes = [glob(mute.glob) for mute in published.history.mutes()]
 
+    def of_others(self, names: set[str]) -> dict[str, dict[str, Any]]:
+        """For other workers' series. Their `incidents` are None while the history is unknown."""
+        kinds = {}
+        with suppress(MonitorError):
+            kinds = self._published.history.open_kinds(names) if names else {}
+        return {
+            name: {
+                "name": name,
+                "incidents": sorted(kinds[name]) if name in kinds else None,
+                "muted": self._is_muted(name),
+                "is_elsewhere": True,
+            }
+            for name in names
+        }
+
+    def _is_muted(self, name: str) -> bool:
+        """A window's statistics also go by the name of their series."""
+        statistics = self._published.snapshot.statistics
+        names = {name, *(name.removesuffix(f".{each}") for each in statistics)}
+        return any(mute.match(each) for mute in self._mutes for each in names)
+
     def of(self, name: str, own: Inspected, points: Records) -> dict[str, Any]:
         return {
             "name": name,
             "incidents": sorted(self._incidents.get(name, ())),
-            "muted": any(mute.match(name) for mute in self._mutes),
+            "muted": self._is_muted(name),
             "is_channel": own.is_channel,
             "is_paused": own.is_paused,
             "limits": own.limits,

@@ -48,11 +48,15 @@ function show(view) {
   else if (view.series) showSeries(view);
   else if (view.busy && isDrawn) setPill($("chosen-state"), "not updating: the monitor is busy", "warn");
   else if (view.busy) showHeading(current.series, ["waiting: the monitor is busy", "warn"], { links: latestLink(view) });
-  else {
-    const story = "This worker holds no series of that name. It may have been reset or have expired, or on Kafka be another worker's.";
-    showAbsent(current.series, ["not on this worker"], { story, links: latestLink(view) });
-  }
-  offerActions({ incident: view.incident, series: view.incident?.alert.series ?? current.series });
+  else if (view.elsewhere) {
+    const story = "Another worker holds this series, and has its live chart. Its incidents and their readings are here too.";
+    showAbsent(current.series, seriesPill(view.elsewhere), { story, links: latestLink(view) });
+  } else if (view.is_whole) {
+    const story = "The monitor has no series of that name. It may have been reset, or have expired.";
+    showAbsent(current.series, ["no such series"], { story, links: latestLink(view) });
+  } else showAbsent(current.series, ["not found so far", "warn"], { story: "Some series are not listed yet.", links: latestLink(view) });
+  const exists = view.series || view.elsewhere || (view.busy && isDrawn);
+  offerActions({ incident: view.incident, series: view.incident?.alert.series ?? (exists ? current.series : undefined) });
   isDrawn ||= Boolean(view.incident || view.series);
 }
 

@@ -15,9 +15,11 @@ export function verdictPill({ alert, verdict }) {
 }
 
 /** For a series that is not in trouble, `calm` is what to say instead. */
-export function seriesPill({ incidents, muted, latest, is_channel, is_paused }, calm = []) {
+export function seriesPill({ incidents, muted, latest, is_channel, is_paused, is_elsewhere }, calm = []) {
+  if (!incidents) return ["state not known yet", "warn"];
   if (incidents.length) return [incidents.join(", "), incidents.some((kind) => kindTone(kind) === "bad") ? "bad" : "warn"];
   if (muted) return ["muted", "info"];
+  if (is_elsewhere) return ["no open incident"];
   if (is_paused) return ["paused"];
   if (is_channel) return calm.length ? ["scored with its other channels"] : [];
   if (latest.score === null) return ["not scored"];

@@ -1,7 +1,8 @@
 """A group's history: its records in the state topic, and an index that is made of them.
 
 Only a process that is asked for the history reads it. The index is a temporary file. It holds where
-an incident's readings are, and those are fetched when they are wanted.
+an incident's readings are, and those are fetched when they are wanted. A command that names one
+incident makes no index; see `lookup`.
 """
 
 import logging
@@ -17,11 +18,11 @@ from confluent_kafka import Message
 
 from monitor.clients.background import in_background
 from monitor.clients.kafka.cluster import Partition
-from monitor.clients.kafka.scan import Scan
 from monitor.core.errors import MonitorError
 from monitor.detect.recorder import Fired, Note, Readings
 from monitor.history import tables
 from monitor.history.stores import Archive, Pruning
+from monitor.state.kafka import lookup
 from monitor.state.kafka.commands import send
 from monitor.state.kafka.group.topology import Topology
 from monitor.state.kafka.topic import records
@@ -30,7 +31,6 @@ from monitor.state.kafka.topic.records import Layout, Noted, Record
 AT_ONCE = 2000
 STALE_AFTER = 1800.0
 """An index that was left so long is made again, since Kafka may have dropped deletions."""
-_READING = {"queued.max.messages.kbytes": 8192}
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,13 @@ def history_records(topic: str, layout: Layout, notes: Iterable[Note]) -> Iterat
             key = f"history {note.id} {part}"
         else:
             key = f"history {note.alert.id} {'fired' if isinstance(note, Fired) else 'resolved'}"
-        yield Record(topic, key, records.encode(Noted(note)), layout.history_partition)
+        yield from _placed(topic, layout, key, records.encode(Noted(note)))
+
+
+def _placed(topic: str, layout: Layout, key: str, value: bytes | None) -> Iterator[Record]:
+    yield Record(topic, key, value, layout.history_partition)
+    if layout.directory_partition and not key[-1].isdigit():
+        yield Record(topic, key, value, layout.directory_partition)
 
 
 class GroupArchive(Archive):
@@ -70,7 +76,26 @@ class GroupArchive(Archive):
         with self._lock:
             yield self._database
 
+    @contextmanager
+    def tables_with(self, prefix: str) -> Iterator[sqlite3.Connection]:
+        if self._uses_index() or not (layout := self.topology.plan.layout):
+            with self.tables() as database:
+                yield database
+            return
+        at = Partition(self.topology.state.name, layout.directory)
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.executescript(tables.SCHEMA)
+            _index(database, lookup.with_prefix(self.topology.cluster, at, f"history {prefix}"))
+            yield database
+
+    def latest_evidence(self, id: str) -> list[bytes]:
+        if self._uses_index() or not (at := self._partition()):
+            return self.evidence(id)
+        return lookup.latest_readings(self.topology.cluster, at, id)
+
     def evidence(self, id: str) -> list[bytes]:
+        if not self._uses_index() and (whole := self._partition()):
+            return lookup.readings(self.topology.cluster, whole, id)
         with self._lock:
             query = "SELECT min(place), max(place) + 1 FROM evidence WHERE id = ?"
             start, end = self._database.execute(query, (id,)).fetchone()
@@ -78,10 +103,7 @@ class GroupArchive(Archive):
         if start is None or at is None:
             return []
         if known != (id, end):
-            prefix = f"history {id} ".encode()
-            own = (m for m in self._messages(at, start, end) if (m.key() or b"").startswith(prefix))
-            notes = (records.decode(value, Noted).note for m in own if (value := m.value()))
-            parts = [note.points for note in notes if isinstance(note, Readings)]
+            parts = lookup.readings(self.topology.cluster, at, id, start, end)
             self._last_evidence = (id, end), parts
         return parts
 
@@ -103,12 +125,16 @@ class GroupArchive(Archive):
                 for id in tables.expired(self._database, time.time()):
                     parts = [n for (n,) in run("SELECT part FROM evidence WHERE id = ?", (id,))]
                     keys += (f"history {id} {part}" for part in (*parts, "fired", "resolved"))
-            if keys and (at := self._partition()):
-                send(
-                    self.topology.cluster, (Record(at.topic, key, None, at.number) for key in keys)
-                )
+            if keys:
+                topic, layout = self.topology.state.name, self.topology.layout
+                gone = (each for key in keys for each in _placed(topic, layout, key, None))
+                send(self.topology.cluster, gone)
         except (MonitorError, sqlite3.Error) as error:
             log.warning("Could not drop old incidents from the history: %s", error)
+
+    def _uses_index(self) -> bool:
+        """A worker does, since its page asks every second."""
+        return self._has_read or self._patience is not None
 
     def _partition(self) -> Partition | None:
         layout = self.topology.plan.layout
@@ -131,40 +157,37 @@ class GroupArchive(Archive):
                 self._database.executescript("DELETE FROM incidents; DELETE FROM evidence")
             self._topic_id, self._position = topic_id, 0
         if at and end > self._position:
-            messages = self._messages(at, self._position, end)
+            messages = lookup.with_prefix(
+                self.topology.cluster, at, "history ", self._position, end
+            )
             while some := list(islice(messages, AT_ONCE)):
                 with self._lock, self._database:
-                    self._index(some)
+                    _index(self._database, some)
                 self._position = (some[-1].offset() or 0) + 1
             self._position = max(self._position, end)
         self._has_read = True
 
-    def _messages(self, at: Partition, start: int, end: int) -> Iterator[Message]:
-        with closing(Scan(self.topology.cluster, {at: start}, _READING)) as scan:
-            yield from scan.until({at: end})
 
-    def _index(self, messages: list[Message]) -> None:
-        database, notes, pieces = self._database, list[Note](), list[tuple[object, ...]]()
-        stored = 0.0
+def _index(database: sqlite3.Connection, messages: Iterable[Message]) -> None:
+    notes, pieces = list[Note](), list[tuple[object, ...]]()
+    stored = 0.0
 
-        def store() -> None:
-            tables.add(database, notes, stored)
-            database.executemany(tables.ADD_EVIDENCE, pieces)
-            del notes[:], pieces[:]
+    def store() -> None:
+        tables.add(database, notes, stored)
+        database.executemany(tables.ADD_EVIDENCE, pieces)
+        del notes[:], pieces[:]
 
-        for message in messages:
-            key, value = message.key() or b"", message.value()
-            if not key.startswith(b"history "):
-                continue
-            _, id, part = key.decode().split()
-            if value is None:
+    for message in messages:
+        key, value = message.key() or b"", message.value()
+        _, id, part = key.decode().split()
+        if value is None:
+            store()
+            tables.remove(database, [id])
+        elif part.isdigit():
+            pieces.append((id, int(part), len(value), message.offset()))
+        else:
+            if abs((written := message.timestamp()[1] / 1000) - stored) > 1:
                 store()
-                tables.remove(database, [id])
-            elif part.isdigit():
-                pieces.append((id, int(part), len(value), message.offset()))
-            else:
-                if abs((written := message.timestamp()[1] / 1000) - stored) > 1:
-                    store()
-                    stored = written
-                notes.append(records.decode(value, Noted).note)
-        store()
+                stored = written
+            notes.append(records.decode(value, Noted).note)
+    store()

@@ -21,6 +21,7 @@ from monitor.history import History
 from monitor.state.backend import CLOSING_TIME, Output, Polled, Shards, Status
 from monitor.state.kafka.archive import GroupArchive
 from monitor.state.kafka.commands import GroupCommands
+from monitor.state.kafka.directory import DirectoryReader
 from monitor.state.kafka.group.membership import Membership
 from monitor.state.kafka.group.plan import Mode
 from monitor.state.kafka.group.topology import ShardSpec, Topology, state_topic, with_remedy
@@ -71,6 +72,8 @@ class KafkaBackend:
         self._commands = GroupCommands(self._session.topology)
         self._archive = GroupArchive(self._session.topology, HISTORY_PATIENCE)
         self.history = History(self._archive, self._commands)
+        self._directory = DirectoryReader(self._session.topology, self._held_names)
+        shards.others = self._directory.read
         shards.model.start(self._commands)
         self._watchdog = Watchdog(self._written, self._worker)
         clock, stale_after = self._routes.clock, settings.paging.stale_after
@@ -97,6 +100,8 @@ class KafkaBackend:
             session = self._session
             if self._task or not self._group.joined:
                 timeout = min(timeout, BRIEFLY if session else 0.2)
+            if session:
+                session.list_series()
             if session and session.must_forward:
                 self._commit(session, None, checkpoint=False)
             if session and session.held and len(self._outbox) < MAX_OUTBOX:
@@ -144,6 +149,9 @@ class KafkaBackend:
             self._disconnect()
             self._group.close()
             self._archive.close()
+
+    def _held_names(self) -> set[str]:
+        return set(session.held) if (session := self._session) else set()
 
     def _problems(self) -> list[str]:
         session, failure, blocked = self._session, self._failure, self._watchdog.problems
@@ -271,6 +279,7 @@ class KafkaBackend:
     def _connected(self, session: Session) -> None:
         self._session = session
         self._commands.topology = self._archive.topology = session.topology
+        self._directory.topology = session.topology
 
     def _hold(self, grants: dict[ShardSpec, int], shards: list[Restored]) -> None:
         assert self._session

@@ -12,6 +12,7 @@ from monitor.sources.kafka.fetcher import Fetcher
 from monitor.state.backend import Output, Polled, Shards
 from monitor.state.checkpoints import StepSize
 from monitor.state.kafka.archive import history_records
+from monitor.state.kafka.directory import DirectoryWriter
 from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import MOVED, Topology
@@ -51,6 +52,7 @@ class Session:
         self.writer = Writer(written, topology.plan, worker)
         self.fetcher = Fetcher(topology.cluster, losses)
         self.poller = Poller(topology, worker)
+        self._directory = DirectoryWriter(topology)
         self._forwarder = topology.rekeyed and Forwarder(
             topology.rekeyed.name, topology.layout.rekey_partitions
         )
@@ -94,6 +96,12 @@ class Session:
                 elif self._forwarder and not replay:
                     self._forwarded += self._forwarder.records(batch, self._engines.policy)
         return polled
+
+    def list_series(self) -> None:
+        """A shard that is replaying has yet to meet some of its series."""
+        held = {name: shard for name, shard in self.held.items() if not shard.feed.replaying}
+        engines = {name: shard.engine for name, shard in held.items() if shard.engine is not None}
+        self._directory.update(engines, {name: shard.grant for name, shard in held.items()})
 
     @property
     def ready(self) -> bool:

@@ -20,7 +20,7 @@ from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import FORWARDER, MERGED, Layout
 
 SAMPLE = 500
-MAX_STATE_PARTITIONS = 34
+MAX_STATE_PARTITIONS = 35
 SHARDS_PER_TOPIC = 100_000
 ONE_PARTITION = "the input began with one partition"
 MOVED = "came on a second partition"
@@ -69,7 +69,7 @@ class Topology:
         self.inputs = cluster.require(sorted(address.topics))
         self.partitions = tuple(at for topic in self.inputs for at in topic.partitions)
         rekey = settings.kafka.partitioning == "rekey"
-        size = 2 + (settings.kafka.rekey_partitions if rekey else len(self.partitions))
+        size = 3 + (settings.kafka.rekey_partitions if rekey else len(self.partitions))
         name = state_topic(address, settings.kafka)
         self.state = _ensure_state_topic(cluster, name, min(size, MAX_STATE_PARTITIONS))
         self._check_state_topic()
@@ -154,10 +154,14 @@ class Topology:
         ends = (
             self.cluster.offsets(self.partitions) if reset in ("latest", "largest", "end") else {}
         )
+        # A shard's partition is not given up for the directory.
+        shards = self.rekeyed.size - 1 if self.rekeyed else len(self.partitions)
+        has_directory = self.state.size >= min(3 + shards, MAX_STATE_PARTITIONS)
         layout = Layout(
             epoch=self.state.id[:8],
-            state_partitions=max(self.state.size - 1, 2),
+            state_partitions=max(self.state.size - 1 - has_directory, 2),
             history_partition=self.state.size - 1,
+            directory_partition=self.state.size - 2 if has_directory else None,
             rekey_partitions=self.rekeyed.size - 1 if self.rekeyed else 0,
             # What arrived while the layout waited for a first message is new, and so is read.
             starts={} if self._found_empty else {str(at): end for at, end in ends.items()},

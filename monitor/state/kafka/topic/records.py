@@ -23,6 +23,11 @@ Published models and the history have the last partition, which in a small topic
     model ID N                   a part of a published model
     history ID fired|resolved    a `Noted` of an incident, written in the transaction of its alert
     history ID N                 and one with some of its readings
+
+The directory has the partition before that, or in a small topic the same one:
+
+    history ID fired|resolved    a copy, so that one incident is found without reading the history
+    series SHARD N               a `Listed`
 """
 
 import zlib
@@ -64,6 +69,11 @@ class Layout(Versioned):
     """Where the group began, by partition, if not at the beginning."""
     history_partition: int = 1
     """A partition of its own spares its readers the shards' checkpoints."""
+    directory_partition: int | None = None
+
+    @property
+    def directory(self) -> int:
+        return self.directory_partition or self.history_partition
 
     def partition_of(self, shard: str) -> int:
         topic, _, number = shard.partition("/")
@@ -92,6 +102,13 @@ class Commanded(Versioned):
 
 class Noted(Versioned):
     note: Note
+
+
+class Listed(Versioned):
+    names: bytes
+    """Of some of a shard's series, as a compressed MessagePack list."""
+    records: int
+    """In a shard's first, how many it has."""
 
 
 Content = TypeVar("Content", bound=Versioned)
