@@ -193,6 +193,7 @@ def test_two_kafka_workers_show_and_judge_each_others_incidents(
         expect(page.locator("#chosen-state")).to_have_text("no open incident")
         expect(page.locator("#story")).to_contain_text("Another worker holds")
         expect(page.locator(".card")).to_have_count(8)
+        expect(page.locator("#series-title")).to_have_text("Series on this worker")
         expect(page.locator(".card.elsewhere").first).to_contain_text("on another worker")
         page.fill("#search", "pump-9")
         expect(page.locator("#cards")).to_have_attribute("data-empty", "No series matches.")

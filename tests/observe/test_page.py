@@ -235,6 +235,7 @@ def test_on_a_phone_a_link_shows_its_chart_and_a_tap_its_value(phone, expect, tm
         phone.goto(f"{run.url}#incident={run.alerts(2)[0]['id']}")
         expect(phone.locator("#chart .alerted")).to_have_count(1)
         expect(chart := phone.locator("#chart")).to_be_in_viewport(ratio=1)
+        assert chart.locator("text", has_text=":").count() >= 3
         chart.tap(position={"x": 60, "y": 60})
         expect(phone.locator("#time-title")).to_have_text("Reading at")
         assert 46 < float(phone.locator("#value").inner_text()) < 54

@@ -9,6 +9,7 @@ from monitor.observe import scan
 from monitor.observe.server import Request
 from monitor.observe.snapshot import Published
 from monitor.pipeline.tally import describe
+from monitor.state.backend import OtherSeries
 
 
 def status_view(published: Published, request: Request) -> dict[str, Any]:
@@ -31,6 +32,7 @@ def status_view(published: Published, request: Request) -> dict[str, Any]:
         "rejected_at": totals.rejected_at,
         "rejects": [printable(describe(reject)) for reject in reversed(snapshot.rejects)],
         "samples": snapshot.samples,
+        "has_workers": snapshot.others is not OtherSeries,
         "series_count": snapshot.series,
         "open_count": len(snapshot.open),
     }

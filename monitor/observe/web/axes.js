@@ -2,7 +2,7 @@
 
 import { formatClock, formatDay, known, utcOffset } from "./format.js";
 
-const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 10800, 21600, 43200, 86400];
+const TIME_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const FINEST = 1e-11; // A range that is a smaller share of its values is rounding error.
 
 export function scale(from, to, start, end) {

@@ -45,7 +45,7 @@ export function drawSeries(svg, { points, limits = [], spans = [], alerted = -1 
     ...run.reverse().map((at) => spot(at, low[at] ?? bottom)),
   ]);
   const trace = runs(along, visible, (at) => known(shown[at]), shaded).map((run) => run.map((at) => spot(at, shown[at])));
-  const times = axes && timed ? timeTicks(start, end, Math.ceil(right / 120)) : [];
+  const times = axes && timed ? timeTicks(start, end, Math.max(Math.ceil(right / 120), 4)) : [];
   svg.replaceChildren(
     ...levels.flatMap((level, at) => [
       shape("line", { class: "grid", x1: left, x2: right, y1: y(level), y2: y(level) }),

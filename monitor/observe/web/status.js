@@ -63,6 +63,7 @@ function showTotals(view) {
   const [readingRates, rejectRates] = [rates(view.samples, 1), rates(view.samples, 2)];
   const sinceReject = view.now - view.rejected_at;
   setText($("fired"), `${whole(view.alerts)} fired here since the start`);
+  setText($("series-title"), view.has_workers ? "Series on this worker" : "Series");
   setText($("series-count"), whole(view.series_count));
   setText($("heard"), view.heard_at ? `last reading ${ago(view.now - view.heard_at)}` : "no reading yet");
   setText($("rate"), readingRates.length ? compact(readingRates.at(-1)) : "–");
