@@ -16,6 +16,7 @@ from monitor.config.prometheus import PrometheusSettings
 from monitor.core.errors import ConfigError, InputError, RetryableError
 from monitor.core.text import printable
 from monitor.sources.prometheus.queries import Query
+from monitor.sources.prometheus.samples import cut_samples
 
 LONGEST_ANSWER = 64 << 20
 ANSWER_WAIT = 130.0
@@ -23,6 +24,8 @@ ANSWER_WAIT = 130.0
 LONGEST_URL = 2000
 LONGEST_MESSAGE = 400
 CLOCK_TOLERANCE = 3.0
+MANY_STEPS = 50
+"""With fewer, cutting out each series' samples costs more than parsing past them."""
 
 # A sum over some of its series would look like a fault, so Thanos and VictoriaMetrics are to fail
 # instead. The latter would also move the range to fit its cache. The others ignore all three.
@@ -146,7 +149,7 @@ class Server:
             lead = reply.began - parsedate_to_datetime(reply.date).timestamp()
             self._clock_lead = lead if lead > CLOCK_TOLERANCE else 0.0
         try:
-            answer = msgspec.json.decode(reply.content, type=Answer)
+            answer = _decode(reply.content, len(steps))
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise self._failure(reply.status, None) from None
         if reply.status >= 300 or answer.status != "success":
@@ -204,6 +207,17 @@ class Server:
             return UnanswerableError(message)
         is_invalid = status == 400 or "cannot parse" in answer.error or "unparsed" in answer.error
         return (InvalidQueryError if is_invalid else QueryError)(message)
+
+
+def _decode(content: bytes, steps: int) -> Answer:
+    if steps >= MANY_STEPS:
+        rest, lists = cut_samples(content)
+        answer = msgspec.json.decode(rest, type=Answer)
+        if [bytes(each.values) for each in answer.results] == [b"[]"] * len(lists):
+            for result, samples in zip(answer.results, lists, strict=True):
+                result.values = samples
+            return answer
+    return msgspec.json.decode(content, type=Answer)
 
 
 def http_url(address: str) -> str:

@@ -14,6 +14,7 @@ from monitor.formats.fast.kernels.tables import DECLINED
 from monitor.formats.fast.kernels.words import POINT, Bytes, at, is_digit
 
 _QUOTE, _CAPITAL_N = b'"N'
+_KEY = b'"values":'
 _PADDING = b"\n" * 16
 _SHORTEST_SAMPLE = len('0""')
 
@@ -23,6 +24,26 @@ class Samples(NamedTuple):
     """How many each series has."""
     times: Floats
     values: Floats
+
+
+def cut_samples(answer: bytes) -> tuple[bytes, list[msgspec.Raw]]:
+    """The answer with its lists of samples emptied, and those lists, if written as servers do.
+
+    A JSON parser takes about as long to pass over them as `read_samples` takes to read them.
+
+    >>> rest, lists = cut_samples(b'[{"metric":{},"values":[[60,"1"]]}]')
+    >>> rest, bytes(lists[0])
+    (b'[{"metric":{},"values":[]}]', b'[[60,"1"]]')
+    """
+    view, rest, lists, end = memoryview(answer), [], [], 0
+    while (key := answer.find(_KEY + b"[[", end)) >= 0:
+        start, stop = key + len(_KEY), answer.find(b"}", key)
+        # Samples hold no colon, so one would belong to a further key.
+        if stop < 0 or answer.find(b":", start, stop) >= 0:
+            break
+        rest.append(view[end:start])
+        lists.append(msgspec.Raw(view[start : (end := stop)]))
+    return b"[]".join([*rest, view[end:]]), lists
 
 
 def read_samples(lists: Sequence[msgspec.Raw]) -> Samples:

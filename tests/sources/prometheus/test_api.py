@@ -110,6 +110,28 @@ def test_histograms_are_skipped_warnings_are_said_and_other_steps_are_dropped(ca
     assert result.err.count("native histograms") == result.err.count("remote read failed") == 1
 
 
+SAMPLES = [[60, "1.5"], [120, "NaN"]]
+PLAIN = {"metric": {"values": '"values":[[1,"2"]]}'}, "values": SAMPLES}
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"metric": {}, "values": [[60, "7"]]},
+        {"metric": {}, "values": []},
+        {"values": [[60, "7"]], "metric": {"a": "1"}},
+        {"metric": {}, "values": [[60, "7"]], "histograms": [[120, {"count": "1"}]]},
+        {"metric": {}, "histograms": [[120, {"count": "1"}]]},
+    ],
+)
+def test_a_long_range_is_parsed_as_a_short_one_is(canned, other, separators):
+    canned.body = json.dumps(matrix(PLAIN, other, PLAIN), separators=separators).encode()
+    server, many = api.Server(canned.address, PrometheusSettings()), range(api.MANY_STEPS)
+    short, long = (server.ask([QUERY], steps)[QUERY].results for steps in (STEP, many))
+    assert long == short and json.loads(bytes(long[2].values)) == SAMPLES
+
+
 @pytest.mark.parametrize(("lead", "expected"), [(-3600, -3600), (3600, 0)])
 def test_the_present_is_never_past_the_servers(canned, lead, expected):
     canned.lead, server = lead, api.Server(canned.address, PrometheusSettings())
