@@ -8,15 +8,17 @@ import msgspec
 import numpy as np
 
 from monitor.core.batch import Floats, Integers
-from monitor.core.jit import inline, kernel
+from monitor.core.jit import Records, inline, kernel
 from monitor.formats.fast.kernels.numbers import JSON, NO_MARK, read_number
 from monitor.formats.fast.kernels.tables import DECLINED
-from monitor.formats.fast.kernels.words import POINT, Bytes, at, is_digit
+from monitor.formats.fast.kernels.words import POINT, Bytes, are_equal, at, is_digit
 
 _QUOTE, _CAPITAL_N = b'"N'
 _KEY = b'"values":'
 _PADDING = b"\n" * 16
 _SHORTEST_SAMPLE = len('0""')
+_LEAD = np.dtype([("start", "i8"), ("length", "i8"), ("time", "f8")])
+"""The text between two values. Most series have the same, so its time need not be read again."""
 
 
 class Samples(NamedTuple):
@@ -58,7 +60,8 @@ def read_samples(lists: Sequence[msgspec.Raw]) -> Samples:
     room = len(text) // _SHORTEST_SAMPLE
     counts, times, values = np.zeros(len(lists), np.int64), np.empty(room), np.empty(room)
     declined = np.empty((room, 3), np.int64)
-    total, rest = _scan(np.frombuffer(text, np.uint8), ends, counts, times, values, declined)
+    leads = np.empty(max(map(len, lists), default=0) // _SHORTEST_SAMPLE + 1, _LEAD)
+    total, rest = _scan(np.frombuffer(text, np.uint8), ends, counts, times, values, declined, leads)
     if total == DECLINED:
         raise ValueError("not a list of samples")
     for index, start, stop in declined[:rest].tolist():
@@ -68,20 +71,33 @@ def read_samples(lists: Sequence[msgspec.Raw]) -> Samples:
 
 @kernel
 def _scan(
-    text: Bytes, ends: Integers, counts: Integers, times: Floats, values: Floats, declined: Integers
+    text: Bytes,
+    ends: Integers,
+    counts: Integers,
+    times: Floats,
+    values: Floats,
+    declined: Integers,
+    leads: Records,
 ) -> tuple[int, int]:
     """Return how many samples there are, and how many values are left for Python to read."""
-    place = total = rest = 0
+    place = total = rest = known = 0
     for series in range(len(ends)):
         end, before = ends[series], total
         while place < end:
-            if not is_digit(at(text, place)):
-                place += 1
-                continue
-            place, times[total] = read_number(text, place, JSON, POINT, NO_MARK)
-            if place == DECLINED:
-                return DECLINED, 0
-            start = _next_quote(text, place, end) + 1
+            lead = leads[total - before]
+            is_known = total - before < known and place + lead.length < end
+            if not (is_known and are_equal(text, lead.start, text, place, lead.length)):
+                first = place
+                while place < end and not is_digit(at(text, place)):
+                    place += 1
+                if place == end:
+                    break
+                place, lead.time = read_number(text, place, JSON, POINT, NO_MARK)
+                if place == DECLINED:
+                    return DECLINED, 0
+                lead.start, lead.length = first, _next_quote(text, place, end) + 1 - first
+                place, known = first, max(known, total - before + 1)
+            start, times[total] = place + lead.length, lead.time
             place, values[total] = read_number(text, start, JSON, POINT, NO_MARK)
             if place == DECLINED or at(text, place) != _QUOTE:
                 place, values[total] = _next_quote(text, start, end), math.nan

@@ -139,12 +139,15 @@ def test_the_present_is_never_past_the_servers(canned, lead, expected):
     assert server.now() - time.time() == pytest.approx(expected, abs=300)
 
 
-@given(st.lists(st.lists(st.floats())), st.sampled_from([None, 1]))
+TIMES = st.sampled_from([6, 60, 60.125, 1767225600, 1767225660])
+
+
+@given(st.lists(st.lists(st.tuples(TIMES, st.floats()))), st.sampled_from([None, 1]))
 def test_samples_are_read_as_python_reads_them(lists, indent):
     def spelt(value):
         return {"nan": "NaN", "inf": "+Inf", "-inf": "-Inf"}.get(repr(value), repr(value))
 
-    samples = [[[n + 0.125, spelt(value)] for n, value in enumerate(each)] for each in lists]
+    samples = [[[when, spelt(value)] for when, value in each] for each in lists]
     read = read_samples([json.dumps(each, indent=indent).encode() for each in samples])
     assert read.counts.tolist() == list(map(len, lists))
     found = zip(read.times.tolist(), map(spelt, read.values.tolist()), strict=True)
