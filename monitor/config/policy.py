@@ -13,7 +13,7 @@ import msgspec
 
 from monitor.config import Settings, statistic_rules
 from monitor.config.detection import DEFAULT_ALPHA, Judging, Maintenance, Rule, first_given
-from monitor.config.windows import STATISTIC, Statistic, windowed_name
+from monitor.config.windows import STATISTIC, windowed_name
 from monitor.core.errors import ConfigError
 from monitor.core.model import Model, SeriesFit, with_aliases
 
@@ -152,15 +152,14 @@ class Policy:
         self, whole: str, labels: dict[str, str], matched: tuple[int, ...], fit: SeriesFit | None
     ) -> Choice:
         name, general = labels[STATISTIC], self._fitting_whole(whole, labels)
-        named = _counter_suffix(whole) if Statistic.parse(name).has_units else ""
         is_pod = not statistic_rules.POD_LABELS.isdisjoint(labels)
-        key = (matched, general, name, named, is_pod, fit and fit.detector, fit and fit.threshold)
+        key = (matched, general, name, is_pod, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules, wide = ([self.detection.rules[at] for at in each] for each in (matched, general))
             rules, config = statistic_rules.adapt(
                 name, rules, wide, self.detection, self.detector, is_pod
             )
-            profile, threshold = self._choose(rules, config, fit, True, named)
+            profile, threshold = self._choose(rules, config, fit, True, "")
             profile = msgspec.structs.replace(profile, statistic=name)
             if (name, profile.detector, profile.transform) == ("count", "auto", "none"):
                 profile = msgspec.structs.replace(profile, transform="arrivals")

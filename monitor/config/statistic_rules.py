@@ -24,7 +24,9 @@ def adapt(
     may_end = is_pod and any(Statistic.parse(each).has_units for each in stats)
     defaults = Rule(silent=False) if "count" in stats and not may_end else Rule()
     if Statistic.parse(name).has_units:
-        return [*rules, defaults], config
+        # A counter's window holds its rates already.
+        rules = [replace(rule, counter=None) if rule in general else rule for rule in rules]
+        return [*rules, defaults], replace(config, counter=None)
     if name == "drift":
         defaults = Rule(silent=False, stuck=False, direction="high", min_deviation=LEAST_DRIFT)
     elif name in ("count", "sum"):

@@ -14,6 +14,8 @@ PAUSED, SETTLING = 1, 2
 """The condition does not hold; or it does, but not yet for as long as `settle`."""
 NOTICE = 4
 """With either: no reading, only word of the change, for a series that sent nothing just then."""
+RESTART = NOTICE
+"""Alone: no reading, only word that the series' values now mean something else."""
 
 _MARKED_NAN = 0x7FF8_0000_5E77_1E00
 _KIND_BITS = 7

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core import clocks, pauses
+from monitor.core import clocks, counters, pauses
 from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
 from monitor.detect.incidents import pausing, silence
 from monitor.detect.records import ARRIVALS, LOG, LOG1P, MAX_MAGNITUDE
-from monitor.detect.series import arrivals, counters, families
+from monitor.detect.series import arrivals, families
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -42,7 +42,8 @@ def prepare(
         stream.known = max(stream.known, slot + 1)
         if math.isnan(raw):
             kind = pauses.kind_of(raw)
-            if kind:
+            row.restart = kind == pauses.RESTART
+            if kind and not row.restart:
                 pausing.hold_back(index, row, kind, series, stream, events)
             if kind and not (kind & pauses.NOTICE or series.unconfirmed):
                 silence.check_next(

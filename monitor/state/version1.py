@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.counters import PRESUMED_GAUGE, UNDECIDED
 from monitor.core.former_names import present_name
 from monitor.core.jit import Records
 from monitor.detect.records import INCIDENT, SERIES, STREAM
-from monitor.detect.series.counters import PRESUMED_GAUGE, UNDECIDED
 
 
 def _fields(kind: str, names: str) -> list[tuple[str, str]]:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from monitor.core.alert import event_time
+from monitor.state.pages import restore_engine, take_pages
 from tests.stages.windowing import decoded, readings, table
-from tests.support.detection import START, engine
+from tests.support.detection import START, engine, policy
 
 
 def windowed(record, **settings):
@@ -55,17 +56,69 @@ def growing(kind):
 @pytest.mark.parametrize("kind", ["busy", "rare", "disk"])
 def test_values_that_keep_growing_have_no_drift(kind):
     values, monitor = growing(kind), engine(window="5m")
-    outcome = monitor.process(readings(10 * np.arange(len(values)), values, "x_total"))
-    assert max(time for time, _ in table(outcome)["x_total.drift"]) < 86400
+    outcome = monitor.process(readings(10 * np.arange(len(values)), values, "x"))
+    assert max(time for time, _ in table(outcome)["x.drift"]) < 86400
     assert not [each for each in outcome.alerts if each.series.endswith("drift")]
     assert not any(fit.reference for fit in monitor.export().series.values())
 
 
-def test_the_window_in_which_a_counter_resets_does_not_make_it_a_gauge():
-    values, monitor = growing("busy"), engine(window="5m")
-    outcome = monitor.process(readings(10 * np.arange(len(values)), values, "x_total"))
-    assert not outcome.alerts
-    assert monitor.export().series["x_total.mean"].counter
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("x_total", {}), ("x_count", {}), ("x", {"rules": [{"match": "x*", "counter": True}]})],
+)
+def test_a_counter_is_windowed_by_its_rate_across_resets(name, settings):
+    values, monitor = growing("busy"), engine(window="5m", **settings)
+    outcome = monitor.process(readings(10 * np.arange(len(values)), values, name))
+    found = {key: [value for _, value in own] for key, own in table(outcome).items()}
+    assert found[f"{name}.mean"] == pytest.approx([10] * 1333, abs=0.8)
+    assert (set(found[f"{name}.count"]), outcome.alerts) == ({30}, [])
+
+
+def test_a_counter_that_becomes_bursty_at_the_same_mean_pages():
+    rises = np.random.default_rng(5).poisson(100, 20_000)
+    rises[15_000:] *= 2 * (np.arange(5000) % 2)
+    batch = readings(10 * np.arange(20_000), np.cumsum(rises), "x_total")
+    (alert,) = engine(window="5m").process(batch).alerts
+    assert event_time(alert) - START == 150_300
+
+
+def test_a_gauge_with_a_counters_name_is_windowed_by_its_value():
+    batch = readings(range(3000), np.random.default_rng(6).normal(50, 1, 3000), "order_total")
+    means = [value for _, value in table(engine(window="1m").process(batch))["order_total.mean"]]
+    assert means == pytest.approx([50] * 49, abs=0.5)
+
+
+def test_a_counter_that_is_known_late_starts_its_statistics_again_without_paging():
+    values = 5000 + np.cumsum(np.random.default_rng(7).poisson(50, 9000) * (np.arange(9000) > 3000))
+    monitor = engine(window="5m")
+    outcome = monitor.process(readings(10 * np.arange(9000), values, "x_total"))
+    assert monitor.export().series["x_total.mean"].mean == pytest.approx(5, abs=0.2)
+    assert outcome.alerts == []
+
+
+def test_a_fitted_counter_has_rates_from_its_first_window():
+    values, fitting = growing("busy"), engine(window="1m")
+    fitting.process(readings(10 * np.arange(3000), values[:3000], "x_total"))
+    monitor = engine(fitting.export(), window="1m")
+    outcome = monitor.process(readings(10 * np.arange(100), values[3000:3100], "x_total"))
+    assert (table(outcome)["x_total.mean"][0][1], outcome.alerts) == (pytest.approx(10, abs=2), [])
+
+
+@pytest.mark.parametrize("lines_at_once", [10_000, 777])
+def test_merged_counters_each_have_their_own_rate_across_restarts(lines_at_once):
+    lines = [
+        f'hits_total{{pod="api-{at // 600}x{pod}"}} {(pod + 1) * (at % 600)} {int(START) + at}000\n'
+        for at in range(0, 7200, 5)
+        for pod in range(3)
+    ]
+    settings, pages, outcomes = {"rules": [{"window": "2m", "by": []}]}, {}, []
+    monitor = engine(**settings)
+    for at in range(0, len(lines), lines_at_once):
+        text = "".join(lines[at : at + lines_at_once])
+        outcomes.append(monitor.process(decoded(monitor, text, "feed.prom")))
+        pages |= dict(take_pages(monitor))
+        (monitor := restore_engine(policy(**settings), pages)).adopt(monitor.policy)
+    assert [value for _, value in table(*outcomes)["hits_total.mean"]][1:] == [2] * 58
 
 
 def test_a_lasting_step_is_not_growth():

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from monitor.config.policy import Choice, Policy, Profile
+from monitor.core import counters
 from monitor.core.batch import Batch, Identity, Integers, Reject
 from monitor.core.identities import Identities
 from monitor.core.jit import Records
@@ -15,7 +16,7 @@ from monitor.core.names import NameIndex, Names, Slots
 from monitor.core.table import Table
 from monitor.detect.records import INCIDENT, PROFILE, SERIES
 from monitor.detect.scorer import Scorer, is_multivariate, scorer_class
-from monitor.detect.series import arrivals, counters
+from monitor.detect.series import arrivals
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.families import Families
 from monitor.detect.series.forecasts import Forecasts

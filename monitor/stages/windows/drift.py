@@ -74,12 +74,22 @@ def measure(window: Record, merged: Record, reference: Record, spec: Record) -> 
 @inline
 def is_by_chance(value: float, reference: Record) -> bool:
     """For the mean or a percentile of the window just measured."""
+    return bool(_is_in_range(value, reference) and reference.evidence < BY_CHANCE)
+
+
+@inline
+def is_far(value: float, reference: Record) -> bool:
+    return bool(reference.evidence >= BY_CHANCE and not _is_in_range(value, reference))
+
+
+@inline
+def _is_in_range(value: float, reference: Record) -> bool:
     low, high = reference.cuts[0], reference.cuts[CUTS - 1]
     if reference.former_for > 0 and not reference.is_fitted:
         low, high = min(low, reference.former_cuts[0]), max(high, reference.former_cuts[CUTS - 1])
     if reference.settling > 0:
         low, high = low - (high - low), high + (high - low)
-    return bool(low <= value <= high and reference.evidence < BY_CHANCE)
+    return bool(low <= value <= high)
 
 
 @inline

@@ -15,6 +15,7 @@ from monitor.core.jit import Records
 from monitor.core.model import Reference
 from monitor.core.names import Names
 from monitor.core.table import Table, as_bytes
+from monitor.stages.windows.counters import Counters, StoredCounters
 from monitor.stages.windows.growth import FEWEST_MOVES, STEADY
 from monitor.stages.windows.records import GROUP, REFERENCE, SPEC, WINDOW
 from monitor.stages.windows.rules import Route, Spec, statistic_of
@@ -27,6 +28,7 @@ class Stored(msgspec.Struct, array_like=True):
     groups: bytes
     windows: bytes
     references: bytes
+    counters: StoredCounters
 
 
 class Groups:
@@ -34,7 +36,7 @@ class Groups:
 
     def __init__(self) -> None:
         self.table, self._windows = Table(GROUP), Table(WINDOW)
-        self._references = Table(REFERENCE)
+        self._references, self.counters = Table(REFERENCE), Counters()
         self.slots: dict[str, int] = {}
         self.names, self._identities = Names(), Identities()
         self.added = 0
@@ -50,7 +52,8 @@ class Groups:
 
     @property
     def arrays(self) -> tuple[Records, ...]:
-        return self.records, self._windows.records, self._references.records, self._spec_records
+        own = self.records, self._windows.records, self._references.records
+        return *own, self._spec_records, self.counters.table.records
 
     def spec(self, slot: int) -> Spec:
         return self._specs[int(self.table.records["spec"].item(slot))]
@@ -87,7 +90,11 @@ class Groups:
             self._identities.spelt_out.pop(slot, None)
         self.names.put(slots, "")
         self.table.release(slots)
+        self.counters.remove(slots)
         as_bytes(self._references.records)[slots] = 0
+
+    def drop_expired_counters(self) -> None:
+        self.counters.drop_expired(self.records, self._spec_records)
 
     def seed(self, slot: int, policy: Policy) -> None:
         """Take what the model file and the rules say of a group's statistics."""
@@ -122,11 +129,15 @@ class Groups:
     def dump(self, slots: Integers) -> Stored:
         used = self.table.records["in_use"][slots].tolist()
         listed = [slot for slot, in_use in zip(slots.tolist(), used, strict=True) if in_use]
+        groups, windows, references = (table.dump(at) for table, at in self._parts(slots))
         return Stored(
             self.names[slots],
             list(map(self.identity, listed)),
             self._specs,
-            *(table.dump(places) for table, places in self._parts(slots)),
+            groups,
+            windows,
+            references,
+            self.counters.dump(slots),
         )
 
     def load(self, slots: Integers, stored: Stored) -> None:
@@ -136,6 +147,7 @@ class Groups:
         contents = stored.groups, stored.windows, stored.references
         for (table, places), content in zip(self._parts(slots), contents, strict=True):
             table.load(places, content)
+        self.counters.load(slots, stored.counters)
         records = self.table.records
         used = slots[records["in_use"][slots]]
         self.table.free += slots[~records["in_use"][slots]].tolist()

@@ -80,6 +80,7 @@ GROUP = _unpadded(
         ("number", "i8"),  # `start` over the width
         ("device", "i4"),  # a hash, shared by the fields of a record whose counts are judged alike
         ("spec", "i4"),
+        ("votes", "i4"),  # of its counters. Above 0, its values are rates
         ("recipe", "u2"),  # see `core.identities`
         ("ignored", "u2"),  # a bit for each statistic
         ("count_place", "i1"),  # among the statistics, or -1
@@ -122,6 +123,26 @@ GROUP = _unpadded(
         ("source", "u2"),
         ("steady", "u1"),
         ("silent", "?"),
+    ]
+)
+
+COUNTER = _unpadded(
+    [
+        ("slot", "i4"),  # its group's
+        ("seen", "f8"),  # the group's `newest` at its last reading
+        ("vote", "i1"),  # 1 for a counter, -1 for a gauge, 0 until that is known
+        # For `core.counters`, to which it is the series, the profile and the row.
+        ("raw", "f8"),
+        ("latest", "f8"),
+        ("count", "i8"),
+        ("counting", "u1"),
+        ("rises", "u1"),
+        ("rested", "?"),
+        ("counter", "?"),
+        ("named_as_counter", "?"),
+        ("may_be_gauge", "?"),
+        ("restart", "?"),
+        ("former_constant", "f8"),
     ]
 )
 

@@ -9,14 +9,16 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import digest, drift, growth, placing, statistics
+from monitor.stages.windows import digest, drift, growth, placing, rates, statistics
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
 """So that neither a clock that is set nor a window far too short can flood the detector."""
 LAG_MARGIN = 2
 _PAUSED = pauses.value(pauses.PAUSED)
-ROOM = 2 * (MOST_STATS + MOST_WAITING)
+ROOM = 3 * (MOST_STATS + MOST_WAITING)
+IS_COUNTER = 1 << 30
+"""Added to a counter's place, which then stands for its group's slot."""
 
 
 @kernel
@@ -32,6 +34,7 @@ def scan(
     windows: Records,
     references: Records,
     specs: Records,
+    counters: Records,
     streams: Records,
     scratch: Records,
     output: Records,
@@ -56,8 +59,14 @@ def scan(
         index += 1
         if slot < 0:
             continue
+        place = slot - IS_COUNTER
+        if place >= 0:
+            slot = counters[place].slot
         group, reference = groups[slot], references[slot]
         spec, changed[slot >> PAGE_BITS] = specs[group.spec], True
+        if place >= 0:
+            counter = counters[place]
+            value = rates.take(time, value, counter, group, windows, reference, spec, output)
         if group.is_settled and group.start <= time < group.end and group.source == stream.source:
             window = windows[2 * slot + (group.number & 1)]
             statistics.add(window, value, label, reference, spec, merged)
@@ -172,7 +181,7 @@ def _close(
         is_whole = group.has_output or not group.needs_whole or _began_in_time(group, window, spec)
         if is_given:
             statistics.report(
-                window, merged, reference, spec, distance, is_whole, slot, group.end, output
+                window, merged, reference, spec, distance, is_whole, slot, group, output
             )
         if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
             following.bins[:], window.bins[:] = 0, 0
@@ -180,7 +189,7 @@ def _close(
         group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
         group.has_output = True
     elif is_given:
-        statistics.report(window, merged, reference, spec, math.nan, True, slot, group.end, output)
+        statistics.report(window, merged, reference, spec, math.nan, True, slot, group, output)
 
     if not window.count:
         if group.empty_until != group.start:

@@ -21,7 +21,7 @@ from monitor.stages.windows.groups import Groups, Stored
 from monitor.stages.windows.output import assemble
 from monitor.stages.windows.records import OUTPUT, PAGE_BITS, SCRATCH, STREAM
 from monitor.stages.windows.rules import Route, WindowRule, WindowRules
-from monitor.stages.windows.scan import scan
+from monitor.stages.windows.scan import IS_COUNTER, scan
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +53,7 @@ class Windows(Stage):
         self._stream["closing"] = self._stream["cursor"] = -1
         self._scratch, self._output = np.zeros(1, SCRATCH), np.zeros(1 << 14, OUTPUT)
         self._inspected, self._left_to_inspect = set[str](), SERIES_INSPECTED
+        self._most_counters = MOST_ROUTES
         self.changed.add(0)
 
     @classmethod
@@ -122,10 +123,12 @@ class Windows(Stage):
         return assemble(_NOTHING, np.empty(0, np.int64), output, self._groups)
 
     def export(self, model: Model) -> None:
+        votes = self._groups.records["votes"]
         for name, slot in self._groups.slots.items():
             for statistic in (spec := self._groups.spec(slot)).stats:
                 if fit := model.series.get(f"{name}.{statistic}"):
                     fit.window = spec.width
+                    fit.counter |= bool(statistic != "count" and votes[slot] > 0)
                     fit.reference = (
                         self._groups.reference(slot) if statistic == spec.keeps_reference else None
                     )
@@ -165,22 +168,44 @@ class Windows(Stage):
             self._touch_all()
 
     def _find_routes(self, batch: Batch) -> Slots:
-        if len(self._routes) > len(self._groups.slots) + MOST_ROUTES:
+        groups = self._groups
+        if len(groups.counters) > self._most_counters:
+            groups.drop_expired_counters()
+            self._most_counters, self._routes = MOST_ROUTES + 2 * len(groups.counters), NameIndex()
+        if len(self._routes) > len(groups.slots) + len(groups.counters) + MOST_ROUTES:
             self._routes = NameIndex()
         routes = self._routes.find_readings(batch)
         if routes.min() >= 0:
             return routes
         firsts = self._routes.first_unknown(batch, routes)
         names = batch.series.gather(firsts).to_list()
-        found = list(map(self._rules.route, names, map(batch.identify, firsts.tolist())))
+        identities = list(map(batch.identify, firsts.tolist()))
+        found = list(map(self._rules.route, names, identities))
         self._admit([route for route in found if route])
         merged = (at for at, route in enumerate(found) if route and route.is_merged)
         sample = islice(merged, self._left_to_inspect)
-        self._warn_of_absent_labels({names[at]: batch.identify(firsts.item(at)) for at in sample})
-        slots = self._groups.slots
-        numbers = [_FIRST_SLOT + slots.get(each.name, -1) if each else _PASSED for each in found]
+        self._warn_of_absent_labels({names[at]: identities[at] for at in sample})
+        numbers = list(map(self._number, names, identities, found))
         self._routes.add(names, np.array(numbers, np.int64))
         return self._routes.find_readings(batch)
+
+    def _number(self, name: str, identity: Identity, route: Route | None) -> int:
+        """What the kernel knows a series by."""
+        if route is None:
+            return _PASSED
+        if (slot := self._groups.slots.get(route.name)) is None:
+            return _REFUSED
+        counters, policy = self._groups.counters, self.policy
+        profile = policy.choose(name, identity.labels, True).profile
+        if (place := counters.find(slot, name)) is None:
+            if not (profile.counter or profile.named_as_counter):
+                return _FIRST_SLOT + slot
+            if len(counters) >= policy.detection.max_series:
+                return _REFUSED
+            fits = (policy.fit(f"{route.name}.{own}") for own in route.spec.stats if own != "count")
+            place = counters.add(slot, name, next(filter(None, fits), None))
+        counters.configure(place, profile)
+        return _FIRST_SLOT + IS_COUNTER + place
 
     def _warn_of_absent_labels(self, merged: dict[str, Identity]) -> None:
         """A misspelt `by` would silently merge what it was to keep apart."""

@@ -21,6 +21,8 @@ from monitor.stages.windows.records import (
 
 MAX_MAGNITUDE = 1e250
 """Larger values count as this, so that sums stay finite."""
+NO_RATE = math.inf
+"""For a counter's first reading, or a reset: it has no value, and yet none is missing."""
 
 
 @inline
@@ -35,9 +37,9 @@ def add(
     if label != UNKNOWN:
         window.labelled += 1
         window.anomalous += label
-    if math.isnan(value):
+    if not value < NO_RATE:
         window.missing += 1
-        window.bins[BINS - 1] += 1
+        window.bins[BINS - 1] += math.isnan(value)
         return
     if window.buffered == BUFFERED:
         flush(window, reference, spec, merged)
@@ -76,7 +78,7 @@ def report(
     distance: float,
     is_whole: bool,
     slot: int,
-    end: float,
+    group: Record,
     output: Records,
 ) -> None:
     """Give the statistics that a flushed window has."""
@@ -105,13 +107,18 @@ def report(
         else:
             value, shares = window.above[shares] / values, shares + 1
         if not math.isnan(value):
-            row = emit(output, slot, statistic, end, value)
+            row = emit(output, slot, statistic, group.end, value)
             row.label = label
             row.by_chance = kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference)
             if values and (kind == ABOVE or (kind == SUM and has_count)):
                 row.by_chance = drift.is_rolling_back(reference)
             if grows:  # Its percentiles tell what its mean does, but less evenly.
                 row.by_chance = kind == QUANTILE and has_mean
+            elif group.votes > 0 and has_mean and kind in (MEAN, QUANTILE, DRIFT):
+                # A rate follows the day's traffic, of which only the mean's model knows.
+                row.by_chance = kind == DRIFT or (
+                    kind == QUANTILE and not drift.is_far(value, reference)
+                )
 
 
 @inline
@@ -125,6 +132,11 @@ def emit(output: Records, slot: int, statistic: int, time: float, value: float) 
 
 @inline
 def clear(window: Record) -> None:
-    window.count = window.missing = window.buffered = window.anomalous = window.labelled = 0
-    window.sum, window.digest.size, window.held = 0.0, 0, 0
+    window.count = window.held = window.anomalous = window.labelled = 0
+    drop_values(window)
+
+
+@inline
+def drop_values(window: Record) -> None:
+    window.missing, window.buffered, window.sum, window.digest.size = window.count, 0, 0.0, 0
     window.above[:], window.bins[:] = 0, 0
