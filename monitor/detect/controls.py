@@ -239,10 +239,11 @@ class Controls:
         # If it was judged while it was open, its length is known only now.
         lengths = {peak.series: longest_beside(peak, 0.0) for peak in peaks}
         lengths[alert.series] = longest_like(alert.duration or 0.0, 0.0)
-        for name, longest in lengths.items():
+        for name in self._window_names(alert.series) if self._tolerances else ():
             own = self._tolerances.get(name, {})
             if (tolerance := own.pop(known.id, None)) and tolerance.is_lasting:
-                own[known.id] = replace(tolerance, longest=max(longest, tolerance.longest))
+                longest = max(lengths.get(name, 0.0), tolerance.longest)
+                own[known.id] = replace(tolerance, longest=longest)
         return None
 
     def _fire_again(self, opened: Opened, fresh: Alert | None) -> Alert:
@@ -266,6 +267,14 @@ class Controls:
         now = self._stream["now"][0] + idle if opened.kind == SILENT else series["latest"]
         return not self._is_tolerated(opened, float(now - opened.began), math.nan, 0)
 
+    def _window_names(self, name: str) -> list[str]:
+        """This series, and the other statistics of its window."""
+        catalog = self._catalog
+        slot = catalog.find(name) if catalog.policy.detection.windows else None
+        if slot is None:
+            return [name]
+        return [catalog.names[each] for each in sharing.window_slots(catalog, slot)]
+
     def _sharers(self, opened: Opened) -> list[Opened]:
         """The incidents that share its alert, itself included. None outside a window."""
         if not sharing.is_shared(self._catalog, opened.slot, opened.kind):
@@ -282,10 +291,11 @@ class Controls:
         series, opened = self._catalog.series[slot], self.incidents(verdict.id)
         if any(each.slot == slot and each.kind == ANOMALY for each in opened):
             verdict = replace(verdict, peak_score=float(series["anomaly"]["peak_score"]))
-        for peak in verdict.peaks:
-            if peak.series == verdict.series and peak.kind == "anomaly" and not opened:
-                self._tolerate_near_misses(verdict, slot, peak.lasted)
-        for peak in self._peaks(opened[0]) if opened else verdict.peaks:
+        peaks = self._peaks(opened[0]) if opened else verdict.peaks
+        for peak in peaks:
+            if peak.series == verdict.series and peak.kind == "anomaly":
+                self._tolerate_near_misses(verdict.id, slot, longest=peak.lasted)
+        for peak in peaks:
             if peak.series == verdict.series:
                 verdict = replace(verdict, peak_score=max(verdict.peak_score, peak.peak_score))
             elif (other := self._catalog.find(peak.series)) is not None:
@@ -293,20 +303,20 @@ class Controls:
         self._tolerate(tolerance_of(verdict, *self._scale(slot)))
         return list(self._end(opened, "false_alarm", "was a false alarm"))
 
-    def _tolerate_near_misses(self, verdict: Verdict, slot: int, lasted: float) -> None:
-        """A statistic that stayed just under its threshold may pass it in the like, by chance."""
+    def _tolerate_near_misses(self, id: str, slot: int, **terms: float) -> None:
+        """A statistic that stayed just under its threshold may yet pass it, by chance."""
         for other in sharing.window_slots(self._catalog, slot):
-            if self._catalog.identity(other).labels.get(STATISTIC) != "count":
-                unmoved = Peak(self._catalog.names[other], "anomaly", 0, 0.0, 0.0, lasted)
-                tolerance = tolerance_beside(verdict.id, unmoved, *self._scale(other))
-                self._tolerate(replace(tolerance, longest=lasted))
+            if self._catalog.identity(other).labels.get(STATISTIC) not in (None, "count"):
+                unmoved = Peak(self._catalog.names[other], "anomaly", 0, 0.0, 0.0, 0.0)
+                self._tolerate(replace(tolerance_beside(id, unmoved, *self._scale(other)), **terms))
 
     def _scale(self, slot: int) -> tuple[float, str, float]:
         threshold, gap = self._catalog.series[slot][["threshold", "gap"]].item()
         return threshold, self._catalog.profile(slot).detector, gap
 
     def _accept(self, command: Accept) -> list[Mark]:
-        incidents = self.incidents(command.id)
+        if incidents := self.incidents(command.id):
+            self._tolerate_near_misses(command.id, incidents[0].slot, is_lasting=False)
         for opened in (each for each in incidents if each.kind == ANOMALY):
             series = self._catalog.series[opened.slot]
             detector, highest = self._catalog.profile(opened.slot).detector, math.inf

@@ -205,6 +205,17 @@ def test_a_faint_false_alarm_excuses_a_like_that_moves_more_statistics():
     assert [each for _ in range(8) for each in desk.read(30, 1.8) + desk.read(1470)] == []
 
 
+@pytest.mark.parametrize("reason", ["new_normal", "false_alarm"])
+def test_a_faint_shift_that_was_answered_does_not_page_by_another_statistic(reason):
+    desk = Desk(window="30m", stats=["mean", "p95", "p99"])
+    desk.read(9015)
+    assert desk.read(50, 1.3) == ["fires"]
+    id = desk.alerts[0].id
+    desk.history.accept(id) if reason == "new_normal" else desk.history.judge(id, False)
+    assert desk.read(450, 1.8) == [reason]
+    assert desk.read(60, 1.8 + np.tile([40, -40], 30)).count("fires") == 1
+
+
 @pytest.mark.parametrize("judged", ["while open", "later", "once muted"])
 @pytest.mark.parametrize("size", [7, 300])
 def test_each_statistic_is_held_to_what_it_did_in_the_false_alarm(judged, size):
