@@ -152,12 +152,12 @@ class Policy:
         self, whole: str, labels: dict[str, str], matched: tuple[int, ...], fit: SeriesFit | None
     ) -> Choice:
         name, general = labels[STATISTIC], self._fitting_whole(whole, labels)
-        is_pod = not statistic_rules.POD_LABELS.isdisjoint(labels)
-        key = (matched, general, name, is_pod, fit and fit.detector, fit and fit.threshold)
+        scope = statistic_rules.scope_of(labels)
+        key = (matched, general, name, scope, fit and fit.detector, fit and fit.threshold)
         if key not in self._choices:
             rules, wide = ([self.detection.rules[at] for at in each] for each in (matched, general))
             rules, config = statistic_rules.adapt(
-                name, rules, wide, self.detection, self.detector, is_pod
+                name, rules, wide, self.detection, self.detector, scope
             )
             profile, threshold = self._choose(rules, config, fit, True, "")
             profile = msgspec.structs.replace(profile, statistic=name)

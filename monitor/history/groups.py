@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from monitor.detect.series.families import family_name
+from monitor.core.family_names import family_name
 from monitor.history.tables import SEPARATOR
 
 TOGETHER = 300.0

@@ -47,9 +47,14 @@ class Stage:
         return None
 
     @classmethod
-    def claim(cls, policy: Policy, name: str, identity: Identity) -> str | None:
-        """Which of the `claims` a series' readings go to."""
+    def affinity(cls, policy: Policy, name: str, identity: Identity) -> str | None:
+        """`home`, also for a series whose readings have yet to show that it needs one."""
         return cls.home(policy, name, identity)
+
+    @classmethod
+    def claim(cls, policy: Policy, name: str, identity: Identity) -> list[str]:
+        """Which of the `claims` a series' readings go to."""
+        return [home] if (home := cls.home(policy, name, identity)) else []
 
     @classmethod
     def needs(cls, policy: Policy, name: str, identity: Identity) -> list[list[str]]:
@@ -208,8 +213,14 @@ def home_of(policy: Policy, name: str, identity: Identity) -> str | None:
     return next((each for each in homes if each is not None), None)
 
 
+def affinity_of(policy: Policy, name: str, identity: Identity) -> str | None:
+    """What to place a series by, where the choice is free."""
+    homes = (stage.affinity(policy, name, identity) for stage in reversed(_wanted(policy)))
+    return next((each for each in homes if each is not None), None)
+
+
 def claims_of(policy: Policy, name: str, identity: Identity) -> set[str]:
-    return {claim for stage in _wanted(policy) if (claim := stage.claim(policy, name, identity))}
+    return {claim for stage in _wanted(policy) for claim in stage.claim(policy, name, identity)}
 
 
 def needs_of(policy: Policy, name: str, identity: Identity) -> list[list[str]]:

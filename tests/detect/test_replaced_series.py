@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.core.batch import Batch
-from monitor.detect.series.families import family_name
+from monitor.core.family_names import family_name
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import START, engine, noise, policy
 

@@ -5,7 +5,6 @@ ones. Where that is routine, an ending is no news for as long as the others go o
 """
 
 import math
-import re
 from collections.abc import Sequence
 from hashlib import blake2b
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from monitor.core.batch import Integers
 from monitor.core.clocks import GAPS_TO_JUDGE, patience
+from monitor.core.family_names import family_name
 from monitor.core.jit import Record, Records, inline, rarely
 from monitor.core.table import Table
 from monitor.detect.records import FAMILY, REPORTING
@@ -22,22 +22,6 @@ FEW_REPLACEMENTS, DOZENS = 2.5, 24.0
 MEMORY = 30 * 86400.0
 SAME_ROLLOUT = 900.0
 """By how many seconds a replacement may start before the series that it replaces ends."""
-
-_PARTS = re.compile(
-    r"""(?P<kept>
-          \b(?:service|app|job|deployment|namespace|cluster|site)(?:_name)?=[^,}]*
-        | (?<==)[a-z]{3,}\d(?=-)          # web2-…
-        )
-      | (?: -[a-z]{5}\b(?!-) | -[b-df-hj-np-tv-z]{5,}\b | [-:]?\b[a-f]{4,}(?=-\w*\d)
-          | [-:]?(?<![a-z0-9])[a-z]*\d[a-z0-9]*
-        )+""",
-    re.VERBOSE | re.IGNORECASE,
-)
-
-
-def family_name(name: str) -> str:
-    """`cpu{pod=api-7d9f8b6c5-x2k4q}` and `cpu{pod=api-17}` are both `cpu{pod=api*}`."""
-    return _PARTS.sub(lambda part: part["kept"] or "*", name)
 
 
 class Families:

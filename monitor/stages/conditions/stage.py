@@ -60,8 +60,8 @@ class Conditions(Stage):
         return devices.device(name, identity) if _rules(policy).is_linked(name, identity) else None
 
     @classmethod
-    def claim(cls, policy: Policy, name: str, identity: Identity) -> str | None:
-        return name if _rules(policy).is_linked(name, identity) else None
+    def claim(cls, policy: Policy, name: str, identity: Identity) -> list[str]:
+        return [name] if _rules(policy).is_linked(name, identity) else []
 
     @classmethod
     def needs(cls, policy: Policy, name: str, identity: Identity) -> list[list[str]]:

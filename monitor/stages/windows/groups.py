@@ -1,6 +1,6 @@
 """The series that are windowed, after any merging, with their windows and references."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 import numpy as np
@@ -40,6 +40,8 @@ class Groups:
         self.slots: dict[str, int] = {}
         self.names, self._identities = Names(), Identities()
         self.added = 0
+        self._totals: set[int] = set()
+        self._claims: tuple[object, Collection[str]] = (None, ())
         self._specs: list[Spec] = []
         self._spec_records: Records = np.zeros(0, SPEC)
         self._texts: pl.Series | None = None
@@ -78,6 +80,26 @@ class Groups:
         self.table.records["is_merged"][slots] = [each.is_merged for each in routes]
         return slots
 
+    def set_totals(self, totals: dict[str, str | None]) -> None:
+        """Say, by their names, which workload each group's readings also count for."""
+        records = self.table.records
+        for name, total in totals.items():
+            if (slot := self.slots.get(name)) is not None:
+                theirs = -1 if total is None else self.slots.get(total, -1)
+                records["total"][slot] = theirs + 1
+                if theirs >= 0:
+                    records["is_total"][theirs] = True
+                    self._totals.add(theirs)
+
+    def claims(self) -> Collection[str]:
+        """Without the workloads that count nothing, whose pods may be on any Kafka partition."""
+        totals = np.fromiter(self._totals, np.int64)
+        if not (unused := set(totals[~self.records["has_begun"][totals]].tolist())):
+            return self.slots
+        if (key := (self.added, len(self.slots), unused)) != self._claims[0]:
+            self._claims = key, [name for name, slot in self.slots.items() if slot not in unused]
+        return self._claims[1]
+
     def respecify(self, slot: int, spec: Spec) -> None:
         if not spec.gathers_like(self.spec(slot)):
             self.table.records["has_begun"][slot] = False
@@ -91,6 +113,7 @@ class Groups:
         self.names.put(slots, "")
         self.table.release(slots)
         self.counters.remove(slots)
+        self._totals.difference_update(slots.tolist())
         as_bytes(self._references.records)[slots] = 0
 
     def drop_expired_counters(self) -> None:
@@ -151,6 +174,7 @@ class Groups:
         records = self.table.records
         used = slots[records["in_use"][slots]]
         self.table.free += slots[~records["in_use"][slots]].tolist()
+        self._totals.update(used[records["is_total"][used]].tolist())
         self._place(used, self.names[used], stored.identities)
         records["spec"][used] = [self._number(stored.specs[at]) for at in records["spec"][used]]
 

@@ -48,6 +48,8 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
             return batch.identify(passed.item(at - len(given)))
         return groups.statistic(slots.item(at), places.item(at))[1]
 
+    # A pod's reading is rejected by its own window or not at all.
+    is_left_out &= ~groups.records["is_total"][output["slot"]]
     return Batch(
         names=names,
         time=time,

@@ -80,6 +80,11 @@ GROUP = _unpadded(
         ("number", "i8"),  # `start` over the width
         ("device", "i4"),  # a hash, shared by the fields of a record whose counts are judged alike
         ("spec", "i4"),
+        ("total", "i4"),  # for a pod, its workload's slot + 1. Set whenever a series is looked up
+        ("is_total", "?"),
+        ("last_gap", "f4"),  # for `traffic`
+        ("gaps", "u1"),
+        ("uneven", "u1"),
         ("votes", "i4"),  # of its counters. Above 0, its values are rates
         ("recipe", "u2"),  # see `core.identities`
         ("ignored", "u2"),  # a bit for each statistic
@@ -150,6 +155,7 @@ STREAM = np.dtype(
     [
         ("closing", "i8"),  # the group whose windows are being closed, or -1
         ("cursor", "i8"),  # the next group to check for quiet, or -1
+        ("total", "i8"),  # the slot + 1 of a workload that has yet to count the last reading
         ("due", "f8"),  # the clock at which that is next worth doing
         ("expired", "i8"),
         ("closed", "i8"),  # rises whenever a window closes

@@ -9,10 +9,12 @@ import numpy as np
 
 from monitor.config.detection import Judging, first_given
 from monitor.config.policy import Matcher, Policy, Profile
+from monitor.config.statistic_rules import may_end, scope_of
 from monitor.config.windows import DEFAULT_STATS, LONGEST_DEFAULT_WAIT, STATISTIC, Statistic
 from monitor.core.batch import Identity
 from monitor.core.jit import Records
 from monitor.core.text import escaped_in_name
+from monitor.stages.windows import pods
 from monitor.stages.windows.records import DRIFT, KINDS, MEAN, QUANTILE, SPEC
 
 _THINGS = ("file", "sensor", "tag")
@@ -66,17 +68,26 @@ class Route(NamedTuple):
     spec: Spec
     is_merged: bool
 
+    def total(self) -> "Route | None":
+        """For a pod whose own count may fall unremarked: the count of its whole workload."""
+        stats = self.spec.stats
+        is_pod = scope_of(self.identity.labels) == "pod" and "count" in stats and may_end(stats)
+        if not (found := is_pod and pods.workload(self.name, self.identity)):
+            return None
+        return Route(*found, msgspec.structs.replace(self.spec, stats=("count",)), True)
+
 
 class WindowRules:
-    def __init__(self, rules: list[WindowRule]) -> None:
-        self.rules = rules
+    def __init__(self, rules: list[WindowRule], policy: Policy) -> None:
+        self.rules, self._series_fields = rules, tuple(policy.settings.reading.series or ())
         self._matchers = [Matcher(rule.match, rule.where) for rule in rules]
 
     @classmethod
     @lru_cache(2)
     def of(cls, policy: Policy) -> "WindowRules":
         rules = map(_stored, (*policy.detection.rules, policy.detection))
-        return cls([rule for rule in rules if set(msgspec.structs.astuple(rule)[2:]) != {None}])
+        given = [rule for rule in rules if set(msgspec.structs.astuple(rule)[2:]) != {None}]
+        return cls(given, policy)
 
     def kept_labels(self, name: str, identity: Identity) -> tuple[str, ...]:
         """The `by` that holds for a series."""
@@ -100,7 +111,7 @@ class WindowRules:
         )
         merging = next((rule for rule in rules if rule.by is not None), None)
         if merging is None:
-            return Route(name, identity, spec, False)
+            return Route(name, pods.with_pod_label(identity, self._series_fields), spec, False)
         return Route(*_merged(name, identity, merging), spec, True)
 
 

@@ -9,7 +9,7 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import digest, drift, growth, placing, rates, statistics
+from monitor.stages.windows import digest, drift, growth, placing, rates, statistics, traffic
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
@@ -52,13 +52,16 @@ def scan(
                 output[given].cause = index - 1
             if given + ROOM >= len(output):
                 return index
-        if index == len(slots):
+        if stream.total:
+            slot, stream.total = stream.total - 1, 0
+        elif index == len(slots):
             return -1
-        slot, time, value = slots[index], times[index], values[index]
-        label = labels[index] if len(labels) else UNKNOWN
-        index += 1
+        else:
+            slot, index = slots[index], index + 1
         if slot < 0:
             continue
+        time, value = times[index - 1], values[index - 1]
+        label = labels[index - 1] if len(labels) else UNKNOWN
         place = slot - IS_COUNTER
         if place >= 0:
             slot = counters[place].slot
@@ -67,6 +70,8 @@ def scan(
         if place >= 0:
             counter = counters[place]
             value = rates.take(time, value, counter, group, windows, reference, spec, output)
+        if group.total and traffic.is_request(time, group, groups[group.total - 1]):
+            stream.total = group.total
         if group.is_settled and group.start <= time < group.end and group.source == stream.source:
             window = windows[2 * slot + (group.number & 1)]
             statistics.add(window, value, label, reference, spec, merged)

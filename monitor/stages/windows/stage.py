@@ -66,12 +66,18 @@ class Windows(Stage):
         return route.identity.entity if route and route.is_merged else None
 
     @classmethod
-    def claim(cls, policy: Policy, name: str, identity: Identity) -> str | None:
+    def affinity(cls, policy: Policy, name: str, identity: Identity) -> str | None:
         route = WindowRules.of(policy).route(name, identity)
-        return route.name if route else None
+        total = route.total() if route else None
+        return total.identity.entity if total else cls.home(policy, name, identity)
+
+    @classmethod
+    def claim(cls, policy: Policy, name: str, identity: Identity) -> list[str]:
+        route = WindowRules.of(policy).route(name, identity)
+        return [each.name for each in (route, route and route.total()) if each]
 
     def claims(self) -> Collection[str]:
-        return self._groups.slots
+        return self._groups.claims()
 
     def adopt(self, policy: Policy) -> None:
         super().adopt(policy)
@@ -143,11 +149,15 @@ class Windows(Stage):
             start = (number - 1) * GROUPS_PER_PAGE
             self._groups.load(start + np.arange(len(page.groups.names)), page.groups)
         else:
-            self._rules = WindowRules(page.rules)
+            self._rules = WindowRules(page.rules, self.policy)
             as_bytes(self._stream)[:] = np.frombuffer(page.stream, np.uint8)
 
     def absorb(self, other: Self, only: Collection[str] | None = None) -> None:
-        names = [name for name in other._groups.slots if only is None or name in only]
+        own = set(self.claims())
+        names = [at for at in other.claims() if at not in own and (only is None or at in only)]
+        # A workload that has counted nothing here gives way.
+        both = [self._groups.slots[name] for name in names if name in self._groups.slots]
+        self._groups.remove(np.array(both, np.int64))
         theirs = np.array([other._groups.slots[name] for name in names], np.int64)
         slots = self._groups.table.allocate(len(theirs))
         self._groups.load(slots, other._groups.dump(theirs))
@@ -181,7 +191,11 @@ class Windows(Stage):
         names = batch.series.gather(firsts).to_list()
         identities = list(map(batch.identify, firsts.tolist()))
         found = list(map(self._rules.route, names, identities))
-        self._admit([route for route in found if route])
+        totals = {route.name: route.total() for route in found if route}
+        self._admit([route for route in (*found, *totals.values()) if route])
+        self._groups.set_totals(
+            {name: each.name if each else None for name, each in totals.items()}
+        )
         merged = (at for at, route in enumerate(found) if route and route.is_merged)
         sample = islice(merged, self._left_to_inspect)
         self._warn_of_absent_labels({names[at]: identities[at] for at in sample})

@@ -15,7 +15,7 @@ from monitor.clients.kafka.cluster import Partition
 from monitor.config.policy import Policy
 from monitor.core.batch import Batch, Identity, Integers, Reject
 from monitor.sources.kafka.backlog import Origins
-from monitor.stages import home_of
+from monitor.stages import affinity_of
 from monitor.stages.conditions.stage import Conditions
 from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import PART_BYTES, Record, Versioned
@@ -74,7 +74,7 @@ class Forwarder:
                 yield Record(self._topic, None, content, home)
 
     def _route(self, policy: Policy, name: str, identity: Identity) -> _Route:
-        shared = home_of(policy, name, identity) or identity.entity
+        shared = affinity_of(policy, name, identity) or identity.entity
         copy = Conditions.as_copy(policy, name, identity)
         return _Route(
             zlib.crc32(shared.encode()) % self._partitions,

@@ -60,6 +60,26 @@ def test_by_is_right_however_the_feed_is_keyed(make_scene, key, partitioning, sh
     assert_as_in_one_engine(scene)
 
 
+@pytest.mark.parametrize(
+    ("key", "partitioning", "shards"),
+    [("service", "auto", 3), ("pod", "auto", 1), ("pod", "rekey", 2)],
+)
+def test_a_workloads_count_is_right_however_its_pods_are_keyed(
+    make_scene, key, partitioning, shards
+):
+    settings = {"window": "1m", "series": ["service", "pod"], "stats": ["count", "mean"]}
+    scene = make_scene(3, partitioning=partitioning, rekey_partitions=2, **settings)
+    feed = [each for at, each in enumerate(requests(60)) if at < 3000 or at % 33 == 0 or at % 3]
+    scene.send(feed, key=lambda value: value[key], partition=None)
+    with scene.worker() as worker:
+        turn([worker], lambda: scene.committed() == len(scene.sent), commit=True)
+        worker.catch_up()
+        assert worker.commit(checkpoint=True)
+        assert len(worker.shards.engines) == shards
+    counts = [each for each in scene.alerts() if each["series"].endswith(".count")]
+    assert [each["series"] for each in counts] == ["{pod=api*,service=api}.score.count"]
+
+
 def test_open_windows_go_through_a_merge_and_a_split(make_scene):
     scene = make_scene(3, window="2m")
     grow(scene)
