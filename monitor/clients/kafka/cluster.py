@@ -33,6 +33,8 @@ PATIENCE = 8.0
 """Seconds that one request may take."""
 
 FAILOVER = 60.0
+"""Seconds that a start waits for a cluster to choose a new controller."""
+
 RENEW_AFTER = 1.0
 """An admin client can keep stale metadata for minutes, so one this old is replaced if it fails."""
 
@@ -91,6 +93,7 @@ class Cluster(Clients):
                 # This call needs the controller. A start waits for another if any broker answers.
                 if self.answered_at or time.monotonic() > deadline or not self._has_a_broker():
                     raise
+                time.sleep(0.1)
 
     def _has_a_broker(self) -> bool:
         with suppress(KafkaException):

@@ -1,9 +1,11 @@
 """Health names what keeps a worker from its job, and forgets it once that is over."""
 
+import math
 import shlex
 from concurrent.futures import Future
 from contextlib import closing
 
+import pytest
 from confluent_kafka import KafkaError, KafkaException
 from kafka import KafkaProducer, TopicPartition
 
@@ -89,3 +91,39 @@ def test_an_admin_client_that_keeps_failing_is_replaced(broker):
     asked, partition = cluster.Cluster(broker.address, KafkaSettings()), (broker.create(), 0)
     asked.admin = Stale()
     assert asked.offsets([cluster.Partition(*partition)]) == {partition: 0}
+
+
+class NoController:
+    """An admin client whose brokers list topics, but cannot describe one `times` times."""
+
+    def __init__(self, admin, times):
+        self.admin, self.left = admin, times
+        self.poll, self.list_topics = admin.poll, admin.list_topics
+
+    def describe_topics(self, topics, **options):
+        if not self.left:
+            return self.admin.describe_topics(topics, **options)
+        self.left -= 1
+        (answer := Future()).set_exception(KafkaException(KafkaError(KafkaError._TIMED_OUT)))
+        return dict.fromkeys(topics.topic_names, answer)
+
+
+def test_only_a_start_waits_for_a_new_controller(broker, monkeypatch):
+    monkeypatch.setattr(cluster, "RENEW_AFTER", math.inf)
+    asked, topic = cluster.Cluster(broker.address, KafkaSettings()), broker.create()
+    asked.admin = NoController(asked.admin, 3)
+    assert list(asked.describe([topic])) == [topic]
+
+    # A running worker has a loop of its own, which reports the problem meanwhile.
+    asked.admin.left = 1
+    with pytest.raises(cluster.UnavailableError, match="took too long to describe"):
+        asked.describe([topic])
+
+
+def test_a_start_gives_up_on_a_controller_that_stays_away(broker, monkeypatch):
+    monkeypatch.setattr(cluster, "RENEW_AFTER", math.inf)
+    monkeypatch.setattr(cluster, "FAILOVER", 0.3)
+    asked = cluster.Cluster(broker.address, KafkaSettings())
+    asked.admin = NoController(asked.admin, math.inf)
+    with pytest.raises(cluster.UnavailableError, match="describe the topic"):
+        asked.describe([broker.create()])
