@@ -83,8 +83,8 @@ class Study(Evaluator):
 
         peaks = find_peaks(self.recording, trial)
         series = self.truth.series_of(peaks.group)
-        chosen = part[peaks.group] & np.isin(series, self._pools["auto"])
-        return fit_offsets(peaks.take(chosen), series[chosen], self.amends)
+        chosen = part[peaks.group] & np.isin(series, pool := self._pools["auto"])
+        return fit_offsets(peaks.take(chosen), series[chosen], pool, self.amends)
 
     def _failing(self, plan: Plan, pooled: Trial) -> set[int]:
         """The series whose own threshold is worse than the pooled one on their held-out part."""

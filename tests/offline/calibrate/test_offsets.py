@@ -11,7 +11,13 @@ from hypothesis import strategies as st
 from monitor.core.model import Model, SeriesFit
 from monitor.detect.detectors.auto.model import VIEW_NAMES
 from monitor.detect.engine import Engine
-from monitor.offline.calibrate.offsets import LARGEST, LARGEST_BY_VERDICTS, fit_offsets
+from monitor.offline.calibrate.offsets import (
+    LARGEST,
+    LARGEST_BY_VERDICTS,
+    LARGEST_POOLED,
+    LEAST_SERIES,
+    fit_offsets,
+)
 from monitor.offline.calibrate.peaks import NO_VIEW, Peaks
 from monitor.state.model_file import load_model, save_model
 from tests.support.command import monitor
@@ -87,10 +93,30 @@ def test_a_detector_that_an_earlier_release_chose_holds_until_the_next_calibrati
 def test_offsets_are_bounded_and_need_an_error(groups, is_feedback):
     is_fault, view, margin = map(np.array, zip(*groups, strict=True))
     peaks = Peaks(np.arange(len(groups)), is_fault, view.astype(np.uint8), margin)
-    found = fit_offsets(peaks, np.zeros(len(groups), int), is_feedback)
+    found = fit_offsets(peaks, np.zeros(len(groups), int), [0], is_feedback)
     sizes = [by for offsets in found.values() for side in offsets.values() for by in side.values()]
     assert all(-LARGEST <= by <= (LARGEST_BY_VERDICTS if is_feedback else LARGEST) for by in sizes)
     assert not sizes or ((margin > 0) != is_fault).any()
+
+
+def after_false_dips(erring, is_feedback=False):
+    """The offsets of one more series, which raised nothing, when each other had five false dips."""
+    series = np.repeat(np.arange(erring), 5)
+    size = len(series)
+    peaks = Peaks(np.arange(size), np.zeros(size, bool), np.zeros(size, np.uint8), np.ones(size))
+    return fit_offsets(peaks, series, list(range(erring + 1)), is_feedback).get(erring)
+
+
+@pytest.mark.parametrize("erring", [LEAST_SERIES, 3000])
+def test_an_error_that_many_series_share_teaches_the_rest_within_a_bound(erring):
+    offsets = after_false_dips(erring)
+    assert list(offsets) == ["low"]
+    assert all(0 < by <= LARGEST_POOLED for by in offsets["low"].values())
+
+
+def test_a_few_series_or_verdicts_say_nothing_of_the_others():
+    assert after_false_dips(LEAST_SERIES - 1) is None
+    assert after_false_dips(50, is_feedback=True) is None
 
 
 def with_offsets(offsets):
