@@ -94,12 +94,13 @@ def _fit(peaks: Peaks, place: Integers, priors: list[Floats]) -> Floats:
         likelihood = WRONG_LABELS + (1 - WRONG_LABELS) * right
         pull = weight * SLOPE * sign * (1 - WRONG_LABELS) * right * (1 - right) / likelihood
         by_peak = pull[group] * share * (1 + (margin - highest[group]) / SOFTNESS)
-        by_cell = np.bincount(cell, by_peak, math.prod(shape)).reshape(shape)
+        by_cell = np.bincount(cell, by_peak, math.prod(shape)).astype(float).reshape(shape)
         gradient = np.concatenate([(prior * _summed(by_cell, prior)).ravel() for prior in priors])
         return float(parts @ parts / 2 - weight @ np.log(likelihood)), parts + gradient
 
+    # The pool's two parts, which are the last, together reach no further than this.
     reach = np.full(ends[-1], np.inf)
-    reach[ends[1] :] = LARGEST_POOLED / (POOLED_SIDE_STD + POOLED_VIEW_STD)
+    reach[ends[-3] :] = LARGEST_POOLED / (POOLED_SIDE_STD + POOLED_VIEW_STD)
     best = minimize(loss, np.zeros(ends[-1]), jac=True, bounds=Bounds(-reach, reach), tol=1e-8)
     return offsets(best.x)
 
