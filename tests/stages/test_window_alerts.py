@@ -83,6 +83,11 @@ def test_a_rollback_pages_nobody_but_the_same_change_again_does(change, taking):
     )
 
 
+def test_a_share_that_goes_back_pages_nobody():
+    stream = changed(8000, "tripling", lambda day: (day > 2) & (day < 4.5))
+    assert days_paged(*stream, stats=["above:0.5", "drift"]) == pytest.approx([2.02], abs=0.021)
+
+
 def test_the_former_reference_excuses_no_other_change():
     times, scores = changed(1, "offset", lambda day: day > 2)
     scores[times > START + 6 * DAY] -= 1

@@ -50,8 +50,7 @@ def measure(window: Record, merged: Record, reference: Record, spec: Record) -> 
     if not (own and expected):
         reference.evidence = math.nan
         return math.nan
-    has_former = reference.former_for > 0 and not reference.is_fitted
-    weight = former.fit_mixture(window, merged, reference) if has_former else 0.0
+    weight = former.fit_mixture(window, merged, reference) if reference.former_for > 0 else 0.0
     below = expected_below = largest = smoothed = unmixed = 0.0
     for cut in range(BINS - 1):
         below, expected_below = below + window.bins[cut], expected_below + reference.counts[cut]
@@ -85,7 +84,7 @@ def is_far(value: float, reference: Record) -> bool:
 @inline
 def _is_in_range(value: float, reference: Record) -> bool:
     low, high = reference.cuts[0], reference.cuts[CUTS - 1]
-    if reference.former_for > 0 and not reference.is_fitted:
+    if reference.former_for > 0:
         low, high = min(low, reference.former_cuts[0]), max(high, reference.former_cuts[CUTS - 1])
     if reference.settling > 0:
         low, high = low - (high - low), high + (high - low)
@@ -95,6 +94,13 @@ def _is_in_range(value: float, reference: Record) -> bool:
 @inline
 def is_rolling_back(reference: Record) -> bool:
     return bool(reference.settling > 0 and reference.evidence < BY_CHANCE)
+
+
+@inline
+def is_share_returning(share: float, level: float, merged: Record, reference: Record) -> bool:
+    """A share can show a rollback before the whole distribution does."""
+    may_return = reference.former_for > 0 and reference.evidence < BY_CHANCE
+    return bool(may_return and former.is_towards(share, level, merged, reference))
 
 
 @inline

@@ -6,6 +6,8 @@ best. Each reference's share is exact at its own cuts, and has only bounds at th
 
 import math
 
+import numpy as np
+
 from monitor.core.clocks import DAY
 from monitor.core.jit import Record, inline, rarely
 from monitor.core.model import CUTS
@@ -109,6 +111,18 @@ def has_returned(window: Record, merged: Record, reference: Record) -> bool:
     agreement = AGREES - to_former * min(gtest.FULL_WINDOW / own, 1.0)
     reference.returning = max(reference.returning + min(to_present - to_former, agreement), 0.0)
     return bool(reference.returning >= EVIDENCE_TO_RETURN)
+
+
+@rarely
+def is_towards(share_above: float, level: float, merged: Record, reference: Record) -> bool:
+    """Whether the share above a level has moved to the side on which it used to be."""
+    present, former = merged.level.present, merged.level.former
+    cut = np.nextafter(level, math.inf)
+    _estimate(present, reference.cuts, reference.counts, cut)
+    _estimate(former, reference.former_cuts, reference.former_counts, cut)
+    difference = former.share - present.share
+    differs = gtest.FULL_WINDOW * difference**2 > _variance(former.share, present.share)
+    return bool(differs and (1 - share_above - present.share) * difference > 0)
 
 
 @rarely

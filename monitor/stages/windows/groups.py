@@ -140,6 +140,8 @@ class Groups:
                 self._windows.records["bins"][2 * slot : 2 * slot + 2] = 0
             reference["cuts"], reference["counts"] = fitted.cuts, fitted.counts
             reference["smoothed"], reference["cut_at"] = 0, np.inf
+        if fitted:
+            reference["former_for"] = reference["settling"] = 0
         reference["is_fitted"] = bool(fitted)
 
     def reference(self, slot: int) -> Reference | None:

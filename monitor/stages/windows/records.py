@@ -213,5 +213,6 @@ SCRATCH = np.dtype(
         ("total", "f8"),
         ("ties", "i8", BUFFERED),
         ("splits", _SPLIT, 2 * CUTS + 1),
+        ("level", _SPLIT),  # at that of a share, as in `above:0.9`
     ]
 )

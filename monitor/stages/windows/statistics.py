@@ -112,6 +112,9 @@ def report(
             row.by_chance = kind in (MEAN, QUANTILE) and drift.is_by_chance(value, reference)
             if values and (kind == ABOVE or (kind == SUM and has_count)):
                 row.by_chance = drift.is_rolling_back(reference)
+            if kind == ABOVE:
+                level = spec.parameters[statistic]
+                row.by_chance |= drift.is_share_returning(value, level, merged, reference)
             if grows:  # Its percentiles tell what its mean does, but less evenly.
                 row.by_chance = kind == QUANTILE and has_mean
             elif group.votes > 0 and has_mean and kind in (MEAN, QUANTILE, DRIFT):
