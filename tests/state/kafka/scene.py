@@ -104,6 +104,16 @@ class Scene(ExitStack):
     def wait_until_committed(self):
         wait_for(lambda: self.committed() == len(self.sent), timeout=180)
 
+    def read_all(self, worker):
+        """Under `rekey`, that includes what the worker forwards to itself."""
+        turn([worker], lambda: self.committed() == len(self.sent), commit=True)
+        # It asks for the ends once a second, and so would seem caught up before it has read these.
+        session = worker.backend._session
+        ends = session.topology.cluster.offsets(session.poller.partitions)
+        buffers = session.fetcher.buffers
+        turn([worker], lambda: all(buffers[at].fetched >= end for at, end in ends.items()))
+        worker.catch_up()
+
     def alerts(self):
         return self.broker.read(f"{self.topic}.alerts")
 

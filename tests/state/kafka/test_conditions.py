@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from tests.state.kafka.scene import turn
 from tests.state.kafka.test_split import split
 from tests.state.kafka.test_windows import assert_as_in_one_engine
 from tests.support.pumps import pump, readings
@@ -48,8 +47,7 @@ def by_sensor(value):
 
 def run(scene):
     with scene.worker() as worker:
-        turn([worker], lambda: scene.committed() == len(scene.sent), commit=True)
-        worker.catch_up()
+        scene.read_all(worker)
         assert worker.commit(checkpoint=True)
         return len(worker.shards.engines)
 

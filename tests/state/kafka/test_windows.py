@@ -9,7 +9,7 @@ from monitor.config.policy import Policy
 from monitor.detect.engine import Engine
 from monitor.formats import StreamDecoder
 from tests.contract.driver import START, comparable
-from tests.state.kafka.scene import by_series, turn
+from tests.state.kafka.scene import by_series
 from tests.state.kafka.test_split import FEED, grow, split
 
 BY_SERVICE = {"window": "1m", "series": ["service", "pod"], "rules": [{"by": ["service"]}]}
@@ -53,8 +53,7 @@ def test_by_is_right_however_the_feed_is_keyed(make_scene, key, partitioning, sh
     for part in (feed[:3100], feed[3100:]):
         scene.send(part, key=lambda value: value[key], partition=None)
         with scene.worker() as worker:
-            turn([worker], lambda: scene.committed() == len(scene.sent), commit=True)
-            worker.catch_up()
+            scene.read_all(worker)
             assert worker.commit(checkpoint=True)
             assert len(worker.shards.engines) == shards
     assert_as_in_one_engine(scene)
@@ -72,8 +71,7 @@ def test_a_workloads_count_is_right_however_its_pods_are_keyed(
     feed = [each for at, each in enumerate(requests(60)) if at < 3000 or at % 33 == 0 or at % 3]
     scene.send(feed, key=lambda value: value[key], partition=None)
     with scene.worker() as worker:
-        turn([worker], lambda: scene.committed() == len(scene.sent), commit=True)
-        worker.catch_up()
+        scene.read_all(worker)
         assert worker.commit(checkpoint=True)
         assert len(worker.shards.engines) == shards
     counts = [each for each in scene.alerts() if each["series"].endswith(".count")]
