@@ -14,9 +14,6 @@ from monitor.core.batch import Batch, Floats, Integers, Poll, Position
 from monitor.core.binding import bind
 from monitor.core.clocks import file_code
 from monitor.core.commands import Accept, Command, Reset
-from monitor.core.errors import StateError
-from monitor.core.former_names import may_have_changed, present_identity, present_name
-from monitor.core.identities import Identities
 from monitor.core.jit import Record, Records, kernel_input
 from monitor.core.model import Model
 from monitor.core.names import Slots
@@ -29,6 +26,7 @@ from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
+from monitor.detect.loading import load_series
 from monitor.detect.outcome import Outcome, fold, without_notices
 from monitor.detect.prepare import prepare
 from monitor.detect.recorder import Recorder
@@ -36,7 +34,6 @@ from monitor.detect.records import EVENT, EVENTS_PER_ROW, EXCEEDED, FORECAST, RE
 from monitor.detect.scorer import Scorer, Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
-from monitor.detect.series.families import Families
 from monitor.detect.view import EngineView
 from monitor.stages import Stages
 
@@ -376,23 +373,7 @@ class Engine(EngineView):
         Its series keep the settings that they were stored with until `adopt` is called, so that a
         replay repeats what happened. With `rewrite`, the next snapshot holds every page.
         """
-        catalog = self._catalog
-        if header.slots and header.detector != self.policy.detector:
-            raise StateError(
-                f"the state was learned by the detector {header.detector}, "
-                f"not {self.policy.detector}: run with --detector {header.detector}"
-            )
-        catalog.load_profiles(header.profiles)
-        catalog.identities = Identities(header.recipes)
-        catalog.table.extend_to(header.slots)
-        for number in range(snapshot.page_count(header.slots)):
-            snapshot.read_page(read(number, snapshot.Page), catalog, self._alerts)
-        catalog.families = Families(header.families)
-        if not header.families:
-            catalog.series["family"][: header.slots] = catalog.families.join(catalog.names[:])
-        if rewrite:
-            self._rename()
-        catalog.reindex()
+        load_series(self._catalog, self._alerts, header, read, rewrite)
         self.stages.load(header.stages, read, rewrite)
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
         self._controls.load(header.standing)
@@ -420,17 +401,6 @@ class Engine(EngineView):
         while self.journal.until_next() == 0:
             self._repeat()
         return outcome._replace(alerts=alerts, read=batch, ignored=self.stages.ignored - before)
-
-    def _rename(self) -> None:
-        """Open incidents keep their names and labels, so that they resolve as they fired."""
-        catalog = self._catalog
-        for slot in [at for at, name in enumerate(catalog.names) if may_have_changed(name)]:
-            former = catalog.identity(slot)
-            name = present_name(catalog.names[slot], former.labels)
-            catalog.names.put(np.array([slot]), name)
-            catalog.identities.spelt_out.pop(slot, None)
-            recipe = catalog.identities.add(slot, name, present_identity(former))
-            catalog.series["recipe"][slot] = recipe
 
     def _preserve(self, slots: Slots | Integers | None = None) -> None:
         """Call it before any change, and with their slots before one to models."""
