@@ -31,6 +31,11 @@ class Place(msgspec.Struct):
     metrics: list[str] = []
     """Those that its series have been named by."""
 
+    @property
+    def is_removed(self) -> bool:
+        """Its query is gone, but had read series that another has yet to learn up to here."""
+        return not self.digest
+
 
 def places_in(stored: Mapping[str, bytes]) -> dict[str, Place]:
     return {

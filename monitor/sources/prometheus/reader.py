@@ -68,6 +68,7 @@ class Reader:
                 raise kind(f"query {query.name}: {reply}")
         kept = {name: self.places[old] for name, old in former.items()}
         gone = {name: place for name, place in self.places.items() if name not in former.values()}
+        passed_on = self._passed_on(gone, former, given)
         positions = self._progress.positions
         positions |= {PLACE_KEY + old: None for old in self.places if former.get(old) != old}
         positions |= {PLACE_KEY + name: kept[name] for name, old in former.items() if name != old}
@@ -84,14 +85,47 @@ class Reader:
             for query in trial
         ]
         self.places = {cursor.query.name: cursor.place for cursor in self.cursors}
-        if gone:
-            log.info("Dropping the series of %s, which changed or went", ", ".join(gone))
+        if went := [name for name, place in gone.items() if not place.is_removed]:
+            log.info("Dropping the series of %s, which changed or went", ", ".join(went))
         if learning := [name for name, place in self.places.items() if place.is_learning]:
             start = min(self.places[name].done for name in learning) + 1
             log.info("Learning %s from %s on", ", ".join(learning), rfc3339(start // 1000))
+        for old, series in passed_on.items():
+            place = Place("", gone[old].done, is_learning=True, metrics=gone[old].metrics)
+            name = old if gone[old].is_removed else f"{old}.{place.done}"
+            self.places[name] = positions[PLACE_KEY + name] = place
+            self._origins.note(name, sorted(series), place.done)
         dropped = {metric for place in gone.values() for metric in place.metrics}
-        spared = sorted(self._series_within(dropped, set(kept)))
+        spared = sorted(self._series_within(dropped, set(self.places)))
         return Chunk(poll=Poll(dropped=sorted(dropped)), spared=spared) if dropped else None
+
+    def limit(self, request: Request) -> Request:
+        """Stop where a removed query did, since its series are read again from there on."""
+        steps, is_history = request.steps, request.cursors[0].place.is_learning
+        ends = [each.done for each in self.places.values() if each.is_removed and is_history]
+        last = min([steps[-1], *(end for end in ends if end >= steps[0])])
+        kept = range(steps[0], last + 1, steps.step)
+        return Request(request.cursors, kept, request.reaches_end and kept == steps)
+
+    def _passed_on(
+        self, gone: dict[str, Place], former: dict[str, str], given: dict[str, list[Series]]
+    ) -> dict[str, set[str]]:
+        """By each query that goes, those of its series that one which is learning will reach."""
+        passed_on = {}
+        for name, place in gone.items():
+            behind = {new: old for new, old in former.items() if _trails(self.places[old], place)}
+            wanted = self._origins.of(behind.values())
+            wanted.update(each.name for new in behind for each in given[new])
+            if series := wanted & self._origins.of([name]):
+                passed_on[name] = series
+        return passed_on
+
+    def _forget_removed(self) -> None:
+        for name, place in list(self.places.items()):
+            if place.is_removed and not any(_trails(each.place, place) for each in self.cursors):
+                del self.places[name]
+                self._progress.positions[PLACE_KEY + name] = None
+                self._origins.keep({each: each for each in self.places})
 
     def _former_names(self, trial: Replies, given: dict[str, list[Series]]) -> dict[str, str]:
         """Those of the queries that stay. One may change its name if its series keep theirs."""
@@ -129,8 +163,7 @@ class Reader:
         for series in chunk.series:
             given[series.query].append(series)
         for query, answer in answers.items() if taken else ():
-            shared = {each.metric for each in series_of(query, answer) if each.name in taken}
-            self.places[query.name].metrics += shared
+            given[query.name] += (each for each in series_of(query, answer) if each.name in taken)
         for cursor in request.cursors:
             if isinstance(reply := replies[cursor.query], QueryError):
                 chunk.rejects += self._fail(cursor, reply, request)
@@ -151,6 +184,7 @@ class Reader:
                 named = (each.name for each in chunk.series)
                 others = self._series_within(paused, set(self.places) - read)
                 chunk.spared = sorted(own.difference(others, named))
+        self._forget_removed()
         return chunk if chunk.values or chunk.rejects or ends_history else None
 
     def _metrics(self, names: set[str]) -> set[str]:
@@ -204,3 +238,7 @@ class Reader:
             counted(sum(cursor.series for cursor in cursors), "series"),
             rfc3339(cursors[0].place.done // 1000),
         )
+
+
+def _trails(place: Place, other: Place) -> bool:
+    return place.is_learning and place.done < other.done

@@ -144,7 +144,7 @@ class Prometheus(Source):
             self._stopped_at = None
             if not (request := next_request(cursors, self._step, newest, now)):
                 return None
-            request = self._outages.limit(request)
+            request = self.reader.limit(self._outages.limit(request))
             queries, steps = [cursor.query for cursor in request.cursors], request.steps
             take = partial(self._take_steps, request)
         asking = in_background(lambda: (self.server.ask(queries, steps), monotonic() - now))

@@ -107,3 +107,45 @@ def test_calibrate_calls_a_query_by_the_name_that_it_kept(server, monkeypatch):
     monitor("feedback", watch.address, alert.id, "true")
     said = monitor("calibrate", watch.address, status=1).err
     assert "too few labels" in said and "cover no reading" not in said
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_series_passes_to_a_query_that_is_still_learning(
+    watch, server, tmp_path, monkeypatch, restarts
+):
+    monkeypatch.setattr(cursors, "LONGEST_SPAN", 700)
+    wide, removed = 'load{host=~"a|b"}', 'load{host=~"b|c"}'
+    with watch.start(removed) as run:
+        assert watch.reach(run, 11_000) == [("load{host=b}", "anomaly", "firing")]
+        reload(run, removed, wide)
+        run.until(lambda: run.engine.find("load{host=a}") is not None)
+        reload(run, wide)
+        run.until(lambda: run.engine.find("load{host=c}") is None)
+        assert run.backend._source.reader.cursors[0].place.is_learning
+        assert len(run.output.alerts) == 1
+        run.commit()
+        if not restarts:
+            said, models = watch.reach(run, 11_150), run.engine.export().series
+    if restarts:
+        with watch.start(wide) as run:
+            said, models = watch.reach(run, 11_150), run.engine.export().series
+    assert said == [("load{host=b}", "anomaly", "resolved")]
+    assert run.output.alerts[-1].reason == "recovered"
+    assert [each.reason for each in run.output.rejects if each.reason != "value"] == []
+    assert len(run.backend._source.reader.places) == 1
+    fresh = Watch(server, tmp_path / "alone", monkeypatch)
+    with fresh.start(wide) as alone:
+        fresh.reach(alone, 11_150)
+        assert encode(models, order="sorted") == encode(
+            alone.engine.export().series, order="sorted"
+        )
+
+
+def test_a_name_that_is_given_to_another_query_takes_no_model_with_it(watch):
+    with watch.start(SUM_B) as run:
+        assert watch.reach(run, 11_000) == [("load:sum", "anomaly", "firing")]
+        ended, (renamed, *again) = change(watch, run, [SUM_B, f"load:sum={SUM_A}"], 11_010)
+        assert ended == ("load:sum", "anomaly", "resolved")
+        assert run.output.alerts[1].reason == "expired"
+        assert renamed.startswith("load:sum:") and again == ["anomaly", "firing"]
+        assert sorted(run.engine.export().series) == ["load:sum", renamed]
