@@ -1,6 +1,7 @@
 import json
 import subprocess
 import uuid
+from itertools import accumulate
 
 import pytest
 
@@ -66,6 +67,19 @@ def test_rules_and_merging_are_shown_for_the_statistics(data):
     assert "score 4 series 60 s 60 p99" in report
     assert "score.p99 201 rule 1 (*.p99), rule 2 (*) auto 9" in report
     assert "matches no series" not in report
+
+
+@pytest.mark.parametrize(
+    ("gaps", "is_counted"), [((0.5, 0.5, 0.5, 0.5, 13), True), ((3,) * 5, False)]
+)
+def test_a_workloads_count_is_listed_if_its_readings_are_requests(data, gaps, is_counted):
+    times = enumerate(accumulate(gaps * 240, initial=1767225600))
+    data.write_text("time,pod,ms\n" + "".join(f"{time},api-{at % 2},5\n" for at, time in times))
+    report = check("data.csv", "--series", "pod", "--window", "5m")
+    assert f"ok windows {12 + is_counted} series will be judged" in report
+    assert "a window of 5 min holds about 50 readings" in report
+    assert ("api* 2 series 5 min 100 count" in report) == is_counted
+    assert ("api*.count 1,201 none auto" in report) == is_counted
 
 
 def test_it_changes_nothing(data, tmp_path):

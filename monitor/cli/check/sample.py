@@ -115,7 +115,8 @@ class Sample:
 
     def windowed(self, policy: Policy) -> list[Windowed]:
         identities = {name: each.identity for name, each in self._series.items() if each.timed}
-        return windowed(policy, identities, self._spans)
+        claims = self._engine.stages.claims() if self._engine is not None else ()
+        return windowed(policy, identities, self._spans, set[str]().union(*claims))
 
     def mismatches(self, policy: Policy) -> Iterator[Finding]:
         """What a run would warn of, and rules and a model that fit nothing in the sample."""
@@ -152,7 +153,7 @@ class Sample:
         series, counts = dict(self._series), self._counts.copy()
         for group in self.windowed(policy):
             for name in group.sources:
-                del series[name]
+                series.pop(name, None)
             for name, identity in group.statistics():
                 series[name], counts[name] = _Series(identity, True), group.readings
         return series, counts

@@ -1,7 +1,7 @@
 """What windows would make of a sample."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from statistics import median
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from monitor.stages.windows.rules import Route, WindowRules, statistic_of
 
 FEWEST_READINGS = 2
 NAMES_SHOWN = 6
+
+_Groups = dict[str, tuple[Route, list[str]]]
+"""By name, each with the series that feed it."""
 
 
 class Spans:
@@ -43,23 +46,33 @@ class Windowed(NamedTuple):
     readings: int
     in_a_window: float
     """NaN if all its readings have one time."""
+    is_workload: bool
 
     def statistics(self) -> list[tuple[str, Identity]]:
         route = self.route
         return [statistic_of(route.name, route.identity, each) for each in route.spec.stats]
 
 
-def windowed(policy: Policy, series: dict[str, Identity], spans: Spans) -> list[Windowed]:
-    rules, groups = WindowRules.of(policy), dict[str, tuple[Route, list[str]]]()
+def windowed(
+    policy: Policy, series: dict[str, Identity], spans: Spans, claimed: Collection[str]
+) -> list[Windowed]:
+    """`claimed` by a rehearsal, since only the readings show whether a workload is counted."""
+    rules, groups, totals = WindowRules.of(policy), _Groups(), _Groups()
     for name, identity in series.items():
         route = rules.route(name, identity)
         if route and not policy.choose(name, identity.labels, True).profile.ignore:
             groups.setdefault(route.name, (route, []))[1].append(name)
+            if (total := route.total()) and total.name in claimed:
+                totals.setdefault(total.name, (total, []))[1].append(name)
+    return _measured(totals, spans, is_workload=True) + _measured(groups, spans, is_workload=False)
+
+
+def _measured(groups: _Groups, spans: Spans, is_workload: bool) -> list[Windowed]:
     if not groups:
         return []
     rates = spans.rates({each: name for name, (_, own) in groups.items() for each in own})
     return [
-        Windowed(route, sources, rates[name][0], rates[name][1] * route.spec.width)
+        Windowed(route, sources, rates[name][0], rates[name][1] * route.spec.width, is_workload)
         for name, (route, sources) in groups.items()
     ]
 
@@ -71,7 +84,8 @@ def findings(groups: list[Windowed]) -> Iterator[Finding]:
         names = [name for each in own for name, _ in each.statistics()]
         more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
         text = f"{counted(len(names), 'series')} will be judged: {', '.join(names[:NAMES_SHOWN])}"
-        sizes = [each.in_a_window for each in own if not math.isnan(each.in_a_window)]
+        sizes = [each.in_a_window for each in own if not each.is_workload]
+        sizes = [size for size in sizes if not math.isnan(size)]
         window = f"a window of {span(width)}"
         if not sizes:
             holds = f"the sample is too short to tell what {window} holds; raise --sample"
@@ -91,7 +105,7 @@ def table(groups: list[Windowed], most: int) -> Table:
             "unknown" if math.isnan(size) else _rounded(size),
             ", ".join(route.spec.stats),
         )
-        for route, sources, _, size in groups[:most]
+        for route, sources, _, size, _ in groups[:most]
     ]
     rows += [(f"({len(groups) - most:,} more)", "", "", "", "")] * (len(groups) > most)
     return Table("", ("windowed", "from", "window", "readings a window", "statistics"), rows)
