@@ -12,7 +12,8 @@ def is_request(time: float, pod: Record, total: Record) -> bool:
     if total.has_begun or pod.is_score:
         return True
     if pod.gaps < GAPS_TO_DECIDE and pod.has_begun:
-        gap = abs(time - pod.newest)
+        # Readings that were set aside are not yet in `newest`.
+        gap = abs(time - (pod.times[pod.waiting - 1] if pod.waiting else pod.newest))
         pod.uneven += not pod.last_gap / 2 < gap < 2 * pod.last_gap
         pod.gaps, pod.last_gap = pod.gaps + 1, gap
     return bool(pod.uneven >= UNEVEN_FOR_REQUESTS)
