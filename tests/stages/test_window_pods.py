@@ -65,9 +65,11 @@ def test_traffic_that_thins_pages_once_for_the_workload(naming, name):
     assert found == [(f"{name}.latency.count", 17 * HOUR + 300)]
 
 
-def test_samples_on_a_schedule_are_not_traffic():
-    monitor = engine(window="5m", series=["pod"])
-    text = lines(np.repeat(np.arange(0, HOUR, 15), 4), np.tile(np.arange(4), 240))
+@pytest.mark.parametrize("window", ["30s", "1m", "2m", "5m"])
+@pytest.mark.parametrize("step", [15, 30, 120])
+def test_samples_on_a_schedule_are_not_traffic(window, step):
+    monitor = engine(window=window, series=["pod"])
+    text = lines(np.repeat(step * np.arange(120), 4), np.tile(np.arange(4), 120))
     assert len(table(monitor.process(decoded(monitor, text)))) == 4 * 6
     assert [len(own) for own in monitor.stages.claims()] == [4]
 
@@ -83,3 +85,18 @@ def test_batches_and_restarts_do_not_change_a_workloads_count():
     assert found == table(engine(**settings).process(whole))
     counts = np.bincount(((whole.time - START) // 300).astype(int))
     assert [count for _, count in found["api*.latency.count"]][1:] == counts[1:-1].tolist()
+
+
+@pytest.mark.parametrize("field", ["latency", "hits_total"])
+def test_a_pod_that_expired_starts_afresh_within_a_batch_too(field):
+    times = np.sort(np.random.default_rng(2).uniform(0, 3 * HOUR, 2000))
+    rows = (
+        json.dumps({"time": START + time, "pod": pod, field: at**2})
+        for at, time in enumerate(times.tolist())
+        for pod in ("api-1", "web-1")
+        if pod == "web-1" or not HOUR < time < 2 * HOUR
+    )
+    settings = {"window": "1m", "series": ["pod"], "expire_after": "30m"}
+    whole = decoded(monitor := engine(**settings), "\n".join(rows))
+    parts = [monitor.process(part_of(whole, at, at + 50)) for at in range(0, len(whole), 50)]
+    assert table(*parts) == table(engine(**settings).process(whole))

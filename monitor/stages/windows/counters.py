@@ -36,7 +36,7 @@ class Counters:
         record["slot"] = slot
         record["raw"] = record["latest"] = record["seen"] = math.nan
         if fit and fit.n:
-            record["counting"] = RATE if fit.counter else PRESUMED_GAUGE
+            record["counting"] = record["fitted"] = RATE if fit.counter else PRESUMED_GAUGE
         return place
 
     def configure(self, place: int, profile: Profile) -> None:

@@ -34,7 +34,8 @@ def take(
         return raw
     if is_expired(counter.seen, group.newest, spec.expire_after):
         counter.raw = counter.latest = math.nan
-        counter.counting = counter.rises = counter.count = counter.vote = 0
+        counter.counting, counter.rested = counter.fitted, False
+        counter.rises = counter.count = counter.vote = 0
     is_in_doubt = counter.named_as_counter and counter.counting != counters.GAUGE
     if is_in_doubt and not time <= counter.latest:
         counters.classify(counter, counter, counter, raw)

@@ -136,6 +136,7 @@ COUNTER = _unpadded(
         ("slot", "i4"),  # its group's
         ("seen", "f8"),  # the group's `newest` at its last reading
         ("vote", "i1"),  # 1 for a counter, -1 for a gauge, 0 until that is known
+        ("fitted", "u1"),  # the `counting` that it starts with
         # For `core.counters`, to which it is the series, the profile and the row.
         ("raw", "f8"),
         ("latest", "f8"),

@@ -122,8 +122,7 @@ def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: f
     """Close a group's windows by the time that others have seen pass, or the wall clock has."""
     away, margin = clocks.absence(group, stream, stream.now), LAG_MARGIN * group.lag
     if away + idle > max(spec.expire_after, 4 * spec.width) + margin:
-        group.has_begun = group.is_settled = False
-        stream.known, stream.expired = stream.known - 1, stream.expired + 1
+        _expire(group, stream)
         return
     if group.burst > spec.width:
         away = max(away - max(LAG_MARGIN * (group.burst + spec.width) - margin, 0.0), 0.0)
@@ -135,6 +134,15 @@ def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: f
         # The clock moves a window at a time, so it may be nearly one ahead of this group's.
         reached = group.latest + away - spec.width + spec.wait
     group.close_before, stream.closing = placing.oldest_open(reached - margin, spec), slot
+
+
+@inline
+def _expire(group: Record, stream: Record) -> None:
+    """It is removed only between batches. Until then it must act as a new one would."""
+    group.has_begun = group.is_settled = group.has_output = False
+    group.votes = group.gaps = group.uneven = 0
+    group.last_gap, group.newest = 0.0, math.inf  # So its counters have expired too.
+    stream.known, stream.expired = stream.known - 1, stream.expired + 1
 
 
 @inline
