@@ -37,6 +37,9 @@ def adapt(
     is_ending = scope == "pod" and may_end(stats)
     defaults = Rule(silent=False) if "count" in stats and not is_ending else Rule()
     if Statistic.parse(name).has_units:
+        if name != "mean" and "mean" in stats:
+            # Whole numbers keep a percentile still for hours. Frozen readings stop the mean too.
+            defaults = replace(defaults, stuck=False)
         # A counter's window holds its rates already.
         rules = [replace(rule, counter=None) if rule in general else rule for rule in rules]
         return [*rules, defaults], replace(config, counter=None)

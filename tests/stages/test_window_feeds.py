@@ -82,6 +82,21 @@ def test_a_counter_that_becomes_bursty_at_the_same_mean_pages():
     assert event_time(alert) - START == 150_300
 
 
+def test_a_sparse_counters_median_is_not_stuck_at_night():
+    times = np.arange(0, 2 * 86_400, 15)
+    rises = np.random.default_rng(0).poisson(0.5 + 0.3 * np.sin(2 * np.pi * times / 86_400))
+    batch = readings(times, 100 + np.cumsum(rises), "x_total")
+    assert engine(detector="auto", window="5m").process(batch).alerts == []
+
+
+def test_readings_that_freeze_are_stuck_by_their_mean():
+    values = np.random.default_rng(0).normal(5, 1, 600)
+    values[400:] = 5.1
+    monitor = engine(detector="auto", window="5m", stats=["p50", "mean"])
+    alerts = monitor.process(readings(300 * np.arange(600), values)).alerts
+    assert [(each.series, each.kind) for each in alerts] == [("s.mean", "stuck")]
+
+
 def test_a_gauge_with_a_counters_name_is_windowed_by_its_value():
     batch = readings(range(3000), np.random.default_rng(6).normal(50, 1, 3000), "order_total")
     means = [value for _, value in table(engine(window="1m").process(batch))["order_total.mean"]]
