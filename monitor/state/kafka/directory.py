@@ -30,6 +30,8 @@ NAMES_PER_RECORD = 512
 EVERY = 1.0
 REST = 100
 """While series come and go, a listing is followed by this many times the CPU time that it took."""
+RELIST_AFTER = 600.0
+"""Nothing fences these writes, so a shard's last holder may have overwritten them with its own."""
 RETRY_AFTER = 30.0
 PATIENCE = 1.0
 
@@ -44,12 +46,14 @@ class DirectoryWriter:
         self._digests: dict[str, dict[str, int]] = {}
         """Of the records that were written, by shard and key."""
         self._writing: Future[None] | None = None
-        self._due_at = 0.0
+        self._due_at, self._relisted_at = 0.0, monotonic()
 
     def update(self, engines: Mapping[str, Engine], grants: Mapping[str, int]) -> None:
         """Begin to store what has changed in these shards. It does not wait."""
         if (self._writing and not self._writing.done()) or monotonic() < self._due_at:
             return
+        if monotonic() >= self._relisted_at + RELIST_AFTER:
+            self._versions, self._relisted_at = {}, monotonic()
         versions = {name: (grants[name], own.admitted, len(own)) for name, own in engines.items()}
         known, self._versions = self._versions, versions
         # Another worker may have listed a shard between two times that this one held it.

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from monitor.core.model import Model
+from monitor.core.names import Names
 from monitor.state.kafka import directory
 from monitor.state.kafka.archive import GroupArchive
 from monitor.state.kafka.group import agreement
@@ -115,3 +116,19 @@ def test_each_worker_knows_the_series_of_the_other(scene, monkeypatch):
         scene.send(list(map(json.loads, Plant("late")(5))))
         one.history.reset("pump-0")
         turn(both, lambda: all_know([*NAMES[1:], "late"]))
+
+
+def test_a_late_listing_by_a_fenced_worker_is_put_right(scene, monkeypatch):
+    scene.send(list(map(json.loads, Plant(*NAMES)(5))))
+    with Live(SimpleNamespace(flags=scene.flags)) as run:
+        session = run.backend._session
+        reader = directory.DirectoryReader(session.topology, set)
+
+        def listed():
+            return sorted(name for part in reader.read().parts for name in part if name)
+
+        run.until(lambda: listed() == NAMES)
+        directory.DirectoryWriter(session.topology)._write(dict.fromkeys(session.held, Names()))
+        run.until(lambda: not listed())
+        monkeypatch.setattr(directory, "RELIST_AFTER", 0)
+        run.until(lambda: listed() == NAMES)
