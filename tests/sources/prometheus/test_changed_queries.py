@@ -149,3 +149,18 @@ def test_a_name_that_is_given_to_another_query_takes_no_model_with_it(watch):
         assert run.output.alerts[1].reason == "expired"
         assert renamed.startswith("load:sum:") and again == ["anomaly", "firing"]
         assert sorted(run.engine.export().series) == ["load:sum", renamed]
+
+
+def test_a_series_goes_with_the_query_that_it_was_waiting_for(watch, monkeypatch):
+    monkeypatch.setattr(cursors, "LONGEST_SPAN", 240)
+    wide = 'load{host=~"a|b"}'
+    with watch.start(B) as run:
+        watch.reach(run, 11_000)
+        for queries in ([B, wide], [wide]):
+            reload(run, *queries)
+            run.poll(0)
+            run.until(lambda: run.backend._source._wanted is None)
+        assert change(watch, run, [A], 11_010) == [("load{host=b}", "anomaly", "resolved")]
+        assert run.output.alerts[-1].reason == "expired"
+        assert list(run.engine.export().series) == ["load{host=a}"]
+        assert list(run.backend._source.reader.places) == ["load"]
