@@ -33,7 +33,7 @@ PATIENCE = 8.0
 """Seconds that one request may take."""
 
 FAILOVER = 60.0
-"""Seconds that a start waits for a cluster to choose a new controller."""
+"""Seconds that a start waits for a cluster to do without a broker that it has lost."""
 
 RENEW_AFTER = 1.0
 """An admin client can keep stale metadata for minutes, so one this old is replaced if it fails."""
@@ -85,19 +85,26 @@ class Cluster(Clients):
 
     def describe(self, names: Iterable[str]) -> dict[str, Topic]:
         """Return those of the topics that exist."""
-        names, deadline = list(names), time.monotonic() + FAILOVER
+        ask = partial(self._describe, list(names))
+        # It needs the controller, and is the first thing that every command asks.
+        return ask() if self.answered_at else self.through_failover(ask)
+
+    def through_failover(self, step: Callable[[], T]) -> T:
+        """For a step of a start, which has no loop yet that would try again."""
+        deadline = time.monotonic() + FAILOVER
         while True:
             try:
-                return self._describe(names)
-            except UnavailableError:
-                # This call needs the controller. A start waits for another if any broker answers.
-                if self.answered_at or time.monotonic() > deadline or not self._has_a_broker():
+                return step()
+            except UnavailableError as error:
+                if time.monotonic() > deadline or not self._can_fail_over():
                     raise
-                time.sleep(0.1)
+                log.warning("Trying again: %s", error)
+                time.sleep(1)
 
-    def _has_a_broker(self) -> bool:
+    def _can_fail_over(self) -> bool:
         with suppress(KafkaException):
-            return bool(self.admin.list_topics(timeout=2).brokers)
+            brokers = self.admin.list_topics(timeout=2).brokers
+            return len(brokers) > 1 or "," in self.servers
         return False
 
     def _describe(self, names: list[str]) -> dict[str, Topic]:

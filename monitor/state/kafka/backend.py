@@ -62,19 +62,20 @@ class KafkaBackend:
         self._cluster = cluster = Cluster(self._address.servers, settings.kafka)
         self._losses: Counter[str] = Counter()
         cluster.require(self._address.topics)
-        self._routes = Routes(cluster, self._address.topics, settings)
+        patiently = cluster.through_failover
+        self._routes = patiently(partial(Routes, cluster, self._address.topics, settings))
         sinks = open_sinks(self._routes.others, settings)
         self._outbox = TopicOutbox(sinks, cluster)
         self._group = Membership(cluster, self._worker)
         self._written = Written(cluster, self._state_topic, self._routes.topics.values())
         with with_remedy(self._state_topic):
-            self._session: Session | None = self._connect()
+            self._session: Session | None = patiently(self._connect)
         self._commands = GroupCommands(self._session.topology)
         self._archive = GroupArchive(self._session.topology, HISTORY_PATIENCE)
         self.history = History(self._archive, self._commands)
         self._directory = DirectoryReader(self._session.topology, self._held_names)
         shards.others = self._directory.read
-        shards.model.start(self._commands)
+        patiently(partial(shards.model.start, self._commands))
         self._watchdog = Watchdog(self._written, self._worker)
         clock, stale_after = self._routes.clock, settings.paging.stale_after
         self.dispatcher = Dispatcher(self._outbox, sinks, clock, stale_after)

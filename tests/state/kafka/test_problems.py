@@ -1,7 +1,9 @@
 """Health names what keeps a worker from its job, and forgets it once that is over."""
 
+import itertools
 import math
 import shlex
+import threading
 from concurrent.futures import Future
 from contextlib import closing
 
@@ -93,6 +95,11 @@ def test_an_admin_client_that_keeps_failing_is_replaced(broker):
     assert asked.offsets([cluster.Partition(*partition)]) == {partition: 0}
 
 
+def twice(broker):
+    """An address that reads as a cluster's, in which another broker could take over."""
+    return f"{broker.address},{broker.address}"
+
+
 class NoController:
     """An admin client whose brokers list topics, but cannot describe one `times` times."""
 
@@ -110,8 +117,8 @@ class NoController:
 
 def test_only_a_start_waits_for_a_new_controller(broker, monkeypatch):
     monkeypatch.setattr(cluster, "RENEW_AFTER", math.inf)
-    asked, topic = cluster.Cluster(broker.address, KafkaSettings()), broker.create()
-    asked.admin = NoController(asked.admin, 3)
+    asked, topic = cluster.Cluster(twice(broker), KafkaSettings()), broker.create()
+    asked.admin = NoController(asked.admin, 2)
     assert list(asked.describe([topic])) == [topic]
 
     # A running worker has a loop of its own, which reports the problem meanwhile.
@@ -123,7 +130,27 @@ def test_only_a_start_waits_for_a_new_controller(broker, monkeypatch):
 def test_a_start_gives_up_on_a_controller_that_stays_away(broker, monkeypatch):
     monkeypatch.setattr(cluster, "RENEW_AFTER", math.inf)
     monkeypatch.setattr(cluster, "FAILOVER", 0.3)
-    asked = cluster.Cluster(broker.address, KafkaSettings())
+    asked = cluster.Cluster(twice(broker), KafkaSettings())
     asked.admin = NoController(asked.admin, math.inf)
     with pytest.raises(cluster.UnavailableError, match="describe the topic"):
         asked.describe([broker.create()])
+
+
+def test_a_start_outlasts_a_broker_that_is_lost_at_any_of_its_requests(scene, monkeypatch):
+    scene.send(FEED)
+    scene.run()
+    result, left = cluster.Cluster.result, 0
+
+    def failing_once(self, answer, action, unless=None):
+        nonlocal left
+        if threading.current_thread() is threading.main_thread() and (left := left - 1) == 0:
+            raise self.silence(action)
+        return result(self, answer, action, unless)
+
+    monkeypatch.setattr(cluster.Cluster, "result", failing_once)
+    for request in itertools.count(1):
+        left = request
+        with scene.worker(input=f"kafka://{twice(scene.broker)}/{scene.topic}"):
+            if left > 0:
+                break
+    assert request > 3
