@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from monitor.core.former_levels import LEAST_MEMORY, MEMORY_PER_AGE
 from monitor.core.jit import Record, inline
 from monitor.detect.departure import steadiness
 from monitor.detect.departure.record import Baseline
@@ -10,9 +11,6 @@ from monitor.detect.departure.record import Baseline
 FITS_STDS = 5.0
 LEAST_SPREAD = 0.03
 YOUNG = 5 * 86400.0
-LEAST_MEMORY = 30 * 86400.0
-MEMORY_PER_AGE = 4.0
-"""A level that was held only briefly, as at start-up, must not excuse an outage for ever."""
 
 
 class Move(NamedTuple):

@@ -8,14 +8,12 @@ import math
 
 import numpy as np
 
-from monitor.core.clocks import DAY
+from monitor.core.former_levels import LEAST_MEMORY, MEMORY_PER_AGE
 from monitor.core.jit import Record, inline, rarely
 from monitor.core.model import CUTS
 from monitor.stages.windows import digest, gtest
 from monitor.stages.windows.records import BINS
 
-LEAST_MEMORY, MEMORY_PER_AGE = 30 * DAY, 4.0
-"""As for a detector's former level."""
 ITERATIONS = 4
 AGREES, EVIDENCE_TO_RETURN = 4.0, 24.0
 """On the scale of G. A window adds at most the first towards the second."""
