@@ -259,8 +259,7 @@ class Engine(EngineView):
             self._touch(slots)
         alerts = self._issue(self._controls.apply(command))
         if isinstance(command, Reset):
-            self.stages.forget(command.series)
-            alerts += self._remove(np.array(self.known_as(command.series), np.int64))
+            alerts += self.forget(command.series)
         return alerts
 
     @_journaled
@@ -275,7 +274,8 @@ class Engine(EngineView):
 
     def forget(self, name: str) -> list[Alert]:
         """Drop a series, so that it starts afresh. Return the alerts that end its incidents."""
-        return self._remove(np.array([self._slot(name)]))
+        self.stages.forget(name)
+        return self._remove(np.array(self.known_as(name), np.int64))
 
     def adopt(self, policy: Policy) -> list[Alert]:
         """Put a policy in force, if it is not. Return the ends of what it no longer watches."""
