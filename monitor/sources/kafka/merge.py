@@ -32,6 +32,8 @@ class MergedFeed(Feed):
         self._backlogs = [Backlog(buffer) for buffer in buffers]
         self._cuts_done = 0
         self._taken = -np.inf
+        self._listened = 0.0
+        """The clock for `wait`. A pause of the process counts for little, as it heard nothing."""
 
     @property
     def holding(self) -> bool:
@@ -41,9 +43,10 @@ class MergedFeed(Feed):
         now = monotonic()
         if drained and now - self._taken < min(TICK, self._wait):
             return
+        self._listened += min(now - self._taken, self._wait / 2)
         self._taken = now
         for backlog in self._backlogs:
-            backlog.admit(now)
+            backlog.admit(self._listened)
         while (cut := self._next_cut()) and all(map(Backlog.reaches, self._backlogs, cut)):
             counts = list(map(Backlog.count_below, self._backlogs, cut))
             self._cuts_done += 1
@@ -52,7 +55,8 @@ class MergedFeed(Feed):
         if not cut:
             self._settle()
             replay = self.replaying
-            if any(counts := self._due(replay, now - self._wait if drained else -np.inf)):
+            ripe = self._listened - self._wait if drained else -np.inf
+            if any(counts := self._due(replay, ripe)):
                 yield interleave(self._backlogs, counts), replay
                 self._note_cut()
         self._settle()

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from monitor.clients.kafka.cluster import Partition
 from monitor.config.reading import ReadSettings
 from monitor.formats import MessageDecoder
+from monitor.sources.kafka import merge
 from monitor.sources.kafka.feed import PartitionBuffer, Place
 from monitor.sources.kafka.merge import MergedFeed
 from monitor.state.kafka import rekey
@@ -112,6 +113,26 @@ def test_a_quiet_partition_is_waited_for():
         buffer.at_end = True
     assert not list(feed.take(drained=True))
     assert feed.holding
+
+
+def test_a_pause_of_the_worker_is_not_taken_for_quiet_partitions(monkeypatch):
+    logs = scattered([("a", second) for second in range(30)], random.Random(1), 1)
+    feed = start(wait=0.5)
+
+    def take_at(*moments):
+        taken = []
+        for moment in moments:
+            monkeypatch.setattr(merge, "monotonic", lambda now=moment: now)
+            for buffer in feed.buffers:
+                buffer.at_end = True
+            taken += feed.take(drained=True)
+        return values(taken)
+
+    feed.buffers[0].add(logs[0])
+    assert take_at(0, 0.1, 30) == []
+    feed.buffers[1].add(logs[1])
+    feed.buffers[2].add(logs[2])
+    assert take_at(30.1, 30.3, 30.5, 30.7) == list(range(30))
 
 
 @pytest.mark.parametrize("limit", [400, 100_000])
