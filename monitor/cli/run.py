@@ -2,12 +2,11 @@
 
 import logging
 import signal
-import sys
 from argparse import ArgumentParser, Namespace
 
 from monitor.cli import options
 from monitor.core.errors import ConfigError
-from monitor.core.signals import handling
+from monitor.core.signals import exit_at_once, handling
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +43,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     # Until the loop has its own handlers there is nothing to commit and nothing to reload.
-    with handling({signal.SIGTERM: _leave, signal.SIGHUP: signal.SIG_IGN}):
+    with handling({signal.SIGTERM: exit_at_once, signal.SIGHUP: signal.SIG_IGN}):
         _run(args)
     return 0
-
-
-def _leave(*_: object) -> None:
-    sys.exit(0)
 
 
 def _run(args: Namespace) -> None:

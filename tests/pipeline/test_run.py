@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -84,6 +85,41 @@ def test_a_signal_stops_cleanly_and_resolves_nothing(tmp_path, number):
         out, err = process.communicate()
     assert (process.returncode, out) == (0, "")
     assert "302 readings" in err
+
+
+SIGTERM_IN_A_FINALIZER = """
+import signal, sys
+from monitor.cli import main
+
+class Finalizer:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def strike(event, details):
+    if event == "open" and str(details[0]).endswith("feed.jsonl") and not struck:
+        struck.append(True)
+        Finalizer()
+
+struck = []
+sys.addaudithook(strike)
+main(sys.argv[1:])
+sys.exit("the signal was lost")
+"""
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", "in.jsonl", "--alerts", "feed.jsonl", "--listen", "off"],
+        ["demo", "--feed", "feed.jsonl", "--duration", "1"],
+    ],
+)
+def test_sigterm_during_the_start_is_never_lost(tmp_path, words):
+    (tmp_path / "in.jsonl").write_text(lines([1.0]))
+    command = [sys.executable, "-c", SIGTERM_IN_A_FINALIZER, *words]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Done" not in done.stderr
 
 
 def test_a_changed_config_is_picked_up_and_a_broken_one_is_not(tmp_path):

@@ -13,7 +13,7 @@ from monitor.cli.demo import plant
 from monitor.clients.backoff import backoff
 from monitor.config import Settings
 from monitor.core.errors import ConfigError, DeliveryError, MonitorError, RetryableError
-from monitor.core.signals import handling
+from monitor.core.signals import exit_at_once, handling
 from monitor.core.wording import rfc3339
 from monitor.delivery.outbox import Message
 from monitor.delivery.sinks import open_sink, sink_kind
@@ -50,9 +50,10 @@ class Feed:
 def send(settings: Settings, target: str, duration: float) -> None:
     feed, sent = Feed(duration), 0
     with (
-        handling({signal.SIGTERM: signal.default_int_handler}),
+        handling({signal.SIGTERM: exit_at_once}),
         suppress(KeyboardInterrupt),
         closing(_open(target, settings)) as sink,
+        handling({signal.SIGTERM: signal.default_int_handler}),
     ):
         for messages in feed:
             deliver(sink, messages, has_worked=sent > 0)

@@ -34,6 +34,7 @@ class Soak(Scene):
         # This compiles the kernels, which a worker that is soon killed would never finish.
         uninterrupted(list(map(msgspec.json.encode, self.sent)), "normal")
         self.workers = [self.process() for _ in range(3)]
+        self.replaced = []
 
     def step(self, minutes=5):
         """Five minutes hold one fault."""
@@ -46,6 +47,7 @@ class Soak(Scene):
 
     def settle(self):
         """A worker that is still starting would give up on a broker that is down."""
+        wait_for(lambda: all(worker.poll() is not None for worker in self.replaced))
         wait_for(lambda: self.members() == 3)
         self.flow(3)
         self.wait_until_committed()
@@ -59,7 +61,7 @@ class Soak(Scene):
         for worker in self.workers:
             worker.terminate()
         assert [worker.wait() for worker in self.workers] == [0, 0, 0]
-        self.run()
+        assert self.run().held, "another worker is still in the group"
         self.assert_as_if_uninterrupted()
         history = monitor("incidents", self.flags["input"], "--group", self.group, "--json").lines
         latest = {alert["id"]: alert | {"verdict": None} for alert in self.alerts()}
@@ -87,6 +89,7 @@ def test_workers_are_killed_paused_and_replaced(own_broker, tmp_path, keyed, par
             else:
                 assert workers[index].poll() is None
                 workers[index].send_signal(signal.SIGKILL if how == "kill" else signal.SIGTERM)
+                soak.replaced.append(workers[index])
                 workers[index] = soak.process()
             if fault == FAULTS // 2:
                 soak.settle()
