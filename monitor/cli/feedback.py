@@ -68,7 +68,7 @@ def _report_miss(state: "StoredState", series: str, settings: "Settings") -> Non
         raise ConfigError("--missed needs --since and --until: when the fault began and ended")
     since, until = where.period(state, settings)
     engines, detection = state.read(), state.settings().detection
-    statistics = [f"{series}.{each}" for each in detection.statistics]
+    statistics = detection.statistic_names(series)
     if all(engine.find(name) is None for engine in engines for name in statistics):
         holders(engines, series)
     miss = state.history.report_miss(series, since, until)

@@ -146,6 +146,10 @@ class DetectSettings(Judging, frozen=True, kw_only=True):
         named = (name for each in (self, *self.rules) for name in each.stats or ())
         return list(dict.fromkeys([*DEFAULT_STATS, *named]))
 
+    def statistic_names(self, series: str) -> list[str]:
+        """Those that the statistics of a series may have, if it is windowed."""
+        return [f"{series}.{statistic}" for statistic in self.statistics]
+
     @property
     def kept_labels(self) -> set[str] | None:
         """All that some `by` names, or None if no rule merges series."""

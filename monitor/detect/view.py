@@ -95,6 +95,12 @@ class EngineView:
         """The firing alert of each incident that is open."""
         return list({each.alert.id: each.alert for each in self._announced()}.values())
 
+    def ends_an_incident(self, name: str) -> bool:
+        """Whether forgetting this series would. A window's other statistics may keep one open."""
+        slots, announced = set(self.known_as(name)), list(self._announced())
+        kept = {each.alert.id for each in announced if each.slot not in slots}
+        return any(each.alert.id not in kept for each in announced)
+
     def open_kinds(self) -> dict[int, list[str]]:
         """The kinds of each slot's open incidents. Several slots may share one incident."""
         kinds: dict[int, list[str]] = {}

@@ -94,6 +94,17 @@ def test_reset_takes_the_name_of_a_windowed_series(harness, is_running):
     assert [each.get("reason") for each in harness.alerts()] == [None, "expired"]
 
 
+def test_a_reset_of_one_statistic_says_whether_the_shared_incident_ends(harness):
+    plant = Plant("pump")
+    with Live(harness, window="10m", stats=["mean", "p50"]) as run:
+        harness.append(plant(2025) + plant(50, pump=30))
+        run.until(harness.alerts)
+        for name, is_last in (("pump.mean", False), ("pump.p50", True)):
+            assert ("is resolved" in monitor("state", "reset", harness.state, name).err) == is_last
+            run.until(lambda name=name: run.engine.find(name) is None)
+            assert bool(run.engine.open_alerts()) != is_last
+
+
 def test_the_state_is_found_by_its_input_or_its_config(harness, tmp_path):
     del harness.flags["state"]
     harness.append(RECORDS[:9])

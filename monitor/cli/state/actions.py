@@ -73,8 +73,8 @@ def _reset(state: StoredState, args: Namespace) -> None:
     if not (found or any(engine.stages.holds(args.name) for engine in engines)):
         holders(engines, args.name)
     state.history.reset(args.name)
-    is_open = any(each["incidents"] for each in found)
-    ending = ", and its open incident is resolved" if is_open else ""
+    resolves = any(engine.ends_an_incident(args.name) for engine in engines)
+    ending = ", and its open incident is resolved" if resolves else ""
     announce(state, f"Reset {args.name!r}: it starts afresh at its next reading{ending}")
 
 

@@ -33,8 +33,7 @@ def window_slots(catalog: Catalog, slot: int) -> list[int]:
     """This one, and those of the other statistics of its window."""
     if (base := windowed_name(catalog.names[slot], catalog.identity(slot).labels)) is None:
         return [slot]
-    names = [f"{base}.{statistic}" for statistic in catalog.policy.detection.statistics]
-    found = catalog.index.find(pl.Series(names))
+    found = catalog.index.find(pl.Series(catalog.policy.detection.statistic_names(base)))
     return list(dict.fromkeys([slot, *found[found >= 0].tolist()]))
 
 
