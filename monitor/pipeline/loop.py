@@ -127,9 +127,8 @@ class Pipeline:
                 listener.discarded(gone.engine)
 
     def _reload(self) -> None:
-        if self._reloader and self._reloader.is_due():
-            policy = self._reloader.reload()
-            self._shards.model.own = policy or self._shards.model.own
+        if self._reloader and self._reloader.poll():
+            self._shards.model.own = self._reloader.policy
             for listener in self._listeners:
                 listener.reloaded(self._reloader.failure)
         self._shards.model.follow(self._commands)

@@ -24,7 +24,7 @@ from monitor.state.parts import MOST_PART_BYTES
 KEPT = 4
 """The model in force, and those that it can be rolled back to."""
 RETRY_AFTER = 5.0
-BRIEFLY = 0.05
+BRIEFLY = 0.3
 """A small model is waited for, so that it judges the very next reading."""
 
 log = logging.getLogger(__name__)
@@ -122,6 +122,11 @@ class _Wanted(NamedTuple):
     published: Publish | None
 
 
+class _Built(NamedTuple):
+    policy: Policy
+    digest: str
+
+
 class ModelInForce:
     """A published model takes the place of the worker's own model file, and of nothing else."""
 
@@ -134,7 +139,7 @@ class ModelInForce:
         self._commands: Sequence[Command] = ()
         self._latest: Publish | None = None
         self._tried, self._retry_at = _Wanted(own, None), float("inf")
-        self._task: Future[Policy] | None = None
+        self._task: Future[_Built] | None = None
 
     @property
     def digest(self) -> str:
@@ -160,7 +165,7 @@ class ModelInForce:
         if not self._task and (wanted != self._tried or monotonic() > self._retry_at):
             self._tried, self._retry_at, detector = wanted, float("inf"), self.policy.detector
             self._task = in_background(lambda: self._build(commands, wanted, detector))
-            wait([self._task], BRIEFLY if wanted.published else None)
+            wait([self._task], BRIEFLY)
         if self._task and self._task.done():
             task, self._task = self._task, None
             try:
@@ -174,22 +179,23 @@ class ModelInForce:
             self._commands, self._latest = read, found[0] if found and found[0].digest else None
         return _Wanted(self.own, self._latest)
 
-    def _build(self, commands: CommandLog | None, wanted: _Wanted, detector: str | None) -> Policy:
+    def _build(self, commands: CommandLog | None, wanted: _Wanted, detector: str | None) -> _Built:
         policy = wanted.own
         if commands and wanted.published:
             is_known = self.is_published and wanted.published.digest == self._digest
             model = self.policy.model if is_known else fetch(commands, wanted.published)
             check_model(policy := Policy(policy.settings, model))
             policy.check_thresholds()
-            assert policy.fingerprint  # Here, rather than on the loop's thread.
         if detector not in (None, policy.detector):
             raise ConfigError(f"it is for the detector {policy.detector}, not {detector}")
-        return policy
+        assert policy.fingerprint  # Here, rather than on the loop's thread.
+        if wanted.published:
+            return _Built(policy, wanted.published.digest)
+        return _Built(policy, digest_of(policy.model) if policy.model else "")
 
-    def _use(self, policy: Policy) -> None:
+    def _use(self, built: _Built) -> None:
         published, before = self._tried.published, (self.is_published, self._digest)
-        if policy is not self.policy:
-            self.policy, self._digest = policy, published.digest if published else None
+        self.policy, self._digest = built
         self.is_published, self.problem = bool(published), ""
         if published and before != (True, published.digest):
             ignored = self.own.detection.model

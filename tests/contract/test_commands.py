@@ -1,6 +1,7 @@
 """Commands and the history, on a running monitor that crashes between any two steps."""
 
 import json
+import threading
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from monitor.core.model import Model, SeriesFit
 from monitor.history import tables
 from monitor.state import publishing
-from monitor.state.model_file import save_model
+from monitor.state.model_file import load_policy, save_model
 from tests.contract.live import Live, Plant
 from tests.support.command import monitor
 
@@ -203,3 +204,20 @@ def test_a_checkpoint_that_the_backend_begins_takes_the_evidence_along(harness, 
             patch.setattr(type(run.backend), "is_saving", True)
             run.pipeline._commit(checkpoint=False)
         assert len(run.history.evidence(harness.alerts()[0]["id"])) == 64 + 2
+
+
+def test_alerts_go_on_while_a_model_file_is_loaded(harness, tmp_path, monkeypatch):
+    plant, own, may_finish = Plant("pump"), tmp_path / "own.json", threading.Event()
+    save_model(Model(detector="normal", threshold=30, series={}), own)
+    monkeypatch.setattr(
+        "monitor.pipeline.reload.load_policy",
+        lambda settings: may_finish.wait(60) and load_policy(settings),
+    )
+    with Live(harness, model=str(own)) as run:
+        run.feed(plant(100))
+        save_model(Model(detector="normal", threshold=40, series={}), own)
+        run.reloader.request()
+        run.feed(plant(1, pump=20))
+        assert [alert["threshold"] for alert in harness.alerts()] == [30]
+        may_finish.set()
+        run.until(lambda: run.engine.explain("pump")["threshold"] == 40)
