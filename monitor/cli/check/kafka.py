@@ -41,15 +41,16 @@ def check_input(settings: Settings, sample: Sample | None) -> str:
     address = parse_address(str(settings.running.input))
     cluster = _Untouched(address.servers, settings.kafka)
     topics = cluster.require(address.topics)
-    size = sum(topic.size for topic in topics)
-    found = f"{address} ({counted(size, 'partition')})"
+    partitions = [at for topic in topics for at in topic.partitions]
+    found = f"{address} ({counted(len(partitions), 'partition')})"
     if sample is None:
         return found
-    messages = first_messages(cluster, topics, max(sample.size // size, FEWEST_PER_PARTITION))
+    count = max(sample.size // len(partitions), FEWEST_PER_PARTITION)
+    messages = first_messages(cluster, partitions, count)
     for _, batch in decode_sample(messages, settings.reading):
         sample.add(batch)
     sample.was_read = True
-    splits = size > 1 and settings.kafka.partitioning in ("auto", "keyed")
+    splits = len(partitions) > 1 and settings.kafka.partitioning in ("auto", "keyed")
     if splits and (reason := why_not_keyed([messages], Policy(settings))):
         raise CheckWarning(
             f"{found} is not keyed by series, as {reason}; "

@@ -39,4 +39,4 @@ class Readers:
     def _sample(self, name: str) -> dict[int, list[Message]]:
         (topic,) = self._cluster.require([name])
         count = max(SAMPLE // topic.size, FEWEST_PER_PARTITION)
-        return by_number(first_messages(self._cluster, [topic], count), name)
+        return by_number(first_messages(self._cluster, topic.partitions, count), name)

@@ -1,12 +1,12 @@
 """Looking at a few messages, to judge a feed's fields and whether it is keyed by series."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
 from confluent_kafka import Message
 
-from monitor.clients.kafka.cluster import Cluster, Partition, Topic
+from monitor.clients.kafka.cluster import Cluster, Partition
 from monitor.clients.kafka.scan import Scan
 from monitor.config.policy import Policy
 from monitor.config.reading import ReadSettings
@@ -18,10 +18,9 @@ Sample = dict[Partition, list[Message]]
 
 
 def first_messages(
-    cluster: Cluster, topics: Iterable[Topic], count: int, *, newest: bool = False
+    cluster: Cluster, partitions: Sequence[Partition], count: int, *, newest: bool = False
 ) -> Sample:
     """Up to `count` messages from each partition that has any, without joining the group."""
-    partitions = [partition for topic in topics for partition in topic.partitions]
     firsts, ends = cluster.offsets(partitions, first=True), cluster.offsets(partitions, stable=True)
     starts = {
         at: max(first, ends[at] - count) if newest else first

@@ -211,7 +211,7 @@ class KafkaBackend:
 
     def _commit(self, session: Session, output: Sequence[Output] | None, checkpoint: bool) -> bool:
         credentials = self._group.credentials()
-        session.verify(credentials)
+        session.verify(credentials, output or ())
         if self._let_go(session):
             session.drop(session.held)
             return False

@@ -8,12 +8,14 @@ from typing import Any
 
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Partition
+from monitor.config.policy import Policy
 from monitor.sources.kafka.fetcher import Fetcher
 from monitor.state.backend import Output, Polled, Shards
 from monitor.state.checkpoints import StepSize
 from monitor.state.kafka.archive import history_records
 from monitor.state.kafka.directory import DirectoryWriter
 from monitor.state.kafka.group import claims
+from monitor.state.kafka.group.moved import find_moved
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import MOVED, Topology
 from monitor.state.kafka.quota import Quota
@@ -135,17 +137,21 @@ class Session:
     def must_forward(self) -> bool:
         return bool(self._forwarded) and monotonic() >= self._forward_after
 
-    def verify(self, credentials: Any) -> None:
+    def verify(self, credentials: Any, output: Sequence[Output]) -> None:
         """Bring the plan up to date with all that could stand in the way of a commit."""
-        topology = self.topology
-        if credentials != self._credentials:
+        topology, policy = self.topology, self._engines.policy
+        may_have_moved = topology.plan.mode == "keyed" and _may_tell_of_absence(output, policy)
+        if credentials != self._credentials or may_have_moved:
             if not topology.is_current():
                 raise UnavailableError("the topics have changed")
             topology.plan.refresh()
             self._credentials = credentials
         if topology.plan.mode == "keyed":
-            own = [shard.claims for shard in self.held.values() if shard.claims]
-            if shared := claims.publish(topology.plan, own, topology.partitions):
+            own = {name: shard.claims for name, shard in self.held.items() if shard.claims}
+            shared = claims.publish(topology.plan, own.values(), topology.partitions)
+            if may_have_moved and not shared:
+                shared = find_moved(topology, own, policy)
+            if shared:
                 topology.merge(f"{shared} {MOVED}")
 
     def commit(self, output: Sequence[Output] | None, checkpoint: bool, credentials: Any) -> None:
@@ -181,3 +187,9 @@ class Session:
         self.fetcher.close()
         self.writer.close()
         self.topology.plan.close()
+
+
+def _may_tell_of_absence(output: Sequence[Output], policy: Policy) -> bool:
+    """A window pages for readings that did not come, as a silence does."""
+    kinds = {alert.kind for part in output for alert in part.alerts if alert.status == "firing"}
+    return bool(kinds if policy.detection.windows else "silent" in kinds)

@@ -76,7 +76,8 @@ class Split:
                     moved.append(maker.message(queue, message))
             staged = {name for name, home in self._staged.items() if home == at}
             with closing(self._engine.part(np.array(self.slots[at], np.int64), staged)) as engine:
-                claims |= Claims(str(at), engine).changes()
+                # A shard without series claims too, or its old messages would seem to be unread.
+                claims |= {f"{at} 0": b""} | Claims(str(at), engine).changes()
                 start = Place(at, place.topic_id, place.mark, place.mark, [], place.judged)
                 _store(writer, maker, engine, start)
         gone = [record._replace(value=None) for _, record in waiting]

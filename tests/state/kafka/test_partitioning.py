@@ -79,6 +79,34 @@ def test_added_partitions_move_series_without_losing_their_models(scene, caplog)
     scene.assert_as_if_uninterrupted()
 
 
+@pytest.mark.parametrize("flags", [{}, {"window": "1m", "stats": ["count"]}], ids=["", "windows"])
+def test_a_series_that_moves_to_an_added_partition_is_not_reported_missing(scene, flags):
+    feed = [reading | {"value": 50} for reading in FEED]
+    scene.send(feed[:HALF])
+    worker = scene.worker(**flags)
+    turn([worker], lambda: scene.committed() == HALF, commit=True)
+    scene.broker.admin.create_partitions({scene.topic: 6})
+    scene.broker.disconnect()
+    scene.partitions = 6
+    scene.send(feed[HALF:])
+    turn([worker], lambda: scene.committed() == len(feed), commit=True)
+    assert "came on a second partition" in worker.status.problems[0]
+    assert scene.alerts() == []
+
+
+def test_a_series_that_stops_as_partitions_are_added_is_silent(scene):
+    scene.send(FEED[:600])
+    worker = scene.worker()
+    turn([worker], lambda: scene.committed() == 600, commit=True)
+    scene.broker.admin.create_partitions({scene.topic: 4})
+    scene.broker.disconnect()
+    scene.send([reading | {"series": "new"} for reading in FEED[600:1200:12]], partition=3)
+    scene.send([reading for reading in FEED[600:1200] if reading["series"] != "pump-1"])
+    turn([worker], lambda: scene.committed() == len(scene.sent), commit=True)
+    assert [(alert["series"], alert["kind"]) for alert in scene.alerts()] == [("pump-1", "silent")]
+    assert len(worker.shards.engines) == 4
+
+
 def test_a_feed_wrongly_declared_keyed_commits_nothing_wrong(make_scene):
     scene = make_scene(partitioning="keyed")
     scene.scatter(FEED)

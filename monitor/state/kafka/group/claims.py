@@ -45,6 +45,9 @@ class Claims:
         self._names, self._awaited, self._counts = names, wanted, counts
         return entries
 
+    def first_of(self, names: Collection[str]) -> str | None:
+        return next((name for name in self._names if name in names), None)
+
     def name_among(self, hashes: Collection[bytes]) -> str | None:
         return next((name for name in self._names if name and _hash(name) in hashes), None)
 
@@ -80,6 +83,11 @@ def publish(plan: Plan, own: Collection[Claims], partitions: Collection[Partitio
         if awaits and (name := claims.needed_apart(entries)):
             return f"a `when` needs {name!r}, which"
     return None
+
+
+def claimants(plan: Plan) -> set[str]:
+    """The shards that have claimed anything."""
+    return {key.split()[0] for key in plan.entries("claims")}
 
 
 def _entries(prefix: str, before: list[str], names: list[str]) -> dict[str, bytes]:

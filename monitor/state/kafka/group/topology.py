@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from monitor.clients.kafka.address import Address, checked_topic
@@ -182,9 +183,8 @@ class Topology:
             return None
         if self._found_empty:
             time.sleep(min(kafka.merge_wait, 1))
-        ends = (False, True)
-        samples = (first_messages(self.cluster, self.inputs, SAMPLE, newest=end) for end in ends)
-        return why_not_keyed(samples, Policy(self.settings))
+        sample = partial(first_messages, self.cluster, self.partitions, SAMPLE)
+        return why_not_keyed((sample(newest=end) for end in (False, True)), Policy(self.settings))
 
     def _check_state_topic(self) -> None:
         policy = "compact"
