@@ -125,10 +125,15 @@ def config_path(args: Namespace) -> Path | None:
 
 
 def read_settings(args: Namespace) -> "Settings":
+    from dataclasses import replace
+
     from monitor.config.load import KEYS, load_settings
 
     flags = {key: value for key, value in vars(args).items() if key in KEYS}
-    return load_settings(flags, config_path(args))
+    settings = load_settings(flags, config_path(args))
+    others = getattr(args, "publish", None), settings.calibration.label_ranges
+    data = getattr(args, "data", ())
+    return replace(settings, addresses=(*data, *filter(None, others)) if data else ())
 
 
 def start(args: Namespace) -> "Settings":

@@ -50,6 +50,8 @@ class Settings:
     period: PeriodSettings = field(default_factory=PeriodSettings)
     overrides: frozenset[str] = frozenset()
     """The keys that came from a flag or a variable."""
+    addresses: tuple[str, ...] = field(default=(), repr=False)
+    """What a command reads besides `input`, its data first. They may hold logins."""
 
 
 _SECTIONS: dict[str, type[Section]] = {

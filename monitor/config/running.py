@@ -48,7 +48,7 @@ class KafkaSettings(Section, frozen=True, kw_only=True):
     kafka: dict[str, str | int | float | bool] = {}
     """Passed to librdkafka. May hold secrets, so never print it."""
     kafka_clusters: dict[str, dict[str, str | int | float | bool]] = {}
-    """The same for targets on other clusters, by their brokers."""
+    """The same for other clusters, by their brokers."""
 
     def __repr__(self) -> str:
         return f"KafkaSettings(group={self.group!r}, ...)"

@@ -9,7 +9,6 @@ from monitor.cli.check.findings import CheckWarning
 from monitor.cli.check.sample import Sample
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.cluster import PATIENCE, Cluster, Topic
-from monitor.clients.kafka.logins import target_settings
 from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.text import counted
@@ -39,7 +38,7 @@ class _MissingError(Exception):
 
 def check_input(settings: Settings, sample: Sample | None) -> str:
     address = parse_address(str(settings.running.input))
-    cluster = _Untouched(address.servers, settings.kafka)
+    cluster = _Untouched.at(address, settings)
     topics = cluster.require(address.topics)
     partitions = [at for topic in topics for at in topic.partitions]
     found = f"{address} ({counted(len(partitions), 'partition')})"
@@ -62,14 +61,13 @@ def check_input(settings: Settings, sample: Sample | None) -> str:
 def routes(settings: Settings) -> Routes:
     """Raises if a target is also the input."""
     address = parse_address(str(settings.running.input))
-    return Routes(_Untouched(address.servers, settings.kafka), address.topics, settings)
+    return Routes(_Untouched.at(address, settings), address.topics, settings)
 
 
 def check_target(target: str, settings: Settings) -> str:
     address = parse_address(target)
     try:
-        cluster = _Untouched(address.servers, target_settings(address, settings))
-        topic = cluster.ensure(address.topic)
+        topic = _Untouched.at(address, settings).ensure(address.topic)
     except _MissingError as missing:
         return str(missing)
     return f"{address} ({counted(topic.size, 'partition')})"
@@ -78,7 +76,7 @@ def check_target(target: str, settings: Settings) -> str:
 def check_state(policy: Policy) -> str:
     settings = policy.settings
     address = parse_address(str(settings.running.input))
-    cluster = _Untouched(address.servers, settings.kafka)
+    cluster = _Untouched.at(address, settings)
     name = state_topic(address, settings.kafka)
     workers = counted(len(cluster.members(cluster.group)), "worker")
     try:

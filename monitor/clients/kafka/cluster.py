@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from confluent_kafka import (
     Consumer,
@@ -26,7 +26,10 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from monitor.clients.isolation import call_isolated
+from monitor.clients.kafka.address import Address
 from monitor.clients.kafka.clients import NO_REBOOTSTRAP, Clients, UnavailableError
+from monitor.clients.kafka.logins import cluster_settings
+from monitor.config import Settings
 from monitor.config.running import KafkaSettings
 
 PATIENCE = 8.0
@@ -73,8 +76,19 @@ class Topic(NamedTuple):
 class Cluster(Clients):
     def __init__(self, servers: str, settings: KafkaSettings) -> None:
         super().__init__(servers, settings)
-        self._settings = settings
+        self.settings = settings
         self._renew_admin()
+
+    @classmethod
+    def at(cls, address: Address, settings: Settings) -> Self:
+        """With the client settings that are meant for it, and no other cluster's login."""
+
+        def advertised(owner: Address) -> str:
+            with suppress(UnavailableError):
+                return cls.at(owner, settings).identity()[1]
+            return ""
+
+        return cls(address.servers, cluster_settings(address, settings, advertised))
 
     def assign(self, consumer: Consumer, starts: Mapping[Partition, int]) -> None:
         consumer.incremental_assign([partition.at(start) for partition, start in starts.items()])
@@ -181,7 +195,7 @@ class Cluster(Clients):
     def members(self, group: str) -> list[str]:
         """The client ids of a group's members."""
         # librdkafka 2.16 can abort if the coordinator goes away during this call (its issue 4605).
-        asking = partial(_members, self.servers, self._settings, group)
+        asking = partial(_members, self.servers, self.settings, group)
         return call_isolated(asking, 4 * PATIENCE, self.silence(f"describe the group {group}"))
 
     def setting(self, topic: str, name: str) -> str:

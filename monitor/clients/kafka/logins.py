@@ -1,8 +1,8 @@
-"""Which client settings a target's cluster gets, and Amazon MSK's IAM login."""
+"""Which client settings a cluster gets, and Amazon MSK's IAM login."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,17 +19,26 @@ _REGION_KEY = "aws.region"
 _MSK_HOST = re.compile(r"\.kafka(?:-serverless)?\.([a-z0-9-]+)\.amazonaws\.com")
 
 
-def target_settings(target: Address, settings: Settings) -> KafkaSettings:
-    """The input's login goes to the input's brokers alone."""
-    kafka, source = settings.kafka, settings.running.input or ""
+def cluster_settings(
+    address: Address, settings: Settings, advertised: Callable[[Address], str]
+) -> KafkaSettings:
+    """The login under `kafka:` goes to one cluster alone: the first that the settings name.
+
+    `advertised` gives that cluster's brokers, since `address` may name another of them.
+    """
+    kafka = settings.kafka
     for servers, own in kafka.kafka_clusters.items():
-        if target.shares_broker(parse_servers(servers)):
+        if address.shares_broker(parse_servers(servers)):
             return replace(kafka, kafka=own)
-    if url_scheme(source) != SCHEME or target.shares_broker(parse_address(source).servers):
-        return kafka
+    named = (settings.running.input or "", *settings.addresses)
+    owner = next((parse_address(each) for each in named if url_scheme(each) == SCHEME), address)
     kept = {k: v for k, v in kafka.kafka.items() if not k.startswith(("sasl.", _REGION_KEY))}
-    if protocol := kept.get("security.protocol"):
-        kept["security.protocol"] = str(protocol).lower().removeprefix("sasl_")
+    if "security.protocol" in kept:
+        kept["security.protocol"] = re.sub("(?i)^sasl_", "", str(kept["security.protocol"]))
+    if kept == kafka.kafka or address.shares_broker(owner.servers):
+        return kafka
+    if address.shares_broker(advertised(owner)):
+        return cluster_settings(owner, settings, advertised)
     return replace(kafka, kafka=kept)
 
 

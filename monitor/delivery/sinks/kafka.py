@@ -6,7 +6,6 @@ from confluent_kafka import KafkaError
 
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.cluster import Cluster
-from monitor.clients.kafka.logins import target_settings
 from monitor.clients.kafka.sender import ANY_PARTITION, Sender
 from monitor.config import Settings
 from monitor.core.errors import MonitorError, PermanentError, RetryableError
@@ -25,7 +24,7 @@ class KafkaSink(Sink):
         address = parse_address(target)
         self.name = str(address)
         self._topic = address.topic
-        self._cluster = Cluster(address.servers, target_settings(address, settings))
+        self._cluster = Cluster.at(address, settings)
         self._sender = Sender(self._cluster)
         self._topic_exists = False
 

@@ -41,7 +41,7 @@ Offsets = dict[Partition, int]
 
 def read_topics(url: str, settings: Settings, advance: Advance) -> Iterator[Batch]:
     address = parse_address(url)
-    cluster = Cluster(address.servers, settings.kafka)
+    cluster = Cluster.at(address, settings)
     partitions = [at for topic in cluster.require(address.topics) for at in topic.partitions]
     starts, ends = cluster.offsets(partitions, first=True), cluster.offsets(partitions, stable=True)
     if math.isfinite(since := Period.of(settings).since):

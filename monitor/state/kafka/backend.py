@@ -59,7 +59,7 @@ class KafkaBackend:
         self._address = parse_address(str(settings.running.input))
         self._state_topic = state_topic(self._address, settings.kafka)
         self._worker = secrets.token_hex(6)
-        self._cluster = cluster = Cluster(self._address.servers, settings.kafka)
+        self._cluster = cluster = Cluster.at(self._address, settings)
         self._losses: Counter[str] = Counter()
         cluster.require(self._address.topics)
         patiently = cluster.through_failover

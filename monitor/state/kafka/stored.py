@@ -36,7 +36,7 @@ class StoredGroup(StoredState):
         self._settings = settings
         self._named = address or str(settings.running.input)
         self._address = parse_address(self._named)
-        self._cluster = cluster = Cluster(self._address.servers, settings.kafka)
+        self._cluster = cluster = Cluster.at(self._address, settings)
         self._worker = secrets.token_hex(6)
         self.name = state_topic(self._address, settings.kafka)
         if not cluster.describe([self.name]):
@@ -61,7 +61,7 @@ class StoredGroup(StoredState):
 
     def settings(self) -> Settings:
         running = msgspec.structs.replace(self._settings.running, input=self._named)
-        return replace(self._settings, running=running)
+        return replace(self._settings, running=running, kafka=self._cluster.settings)
 
     def is_running(self) -> bool:
         return bool(self._cluster.members(self._cluster.group))
@@ -113,7 +113,7 @@ class StoredGroup(StoredState):
 
 def has_group(settings: Settings, address: str) -> bool:
     parsed = parse_address(address)
-    cluster = Cluster(parsed.servers, settings.kafka)
+    cluster = Cluster.at(parsed, settings)
     return bool(cluster.describe([state_topic(parsed, settings.kafka)]))
 
 

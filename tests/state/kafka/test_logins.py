@@ -4,14 +4,16 @@ import json
 import os
 import sys
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 from kafka import admin
 
+from monitor import cli
 from monitor.clients.kafka import cluster
 from monitor.clients.kafka.address import parse_address
-from monitor.clients.kafka.logins import MskLogin, target_settings
+from monitor.clients.kafka.logins import MskLogin, cluster_settings
 from monitor.config import load_settings
 from monitor.core.errors import ConfigError, MonitorError
 from monitor.state.kafka.group import topology
@@ -128,17 +130,95 @@ def test_a_target_on_another_cluster_gets_its_own_login(scene, broker, monkeypat
     [
         ("kafka://a,b/in", "kafka://B:9092/out", "SASL_SSL"),
         ("feed.csv", "kafka://c/out", "SASL_SSL"),
-        ("kafka://a,b/in", "kafka://c/out", "ssl"),
-        ("kafka://a,b/in", "kafka://a:9093/out", "ssl"),
+        ("kafka://a,b/in", "kafka://c/out", "SSL"),
+        ("kafka://a,b/in", "kafka://a:9093/out", "SSL"),
+        ("kafka://a,b/in", "kafka://advertised/out", "SASL_SSL"),
         ("feed.csv", "kafka://d/out", None),
+        ("kafka://d/in", "kafka://d/in", None),
+        ("kafka://d/in", "kafka://advertised/out", None),
     ],
 )
 def test_the_password_of_the_input_goes_to_no_other_cluster(source, target, protocol):
     login = {"security.protocol": "SASL_SSL", "sasl.password": PASSWORD}
     settings = load_settings({"input": source, "kafka": login, "kafka_clusters": {"d:9092": {}}})
-    given = target_settings(parse_address(target), settings).kafka
+    given = cluster_settings(parse_address(target), settings, lambda _: "advertised:9092").kafka
     assert given.get("security.protocol") == protocol
     assert (PASSWORD in given.values()) == (protocol == "SASL_SSL")
+
+
+@pytest.fixture
+def labelled(scene, broker, monkeypatch):
+    """Readings on an open cluster, and their labels on one that needs the login. Also a model."""
+    monkeypatch.setenv("KAFKA_PASSWORD", PASSWORD)
+    monkeypatch.chdir(scene.folder)
+    rows = [row | {"id": f"r{at}"} for at, row in enumerate(FEED)]
+    broker.produce(topic := broker.create(partitions=1), rows)
+    labels = [{"id": row["id"], "label": int(row["value"] > 70)} for row in rows]
+    scene.broker.produce(scene.topic, labels)
+    scene.broker.admin.create_acls(allow("TOPIC", scene.topic, "READ WRITE"))
+    scene.broker.admin.create_acls(allow("GROUP", "monitor", "READ"))
+    monitor("fit", broker.url(topic), "--detector", "normal", "-o", "model.json")
+    labels, _, login = secured(scene).values()
+    return broker.url(topic), labels, login
+
+
+def configured(**settings):
+    Path("monitor.yaml").write_text(json.dumps({"detector": "normal", **settings}))
+    return "-c", "monitor.yaml"
+
+
+def test_labels_on_another_cluster_are_read_with_its_entry(scene, labelled):
+    data, labels, login = labelled
+    config = configured(kafka_clusters={scene.broker.secure_address: login})
+    done = monitor("calibrate", data, "--labels", labels, "--label-key", "id", "--force", *config)
+    assert f"Joined {len(FEED):,} labels" in done.err
+
+
+@pytest.mark.parametrize(
+    ("has_input", "words"),
+    [
+        (False, "calibrate MAIN --labels OTHER --label-key id"),
+        (False, "calibrate MAIN --labels OTHER"),
+        (False, "calibrate MAIN --publish OTHER"),
+        (False, "score MAIN --labels OTHER --label-key id --report report.html"),
+        (False, "fit MAIN OTHER"),
+        (False, "replay MAIN OTHER"),
+        (True, "score OTHER"),
+        (True, "publish model.json OTHER"),
+        (True, "incidents OTHER"),
+        (True, "state list OTHER"),
+        (True, "demo --feed OTHER --duration 1"),
+        (True, "check --alerts OTHER"),
+    ],
+)
+def test_no_command_takes_the_login_to_a_second_cluster(
+    scene, broker, labelled, monkeypatch, has_input, words
+):
+    other, main, login = labelled
+    scene.broker.produce(scene.topic, [row | {"id": "r0"} for row in FEED])
+    made, make = {}, cluster.Cluster.__init__
+
+    def noting(self, servers, settings):
+        made.setdefault(servers, []).append(settings.kafka.get("sasl.password"))
+        if servers == broker.address:
+            raise MonitorError("the test ends here")
+        make(self, servers, settings)
+
+    monkeypatch.setattr(cluster.Cluster, "__init__", noting)
+    config = configured(kafka=login, **{"input": main} if has_input else {})
+    cli.main([*words.replace("MAIN", main).replace("OTHER", other).split(), *config])
+    assert set(made[broker.address]) == {None}
+    assert set(made[scene.broker.secure_address]) == {PASSWORD}
+
+
+def test_the_login_goes_to_the_only_cluster_named_and_to_brokers_that_it_advertises(
+    scene, labelled
+):
+    _, secure, login = labelled
+    scene.broker.produce(scene.topic, FEED * 2)
+    assert "pump-0" in monitor("fit", secure, *configured(kafka=login)).out
+    by_name = secure.replace("127.0.0.1", "localhost")
+    assert "pump-0" in monitor("fit", secure, *configured(kafka=login, input=by_name)).out
 
 
 @pytest.fixture

@@ -10,7 +10,6 @@ from monitor.clients.background import in_background
 from monitor.clients.kafka.address import SCHEME, parse_address
 from monitor.clients.kafka.clients import UnavailableError
 from monitor.clients.kafka.cluster import Cluster
-from monitor.clients.kafka.logins import target_settings
 from monitor.clients.kafka.sender import Sender
 from monitor.config import Settings
 from monitor.core.alert import Alert
@@ -77,9 +76,7 @@ def _is_on(cluster: Cluster, target: str, settings: Settings) -> bool:
     if address.shares_broker(brokers):
         return True
     try:
-        return (
-            Cluster(address.servers, target_settings(address, settings)).identity()[0] == identity
-        )
+        return Cluster.at(address, settings).identity()[0] == identity
     except UnavailableError:
         return False
 
