@@ -83,6 +83,16 @@ def test_a_truncated_file_is_compiled_and_cached_again(run, tmp_path):
     assert run() == [20, 1]
 
 
+def test_a_file_that_is_changed_in_place_is_compiled_and_cached_again(run, tmp_path):
+    run()
+    for pattern, mark in (("*.nbc", b"\x7fELF"), ("*.nbc", b"scaled"), ("*.nbi", b".nbc")):
+        (file,) = tmp_path.rglob(pattern)
+        content = bytearray(file.read_bytes())
+        content[content.find(mark) + 1] ^= 1
+        file.write_bytes(content)
+        assert (run(), run(), run.log) == ([20, 0], [20, 1], "")
+
+
 def test_the_package_imports_itself_only_in_the_form_that_the_key_follows():
     nodes = [node for file in PACKAGE.rglob("*.py") for node in ast.parse(file.read_text()).body]
     plain = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
