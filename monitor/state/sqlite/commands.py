@@ -12,6 +12,7 @@ import msgspec
 from monitor.core.commands import Command, Publish
 from monitor.core.errors import MonitorError, StateError
 from monitor.state.migrations import COMMANDS
+from monitor.state.sqlite.durability import connect_durably
 from monitor.state.sqlite.folder import COMMANDS_DATABASE
 
 SETTLED_AFTER = 3.0
@@ -117,7 +118,7 @@ class FolderCommands:
     @contextmanager
     def _connection(self, to_write: bool) -> Iterator[sqlite3.Connection]:
         if self._path and (to_write or self._path.exists()):
-            with closing(sqlite3.connect(self._path, isolation_level=None)) as database:
+            with closing(connect_durably(self._path)) as database:
                 yield database
         else:
             yield self._memory

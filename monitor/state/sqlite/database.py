@@ -22,6 +22,7 @@ from monitor.history.stores import Archive, Pruning
 from monitor.sources.base import Progress
 from monitor.state.checkpoints import Step
 from monitor.state.migrations import FILE_STATE
+from monitor.state.sqlite.durability import connect_durably
 from monitor.state.sqlite.folder import DATABASE
 from monitor.state.sqlite.last_commit import APPLICATION_ID, Setup, StorageError
 
@@ -45,8 +46,6 @@ COMMIT;
 """
 _OPTIONS = """
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;
 PRAGMA secure_delete = OFF;
 PRAGMA journal_size_limit = 67108864;
 """
@@ -211,8 +210,10 @@ class Database(Archive):
 def _connect(folder: Path | None) -> sqlite3.Connection:
     if folder and not (folder / DATABASE).exists():
         _create(folder / DATABASE)
-    database = sqlite3.connect(
-        folder / DATABASE if folder else "", isolation_level=None, check_same_thread=False
+    database = (
+        connect_durably(folder / DATABASE)
+        if folder
+        else sqlite3.connect("", isolation_level=None, check_same_thread=False)
     )
     database.executescript(_OPTIONS if folder else _SCHEMA)
     return database
@@ -224,6 +225,6 @@ def _create(path: Path) -> None:
     # The log of a deleted database would be replayed into the new one.
     for leftover in (draft, Path(f"{draft}-journal"), Path(f"{path}-wal"), Path(f"{path}-shm")):
         leftover.unlink(missing_ok=True)
-    with closing(sqlite3.connect(draft, isolation_level=None)) as database:
+    with closing(connect_durably(draft)) as database:
         database.executescript(_SCHEMA + _OPTIONS)
     draft.replace(path)
