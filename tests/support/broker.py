@@ -76,15 +76,22 @@ class Broker(Client):
 
     With `secure`, it also listens on `secure_address` for TLS with SASL/PLAIN: trust
     `certificate`, and log in as `USER` with `PASSWORD`, who may do only what ACLs allow.
-    `settings` are broker properties.
+    `settings` are broker properties, and `plugins` is a folder of Java sources for them to name.
     """
 
-    def __init__(self, folder, *, secure=False, settings=None, cluster_id=None):
+    def __init__(self, folder, *, secure=False, settings=None, cluster_id=None, plugins=None):
         super().__init__(f"127.0.0.1:{free_port()}")
         self.folder = Path(folder)
         self.secure_address = f"127.0.0.1:{free_port()}" if secure else None
         self.certificate = self.folder / "broker.crt"
-        self._java = ["java", *_JVM_FLAGS, "-cp", f"{_jars()}/*"]
+        classes = f"{_jars()}/*"
+        if plugins:
+            if not shutil.which("javac"):
+                raise BrokerUnavailableError("a broker's plugin needs a JDK (javac)")
+            sources = Path(plugins).glob("*.java")
+            subprocess.run(["javac", "-proc:none", "-cp", classes, *sources], check=True)
+            classes += f":{plugins}"
+        self._java = ["java", *_JVM_FLAGS, "-cp", classes]
         self._properties = self.folder / "server.properties"
         self._process = None
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -260,7 +267,7 @@ def any_broker():
 
 
 @contextmanager
-def _or_skip():
+def or_skip():
     try:
         yield
     except BrokerUnavailableError as reason:
@@ -270,14 +277,14 @@ def _or_skip():
 @pytest.fixture(scope="session")
 def broker():
     """A broker shared by all tests: see `Client` for what it offers."""
-    with _or_skip(), any_broker() as shared:
+    with or_skip(), any_broker() as shared:
         yield shared
 
 
 @pytest.fixture(scope="module")
 def own_broker(tmp_path_factory):
     """A broker that one test module may restart, and that also speaks TLS with SASL."""
-    with _or_skip(), Broker(tmp_path_factory.mktemp("broker"), secure=True) as started:
+    with or_skip(), Broker(tmp_path_factory.mktemp("broker"), secure=True) as started:
         yield started
 
 

@@ -77,7 +77,11 @@ _REFUSED = {
     KafkaError._NOT_IMPLEMENTED,
     KafkaError._UNSUPPORTED_FEATURE,
 }
-_BAD_TOPIC_SETTINGS = {KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG}
+_BAD_TOPIC_SETTINGS = {
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_PARTITIONS,
+}
 _SILENCES = {KafkaError._TIMED_OUT, KafkaError._MSG_TIMED_OUT, KafkaError._TRANSPORT}
 ANSWERING = 3.0
 """A cluster that answered within so many seconds is up."""

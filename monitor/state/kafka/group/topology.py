@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from monitor.clients.kafka.address import Address, checked_topic
@@ -21,11 +22,12 @@ from monitor.state.kafka.topic import records
 from monitor.state.kafka.topic.records import FORWARDER, MERGED, Layout
 
 SAMPLE = 500
-MAX_STATE_PARTITIONS = 35
+LEAST_STATE_PARTITIONS, MAX_STATE_PARTITIONS = 2, 35
 SHARDS_PER_TOPIC = 100_000
 ONE_PARTITION = "the input began with one partition"
 MOVED = "came on a second partition"
 STATE_SETTINGS = {"cleanup.policy": "compact"}
+STATE_NEEDS = f"cleanup.policy=compact and at least {LEAST_STATE_PARTITIONS} partitions"
 QUICK_COMPACTION = {
     # Only closed segments are compacted, and a restore reads everything.
     "segment.bytes": str(50 << 20),  # The least that Confluent Cloud allows.
@@ -190,21 +192,29 @@ class Topology:
         policy = "compact"
         with suppress(DeniedError):
             policy = self.cluster.setting(self.state.name, "cleanup.policy")
-        if policy != "compact" or self.state.size < 2:
+        if policy != "compact" or self.state.size < LEAST_STATE_PARTITIONS:
             raise ConfigError(
-                f"the state topic {self.state.name} needs cleanup.policy=compact and at least 2 "
-                f"partitions, but has {policy} and {self.state.size}; change it"
+                f"the state topic {self.state.name} needs {STATE_NEEDS}, "
+                f"but has {policy} and {self.state.size}; change it"
             )
 
 
 def _ensure_state_topic(cluster: Cluster, name: str, size: int) -> Topic:
-    try:
-        return cluster.ensure(name, size, STATE_SETTINGS | QUICK_COMPACTION)
-    except PolicyError as refusal:
-        log.info(
-            "Leaving the segments of %s to the cluster, since it refused ours: %s", name, refusal
-        )
-        return cluster.ensure(name, size, STATE_SETTINGS)
+    """Ask for less and less, since a policy does not say in any fixed way what it would allow."""
+    sizes = range(size, LEAST_STATE_PARTITIONS - 1, -1)
+    refusal: PolicyError | None = None
+    for count, is_quick in product(sizes, (True, False)):
+        settings = STATE_SETTINGS | (QUICK_COMPACTION if is_quick else {})
+        try:
+            topic = cluster.ensure(name, count, settings)
+        except PolicyError as error:
+            refusal = error
+            continue
+        if refusal:
+            segments = "small" if is_quick else "the cluster's"
+            log.info("%s has %d partitions and %s segments: %s", name, count, segments, refusal)
+        return topic
+    raise PolicyError(f"{refusal}; it needs {STATE_NEEDS}")
 
 
 def _one_each(topics: list[Topic]) -> list[ShardSpec]:
