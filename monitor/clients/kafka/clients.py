@@ -109,6 +109,12 @@ class LastError:
         self.error: KafkaError | None = None
         self.when = 0.0
 
+    @property
+    def refusal(self) -> KafkaError | None:
+        """A refused login. It stands until the next answer, as librdkafka repeats no error."""
+        error = self.error
+        return error if error and error.code() == KafkaError._AUTHENTICATION else None
+
     def note(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self.error, self.when = error, time.monotonic()
@@ -158,8 +164,10 @@ class Clients:
         if error.code() in _DENIED:
             return DeniedError(f"{problem}; docs/kafka.md lists the ACLs that the monitor needs")
         if error.code() == KafkaError._AUTHENTICATION:
-            self.last_error.error = None
-            return UnavailableError(f"{problem}; check the sasl settings under kafka:")
+            return UnavailableError(
+                f"cannot log in on Kafka at {self.servers}: {self.explain(error)}; "
+                "check its sasl settings under kafka: or kafka_clusters:"
+            )
         if error.code() in _BAD_TOPIC_SETTINGS:
             return PolicyError(problem)
         if error.code() in _REFUSED:
@@ -173,6 +181,8 @@ class Clients:
             return UnavailableError(
                 f"Kafka at {self.servers} answers, but took too long to {action}{detail}"
             )
+        if refusal := self.last_error.refusal:
+            return UnavailableError(str(self.failure(refusal, action)))
         cause = self.last_error.error or error
         problem = f"cannot reach Kafka at {self.servers} to {action}"
         problem += f": {self.explain(cause)}" if cause else ""

@@ -216,11 +216,11 @@ class Cluster(Clients):
     def result(self, answer: "Future[Any]", action: str, unless: int | None = None) -> Any:
         """Wait for an admin call. The error `unless` gives None."""
         # Held here, so that the call survives if another thread replaces the client.
-        admin, deadline = self.admin, time.monotonic() + PATIENCE
-        while not wait([answer], 0.1).done and time.monotonic() < deadline:
+        admin, began = self.admin, time.monotonic()
+        while not wait([answer], 0.1).done and time.monotonic() < began + PATIENCE:
             admin.poll(0)
-            if self.last_error.error and self.last_error.error.code() == KafkaError._AUTHENTICATION:
-                raise self.failure(self.last_error.error, "log in")
+            if (refusal := self.last_error.refusal) and self.last_error.when > began:
+                raise self.failure(refusal, action)
         admin.poll(0)
         failed = answer.exception() if answer.done() else KafkaException(_TIMED_OUT)
         if not failed:

@@ -41,4 +41,10 @@ class KafkaSink(Sink):
         if failure:
             first, cause = failure
             kind = PermanentError if cause.code() in _NEVER_TAKEN else RetryableError
-            raise kind(self._cluster.explain(cause), handled=first)
+            raise kind(self._why(cause), handled=first)
+
+    def _why(self, cause: KafkaError) -> str:
+        """A message that timed out does not say what it waited for."""
+        if cause.code() == KafkaError._MSG_TIMED_OUT and self._cluster.last_error.error:
+            return str(self._cluster.silence(f"write to {self._topic}"))
+        return self._cluster.explain(cause)

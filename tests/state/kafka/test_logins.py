@@ -11,11 +11,13 @@ import pytest
 from kafka import admin
 
 from monitor import cli
-from monitor.clients.kafka import cluster
+from monitor.clients.kafka import cluster, sender
 from monitor.clients.kafka.address import parse_address
 from monitor.clients.kafka.logins import MskLogin, cluster_settings
 from monitor.config import load_settings
-from monitor.core.errors import ConfigError, MonitorError
+from monitor.core.errors import ConfigError, MonitorError, RetryableError
+from monitor.delivery.outbox import Message
+from monitor.delivery.sinks.kafka import KafkaSink
 from monitor.state.kafka.group import topology
 from tests.state.kafka.scene import Scene, readings
 from tests.support.broker import PASSWORD, USER
@@ -95,6 +97,20 @@ def test_a_failed_login_is_one_line_without_the_secret(scene, monkeypatch, chang
     (line,) = monitor("run", "-c", config, status=status).err.splitlines()
     assert cause in line
     assert "not-the-password" not in line
+
+
+@pytest.mark.parametrize("has_topic", [False, True], ids=["at-start", "later"])
+def test_a_target_that_refuses_the_login_says_so_every_time(scene, monkeypatch, has_topic):
+    monkeypatch.setattr(cluster, "PATIENCE", 2.0)
+    monkeypatch.setattr(sender, "PATIENCE", 2.0)
+    target, _, login = secured(scene, **{"sasl.password": "not-the-password"}).values()
+    sink = KafkaSink(target, load_settings({"kafka": login}))
+    sink._topic_exists, problems = has_topic, set()
+    for _ in range(5):
+        with pytest.raises(RetryableError, match="Invalid username or password") as raised:
+            sink.send([Message("pump", b"{}")])
+        problems.add(str(raised.value))
+    assert len(problems) == 1
 
 
 def test_a_missing_acl_is_one_line(scene, monkeypatch):
