@@ -27,7 +27,13 @@ from confluent_kafka.cimpl import NewTopic
 
 from monitor.clients.isolation import call_isolated
 from monitor.clients.kafka.address import Address
-from monitor.clients.kafka.clients import NO_REBOOTSTRAP, Clients, UnavailableError
+from monitor.clients.kafka.clients import (
+    NO_REBOOTSTRAP,
+    Clients,
+    DeniedError,
+    PolicyError,
+    UnavailableError,
+)
 from monitor.clients.kafka.logins import cluster_settings
 from monitor.config import Settings
 from monitor.config.running import KafkaSettings
@@ -77,6 +83,7 @@ class Cluster(Clients):
     def __init__(self, servers: str, settings: KafkaSettings) -> None:
         super().__init__(servers, settings)
         self.settings = settings
+        self._ensured: set[str] = set()
         self._renew_admin()
 
     @classmethod
@@ -145,13 +152,22 @@ class Cluster(Clients):
             asked = self.admin.create_topics(
                 [NewTopic(name, size, config=dict(config))], request_timeout=PATIENCE
             )
-            self.result(asked[name], f"create the topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+            try:
+                self.result(
+                    asked[name], f"create the topic {name}", KafkaError.TOPIC_ALREADY_EXISTS
+                )
+            except DeniedError as error:
+                if name not in self._ensured or isinstance(error, PolicyError):
+                    raise
+                # Whoever deleted it may be about to create it again.
+                raise UnavailableError(f"the topic {name} was deleted; {error}") from None
             log.info("Created the topic %s", name)
         deadline = time.monotonic() + PATIENCE
         while name not in found and name not in (found := self.describe([name])):
             if time.monotonic() > deadline:
                 raise UnavailableError(f"the new topic {name} has not appeared; try again")
             time.sleep(0.02)
+        self._ensured.add(name)
         return found[name]
 
     def offsets(

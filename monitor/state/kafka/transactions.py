@@ -1,6 +1,6 @@
 """Storing records and offsets in one step, and ending what dead workers left open."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from time import monotonic
@@ -18,6 +18,7 @@ from monitor.state.kafka.written import Tag, Written
 OFFSET_NOTE = "monitor"
 """Tells our offsets from those that someone set for a new group."""
 COMMIT_PATIENCE = 20.0
+STALL = 1.0
 LEFT_OPEN = "Kafka left this worker's last transaction open"
 
 _NO_COORDINATOR = (KafkaError.COORDINATOR_NOT_AVAILABLE, KafkaError.NOT_COORDINATOR)
@@ -79,9 +80,13 @@ class Transactions:
                     except BufferError:
                         self._producer.poll(0.05)
 
-    def commit(self) -> None:
+    def commit(self, on_stall: Callable[[], None] = lambda: None) -> None:
+        """`on_stall` may give up early. librdkafka would wait for a deleted topic to come back."""
+        deadline = monotonic() + COMMIT_PATIENCE
         with self._cluster.attempt("commit"):
-            self._producer.commit_transaction(COMMIT_PATIENCE)
+            while deadline - monotonic() > 2 * STALL and self._producer.flush(STALL):
+                on_stall()
+            self._producer.commit_transaction(max(deadline - monotonic(), STALL))
 
     def abort_in(self, records: Iterable[Record] = ()) -> None:
         """Abort what this id left hanging in the records' partitions and the group's offsets."""
@@ -131,7 +136,7 @@ class Writer:
         self._open = True
         self._stage(records, offsets, credentials)
         try:
-            self.transactions.commit()
+            self.transactions.commit(self._written.check_topics)
         except UnavailableError as error:
             if self.transactions.was_throttled:
                 raise UnavailableError(f"{error}; a producer quota delays this client") from None

@@ -52,13 +52,20 @@ class Written:
         self.unreadable: set[str] = set()
         """The topics that ACLs let us write, but not read."""
         self._topics = sorted({state_topic, *others})
+        self._missing: list[str] = []
 
     def add(self, topic: str) -> None:
         self._topics = sorted({topic, *self._topics})
 
     def ends(self) -> dict[Partition, int]:
-        topics = self.cluster.describe(self._topics).values()
-        return self.cluster.offsets(at for topic in topics for at in topic.partitions)
+        found = self.cluster.describe(names := self._topics)
+        self._missing = [name for name in names if name not in found]
+        return self.cluster.offsets(at for topic in found.values() for at in topic.partitions)
+
+    def check_topics(self) -> None:
+        """Raise if one was missing when `ends` last looked, as the watchdog has it do often."""
+        if missing := self._missing:
+            raise UnavailableError(f"the topic {missing[0]} was deleted")
 
     def open_below(self, ends: Mapping[Partition, int]) -> dict[Partition, int]:
         """Where the oldest open transaction begins, if that is below `ends`."""

@@ -18,10 +18,11 @@ from monitor.config import load_settings
 from monitor.core.errors import ConfigError, MonitorError, RetryableError
 from monitor.delivery.outbox import Message
 from monitor.delivery.sinks.kafka import KafkaSink
+from monitor.state.kafka import transactions
 from monitor.state.kafka.group import topology
-from tests.state.kafka.scene import Scene, readings
+from tests.state.kafka.scene import Scene, readings, turn
 from tests.support.broker import PASSWORD, USER
-from tests.support.command import free_port, monitor
+from tests.support.command import free_port, monitor, wait_for
 
 FEED = readings(minutes=300)
 
@@ -119,6 +120,35 @@ def test_a_missing_acl_is_one_line(scene, monkeypatch):
     (line,) = monitor("run", "-c", config, status=1).err.splitlines()
     assert scene.topic in line
     assert "ACLs" in line
+
+
+@pytest.mark.parametrize("may_create", [True, False])
+def test_a_deleted_alerts_topic_is_named_and_written_once_it_is_back(
+    scene, monkeypatch, caplog, may_create
+):
+    monkeypatch.setattr(transactions, "COMMIT_PATIENCE", 60.0)
+    alerts = scene.broker.create(f"{scene.topic}.alerts")
+    scene.broker.admin.create_acls(
+        allow("TOPIC", scene.topic, "READ")
+        + allow("TOPIC", scene.state_topic, "READ WRITE CREATE")
+        + allow("TOPIC", alerts, "WRITE CREATE" if may_create else "WRITE")
+        + allow("GROUP", scene.group, "READ")
+        + allow("TRANSACTIONAL_ID", f"{scene.state_topic}.", "WRITE", "PREFIXED")
+    )
+    worker = scene.worker(**secured(scene, **{"sasl.password": PASSWORD}))
+    scene.send(FEED[:600])
+    scene.read_all(worker)
+    scene.broker.admin.delete_topics([alerts])
+    wait_for(lambda: alerts not in scene.broker.admin.list_topics())
+    scene.send(FEED[600:])
+    turn([worker], lambda: "Going back" in caplog.text, commit=True)
+    assert worker.status.problems == [f"the topic {alerts} was deleted"]
+    if not may_create:
+        turn([worker], lambda: "was deleted; cannot create" in str(worker.status.problems))
+        scene.broker.create(alerts)
+    scene.read_all(worker)
+    assert worker.commit(checkpoint=True)
+    scene.assert_as_if_uninterrupted()
 
 
 def test_a_cluster_that_refuses_small_segments_gets_what_is_needed(scene, monkeypatch):

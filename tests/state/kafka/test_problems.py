@@ -62,7 +62,7 @@ def test_a_restore_that_keeps_failing_names_the_open_transaction(make_scene, mon
 
 
 def test_a_commit_that_keeps_failing_is_a_problem_until_one_succeeds(scene, monkeypatch):
-    def time_out(self):
+    def time_out(self, _on_stall):
         self._cluster.require([scene.topic])
         raise self._cluster.failure(KafkaError(KafkaError._TIMED_OUT), "commit")
 
