@@ -19,6 +19,8 @@ def load_model(path: Path) -> Model:
         return MODEL_FILE.decode(path.read_text("utf-8-sig"), Model, codec=msgspec.json)
     except StateError as error:
         raise ConfigError(f"{path}: {error}, or fit again") from None
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
     except OSError as error:
         raise ConfigError(f"cannot read model {path}: {error.strerror}") from error
     except (ValueError, LookupError, TypeError, RecursionError) as error:

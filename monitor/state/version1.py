@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.core.counters import PRESUMED_GAUGE, UNDECIDED
+from monitor.core.errors import ConfigError
 from monitor.core.former_names import present_name
 from monitor.core.jit import Records
 from monitor.detect.records import INCIDENT, SERIES, STREAM
@@ -77,9 +78,12 @@ def upgrade_page(page: dict[str, Any], header: object) -> None:
 
 
 def upgrade_model_file(model: dict[str, Any]) -> None:
-    for fit in model.get("series", {}).values():
+    for name, fit in model.get("series", {}).items():
         if fit["detector"] in _REBUILT and fit.get("state"):
-            _steps_of(fit["detector"]).upgrade_fit(fit)
+            try:
+                _steps_of(fit["detector"]).upgrade_fit(fit)
+            except ConfigError as error:
+                raise ConfigError(f"series {name!r}: {error}") from None
         if fit.get("alias"):
             fit["alias"] = present_name(fit["alias"])
     calibrated = (model.get("calibration") or {}).get("uncalibrated") or {}

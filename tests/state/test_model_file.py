@@ -1,9 +1,13 @@
 """A model file is checked whole before it takes force."""
 
+import base64
 import copy
 import json
 import subprocess
+import zlib
+from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -14,6 +18,7 @@ from tests.support.command import monitor, running, wait_for
 from tests.support.detection import START
 
 DETECTORS = ("auto", "normal", "hotelling", "river:GaussianScorer")
+RELEASED = Path(__file__).parents[1] / "detect/detectors/auto-v1.json"
 
 
 def rows(values, first=0):
@@ -72,6 +77,40 @@ def test_state_that_its_detector_cannot_use_is_refused(fits, tmp_path, detector)
         with pytest.raises(ConfigError) as refusal:
             load(path, model)
         assert repr(name) in str(refusal.value)
+
+
+def repack(model, change):
+    """Change the bytes of the first packed state, and return the name of its series."""
+    name, fit = next((name, fit) for name, fit in model["series"].items() if "state" in fit)
+    content = zlib.decompress(base64.b64decode(fit["state"]["model"]))
+    if fit["detector"] == "hotelling":
+        group, channels, matrices = msgspec.msgpack.decode(content)
+        content = msgspec.msgpack.encode([group, change(channels), matrices])
+    else:
+        content = change(content)
+    fit["state"]["model"] = base64.b64encode(zlib.compress(content)).decode()
+    return name
+
+
+@pytest.mark.parametrize("detector", ["auto", "hotelling"])
+def test_state_that_was_changed_and_compressed_again_is_refused(fits, tmp_path, detector):
+    model = copy.deepcopy(fits[detector])
+    name = repack(model, lambda old: old[:-99] + bytes([old[-99] ^ 1]) + old[-98:])
+    with pytest.raises(ConfigError, match=f"{name!r}.*damaged"):
+        load(tmp_path / "model.json", model)
+
+
+@pytest.mark.parametrize("byte", [b"\xff", b"\x7f"])
+@pytest.mark.parametrize("source", ["auto", "hotelling", "release 0.1.0"])
+def test_impossible_state_is_refused_without_a_checksum(fits, tmp_path, source, byte):
+    model = copy.deepcopy(fits.get(source)) or json.loads(RELEASED.read_text())
+    for fit in model["series"].values():
+        fit.get("state", {}).pop("checksum", None)
+    load(path := tmp_path / "model.json", model)
+    name = repack(model, lambda old: byte * len(old))
+    with pytest.raises(ConfigError, match=f"model.json: series {name!r}.*damaged"):
+        load(path, model)
+    assert repr(name) in monitor("check", "--model", path, status=2).out
 
 
 def test_a_running_monitor_outlives_a_bad_file_that_check_refuses(data, fits, tmp_path):

@@ -1,4 +1,4 @@
-"""A detector's model as the `state` of a fit: versioned, compressed and in Base64."""
+"""A detector's model as the `state` of a fit: versioned, checksummed, compressed and in Base64."""
 
 import base64
 import zlib
@@ -9,7 +9,7 @@ from monitor.core.errors import ConfigError
 
 def pack_state(content: bytes, version: int, **fields: Any) -> dict[str, Any]:
     model = base64.b64encode(zlib.compress(content)).decode()
-    return {"version": version, **fields, "model": model}
+    return {"version": version, **fields, "model": model, "checksum": zlib.crc32(content)}
 
 
 def unpack_state(state: dict[str, Any], detector: str, version: int, largest: int) -> bytes:
@@ -23,7 +23,8 @@ def unpack_state(state: dict[str, Any], detector: str, version: int, largest: in
         content = inflater.decompress(base64.b64decode(state["model"]), largest)
     except (KeyError, TypeError, ValueError, zlib.error) as error:
         raise damaged(detector) from error
-    if not inflater.eof:
+    # zlib's own checksum would pass what was changed and compressed again. Older files have none.
+    if not inflater.eof or state.get("checksum") not in (None, zlib.crc32(content)):
         raise damaged(detector)
     return content
 

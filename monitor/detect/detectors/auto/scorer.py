@@ -16,10 +16,12 @@ from monitor.detect.departure.record import NORMAL
 from monitor.detect.detectors.auto import model, network, offsets, starts
 from monitor.detect.detectors.auto.judgement import EXAMPLE
 from monitor.detect.detectors.auto.scan import scan
+from monitor.detect.detectors.bounds import CHANNEL_RANGES, Bounds
 from monitor.detect.detectors.packing import damaged, pack_state, unpack_state
 from monitor.detect.detectors.window import WINDOW
 from monitor.detect.scorer import Cause, Scorer, Work
 
+_BOUNDS = Bounds(model.MODEL, CHANNEL_RANGES)
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _PHRASES = {
     model.VALUE: "{side}",
@@ -94,7 +96,7 @@ class Auto(Scorer):
     def seed(self, place: int, fit: SeriesFit, frozen: bool) -> None:
         records = self.table.records
         if fit.detector == "auto" and fit.state:
-            as_bytes(records)[place] = np.frombuffer(unpack(fit.state, self.dtype), np.uint8)
+            as_bytes(records)[place] = np.frombuffer(unpack(fit.state), np.uint8)
             records["departure"]["phase"][place] = NORMAL
             if records["reference"]["age"][place] >= starts.WARM_UP:
                 return
@@ -140,8 +142,8 @@ def pack(record: bytes) -> dict[str, Any]:
     return pack_state(record, model.VERSION)
 
 
-def unpack(state: dict[str, Any], dtype: np.dtype[np.void], version: int = model.VERSION) -> bytes:
-    record = unpack_state(state, "auto", version, dtype.itemsize + 1)
-    if len(record) != dtype.itemsize:
+def unpack(state: dict[str, Any], bounds: Bounds = _BOUNDS, version: int = model.VERSION) -> bytes:
+    record = unpack_state(state, "auto", version, bounds.dtype.itemsize + 1)
+    if len(record) != bounds.dtype.itemsize or not bounds.admit(record):
         raise damaged("auto")
     return record

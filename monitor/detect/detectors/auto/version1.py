@@ -21,6 +21,7 @@ from monitor.detect.detectors.auto.model import (
     VALUE,
 )
 from monitor.detect.detectors.auto.scorer import pack, unpack
+from monitor.detect.detectors.bounds import COUNT, FINITE, FLAG, Bounds
 from monitor.detect.detectors.reference import history, seasons
 from monitor.detect.detectors.reference import model as references
 from monitor.detect.detectors.reference.record import CLEAN, HIGH, HOUR, LOW, SLOTS
@@ -53,6 +54,7 @@ MODEL_1 = np.dtype(
         ("tails", _TAIL, (7, 2)),
     ]
 )
+_BOUNDS = Bounds(MODEL_1, {"age": COUNT, "origin": FINITE, "newest": (0, WINDOW - 1), "warm": FLAG})
 
 
 def upgrade_models(stored: bytes) -> bytes:
@@ -63,7 +65,7 @@ def upgrade_models(stored: bytes) -> bytes:
 
 
 def upgrade_fit(fit: dict[str, Any]) -> None:
-    fit["state"] = pack(upgrade_models(unpack(fit["state"], MODEL_1, version=1)))
+    fit["state"] = pack(upgrade_models(unpack(fit["state"], _BOUNDS, version=1)))
 
 
 @kernel
