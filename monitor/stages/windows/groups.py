@@ -17,6 +17,7 @@ from monitor.core.names import Names
 from monitor.core.table import Table, as_bytes
 from monitor.stages.windows.counters import Counters, StoredCounters
 from monitor.stages.windows.growth import FEWEST_MOVES, STEADY
+from monitor.stages.windows.later import Pool
 from monitor.stages.windows.records import GROUP, REFERENCE, SPEC, WINDOW
 from monitor.stages.windows.rules import Route, Spec, statistic_of
 
@@ -29,6 +30,8 @@ class Stored(msgspec.Struct, array_like=True):
     windows: bytes
     references: bytes
     counters: StoredCounters
+    later: dict[int, bytes] = {}
+    """By the group's place in `names`."""
 
 
 class Groups:
@@ -37,6 +40,7 @@ class Groups:
     def __init__(self) -> None:
         self.table, self._windows = Table(GROUP), Table(WINDOW)
         self._references, self.counters = Table(REFERENCE), Counters()
+        self.pool = Pool()
         self.slots: dict[str, int] = {}
         self.names, self._identities = Names(), Identities()
         self.added = 0
@@ -54,8 +58,8 @@ class Groups:
 
     @property
     def arrays(self) -> tuple[Records, ...]:
-        own = self.records, self._windows.records, self._references.records
-        return *own, self._spec_records, self.counters.table.records
+        own = self.records, self._windows.records, self.pool.table.records
+        return *own, self._references.records, self._spec_records, self.counters.table.records
 
     def spec(self, slot: int) -> Spec:
         return self._specs[int(self.table.records["spec"].item(slot))]
@@ -110,6 +114,7 @@ class Groups:
             del self.slots[name]
         for slot in slots.tolist():
             self._identities.spelt_out.pop(slot, None)
+            self.pool.remove(self.table.records["later"].item(slot))
         self.names.put(slots, "")
         self.table.release(slots)
         self.counters.remove(slots)
@@ -138,6 +143,7 @@ class Groups:
         if fitted and fitted != self.reference(slot):
             if fitted.cuts != reference["cuts"].tolist():
                 self._windows.records["bins"][2 * slot : 2 * slot + 2] = 0
+                self.pool.table.records["window"]["bins"][self.pool.places(group["later"])] = 0
             reference["cuts"], reference["counts"] = fitted.cuts, fitted.counts
             reference["smoothed"], reference["cut_at"] = 0, np.inf
         if fitted:
@@ -155,6 +161,7 @@ class Groups:
         used = self.table.records["in_use"][slots].tolist()
         listed = [slot for slot, in_use in zip(slots.tolist(), used, strict=True) if in_use]
         groups, windows, references = (table.dump(at) for table, at in self._parts(slots))
+        firsts = self.table.records["later"][slots].tolist()
         return Stored(
             self.names[slots],
             list(map(self.identity, listed)),
@@ -163,6 +170,7 @@ class Groups:
             windows,
             references,
             self.counters.dump(slots),
+            {at: self.pool.dump(first) for at, first in enumerate(firsts) if first},
         )
 
     def load(self, slots: Integers, stored: Stored) -> None:
@@ -171,9 +179,11 @@ class Groups:
         self._extend()
         contents = stored.groups, stored.windows, stored.references
         for (table, places), content in zip(self._parts(slots), contents, strict=True):
-            table.load(places, content)
+            table.load(places, _widened(content, len(places), table.records.itemsize))
         self.counters.load(slots, stored.counters)
         records = self.table.records
+        for at, content in stored.later.items():
+            records["later"][slots[at]] = self.pool.load(slots.item(at), content)
         used = slots[records["in_use"][slots]]
         self.table.free += slots[~records["in_use"][slots]].tolist()
         self._totals.update(used[records["is_total"][used]].tolist())
@@ -212,3 +222,11 @@ class Groups:
             suffixes = [f".{name}" for name in spec.stats] + [""] * MOST_STATS
             self._suffixes = pl.concat([self._suffixes, pl.Series(suffixes[:MOST_STATS])])
         return self._specs.index(spec)
+
+
+def _widened(stored: bytes, count: int, width: int) -> bytes:
+    """Records that were stored before their last fields were added."""
+    if len(stored) >= count * width:
+        return stored
+    rows = np.frombuffer(stored, np.uint8).reshape(count, -1)
+    return np.pad(rows, ((0, 0), (0, width - rows.shape[1]))).tobytes()

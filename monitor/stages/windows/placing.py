@@ -1,7 +1,8 @@
 """Which window a reading goes in, and what a group's own readings say of the time.
 
-Two windows of a group are open at once. One reading proves nothing about the time, so those past
-the wait are set aside, and a window closes once several have come in a row.
+Two windows of a group are open at once, or more if it is in `disorder`. One reading proves nothing
+about the time, so those past the wait are set aside, and a window closes once several have come in
+a row.
 """
 
 import math
@@ -9,7 +10,7 @@ import math
 from monitor.core import clocks
 from monitor.core.clocks import DAY
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import drift, statistics
+from monitor.stages.windows import disorder, drift, later, statistics
 from monitor.stages.windows.records import AHEAD, LATE, MOST_WAITING, UNTIMED
 from monitor.stages.windows.statistics import emit
 
@@ -27,6 +28,7 @@ def take(
     slot: int,
     groups: Records,
     windows: Records,
+    pool: Records,
     reference: Record,
     spec: Record,
     stream: Record,
@@ -42,12 +44,14 @@ def take(
     group.is_settled = group.is_unclaimed = False
     if not group.has_begun:
         _begin(group, reference, stream)
+        later.release(group, pool)
         _start_at(time, slot, group, windows, spec)
     elif time >= group.latest:
         behind = clocks.absence(group, stream, stream.now) - (time - group.latest)
         if behind >= spec.width:  # Its last batch may itself have moved the clock over a part.
             behind = min(behind + clocks.patience(group), stream.now - time)
         group.lag = max(group.lag, behind)
+    disorder.note(time, group, spec)
 
     if time >= group.start:
         group.late = max(group.late - 1, 0)
@@ -55,26 +59,40 @@ def take(
         _reopen(time, slot, group, windows, spec, output)
     elif _should_go_back(time, group, windows[2 * slot].count + windows[2 * slot + 1].count, spec):
         _drop_kept(slot, group, windows)
-        _leave_out_waiting(slot, group, output)
+        _leave_out_waiting(slot, group, output, -math.inf)
         for number in range(group.number, group.number + 2):
             held = windows[2 * slot + (number & 1)].count
             if held:
                 emit(output, slot, AHEAD, number * spec.width, held)
+        if group.later:
+            emit(output, slot, AHEAD, group.newest, later.release(group, pool))
+        if group.has_output:
+            disorder.forget(group.disorder)
         group.was_misled = group.has_output
         _start_at(time, slot, group, windows, spec)
     else:
         emit(output, slot, LATE, time, value)
         return
 
-    if time < group.end + spec.wait:
-        place_waiting(
-            group.end + spec.width, slot, groups, windows, reference, spec, stream, merged
-        )
-        _leave_out_waiting(slot, group, output)
-        _place(time, value, label, slot, group, windows, reference, spec, stream, merged)
-        group.is_settled = time < group.end and not group.late
-    else:
+    closes_at = group.end + wait_of(group, spec)
+    if group.waiting and group.disorder.wait:  # The wait may have grown.
+        place_waiting(closes_at, slot, groups, windows, pool, reference, spec, stream, merged)
+    if time >= closes_at:
         _set_aside(time, value, label, slot, group, spec, stream, output)
+        return
+    if group.waiting:
+        reach = group.end + spec.width + disorder.reach(group.disorder)
+        # Between the batches of several producers, only the oldest window's readings break a row.
+        if time < group.end + spec.wait:
+            place_waiting(reach, slot, groups, windows, pool, reference, spec, stream, merged)
+        _leave_out_waiting(slot, group, output, reach)
+    _place(time, value, label, slot, group, windows, pool, reference, spec, stream, merged)
+    group.is_settled = time < group.end and not (group.late or group.disorder.run or group.waiting)
+
+
+@inline
+def wait_of(group: Record, spec: Record) -> float:
+    return float(spec.wait + group.disorder.wait)
 
 
 @inline
@@ -84,12 +102,17 @@ def move_to(number: int, group: Record, spec: Record) -> None:
 
 
 @inline
-def oldest_open(time: float, spec: Record) -> int:
+def oldest_open(time: float, group: Record, spec: Record) -> int:
     """The number of the first window whose wait is not over at this time."""
-    number = math.floor((time - spec.wait) / spec.width)
+    return _number_at(time, wait_of(group, spec), spec.width)
+
+
+@inline
+def _number_at(time: float, wait: float, width: float) -> int:
+    number = math.floor((time - wait) / width)
     # The division may round either way.
-    number += time >= (number + 1) * spec.width + spec.wait
-    return int(number - (time < number * spec.width + spec.wait))
+    number += time >= (number + 1) * width + wait
+    return int(number - (time < number * width + wait))
 
 
 @inline
@@ -106,6 +129,7 @@ def place_waiting(
     slot: int,
     groups: Records,
     windows: Records,
+    pool: Records,
     reference: Record,
     spec: Record,
     stream: Record,
@@ -115,9 +139,9 @@ def place_waiting(
     for at in range(group.waiting):
         time, value, label = group.times[at], group.values[at], group.labels[at]
         if time < before:
-            _place(time, value, label, slot, group, windows, reference, spec, stream, merged)
+            _place(time, value, label, slot, group, windows, pool, reference, spec, stream, merged)
         else:
-            group.times[kept], group.values[kept], group.labels[kept] = time, value, label
+            _move_waiting(at, kept, group)
             kept += 1
     if kept < group.waiting:
         group.waiting = group.run = kept
@@ -131,6 +155,7 @@ def _place(
     slot: int,
     group: Record,
     windows: Records,
+    pool: Records,
     reference: Record,
     spec: Record,
     stream: Record,
@@ -138,11 +163,16 @@ def _place(
 ) -> None:
     number = group.number + (time >= group.end)
     _drop_kept(slot, group, windows)
-    statistics.add(windows[2 * slot + (number & 1)], value, label, reference, spec, merged)
+    window = windows[2 * slot + (number & 1)]
+    if time >= (group.number + 2) * spec.width:
+        number = _number_at(time, 0.0, spec.width)
+        window = pool[later.find(number, slot, group, pool)].window
+    statistics.add(window, value, label, reference, spec, merged)
     group.newest, group.first = max(group.newest, time), min(group.first, time)
     if not number * spec.width <= group.latest:
         group.count += 1
         group.lag = max(group.lag - spec.width / 4, 0.0)
+        disorder.fade(group.disorder, spec)
         seen = group.seen
         clocks.advance_series(group, stream, number * spec.width)
         _note_burst(group, spec, stream, stream.clock > seen)
@@ -167,8 +197,8 @@ def _reopen(
     time: float, slot: int, group: Record, windows: Records, spec: Record, output: Records
 ) -> None:
     """It was taken to have stopped, but its readings were only held up."""
-    _leave_out_waiting(slot, group, output)
-    kept, number = round(group.latest / spec.width), oldest_open(time, spec)
+    _leave_out_waiting(slot, group, output, -math.inf)
+    kept, number = round(group.latest / spec.width), oldest_open(time, group, spec)
     if number > kept:
         _drop_kept(slot, group, windows)
     group.is_kept, group.late = False, 0
@@ -203,7 +233,7 @@ def _set_aside(
         emit(output, slot, AHEAD, time, 1.0)
     group.run += 1
     needed = min(max(SHARE_IN_A_ROW * group.usual_count, FEWEST_IN_A_ROW), MOST_WAITING)
-    oldest = oldest_open(earliest_waiting(group), spec)
+    oldest = oldest_open(earliest_waiting(group), group, spec)
     if group.was_misled and oldest > group.number + 1:
         needed = max(needed, group.usual_count)
     if group.run >= needed:
@@ -211,10 +241,21 @@ def _set_aside(
 
 
 @inline
-def _leave_out_waiting(slot: int, group: Record, output: Records) -> None:
+def _leave_out_waiting(slot: int, group: Record, output: Records, since: float) -> None:
+    kept = 0
     for at in range(group.waiting):
-        emit(output, slot, AHEAD, group.times[at], 1.0)
-    group.waiting = group.run = 0
+        if group.times[at] >= since:
+            emit(output, slot, AHEAD, group.times[at], 1.0)
+        else:
+            _move_waiting(at, kept, group)
+            kept += 1
+    group.waiting = group.run = kept
+
+
+@inline
+def _move_waiting(source: int, target: int, group: Record) -> None:
+    group.times[target], group.values[target] = group.times[source], group.values[source]
+    group.labels[target] = group.labels[source]
 
 
 @inline
@@ -243,6 +284,7 @@ def _begin(group: Record, reference: Record, stream: Record) -> None:
     group.run = group.waiting = group.count = group.unconfirmed = group.steady = 0
     group.usual_count = group.gap = group.longest_gap = group.slack = 0.0
     group.lag = group.burst = 0.0
+    disorder.forget(group.disorder)
     drift.forget(reference)
 
 
@@ -250,7 +292,7 @@ def _begin(group: Record, reference: Record, stream: Record) -> None:
 def _start_at(time: float, slot: int, group: Record, windows: Records, spec: Record) -> None:
     statistics.clear(windows[2 * slot])
     statistics.clear(windows[2 * slot + 1])
-    move_to(oldest_open(time, spec), group, spec)
+    move_to(oldest_open(time, group, spec), group, spec)
     group.first = group.newest = time
     group.latest = group.empty_from = group.empty_until = math.nan
     group.has_output, group.is_kept, group.late = False, False, 0

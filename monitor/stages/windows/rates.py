@@ -9,7 +9,7 @@ import math
 from monitor.core import counters, pauses
 from monitor.core.batch import UNKNOWN
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import drift, statistics
+from monitor.stages.windows import drift, later, statistics
 from monitor.stages.windows.records import COUNT
 from monitor.stages.windows.statistics import NO_RATE
 
@@ -23,6 +23,7 @@ def take(
     counter: Record,
     group: Record,
     windows: Records,
+    pool: Records,
     reference: Record,
     spec: Record,
     output: Records,
@@ -44,7 +45,7 @@ def take(
     was_rate = group.votes > 0
     group.votes, counter.vote = group.votes + vote - counter.vote, vote
     if was_rate != (group.votes > 0):
-        _start_again(counter.slot, group, windows, reference, spec, output)
+        _start_again(counter.slot, group, windows, pool, reference, spec, output)
     rate = counters.rate(counter, raw, time)
     if time != counter.latest:
         counter.raw, counter.latest = raw, time
@@ -59,11 +60,18 @@ def is_expired(seen: Records, newest: Records, expire_after: Records) -> Records
 
 @rarely
 def _start_again(
-    slot: int, group: Record, windows: Records, reference: Record, spec: Record, output: Records
+    slot: int,
+    group: Record,
+    windows: Records,
+    pool: Records,
+    reference: Record,
+    spec: Record,
+    output: Records,
 ) -> None:
     """The values now mean something else. The counts do not."""
     statistics.drop_values(windows[2 * slot])
     statistics.drop_values(windows[2 * slot + 1])
+    later.drop_values(group, pool)
     for at in range(group.waiting):
         if not math.isnan(group.values[at]):
             group.values[at] = NO_RATE

@@ -1,4 +1,7 @@
-"""What the window kernels share. All but `SPEC` and `OUTPUT` are stored in pages."""
+"""What the window kernels share. All but `SPEC` and `OUTPUT` are stored in pages.
+
+A field may be added at the end of `GROUP` or `REFERENCE`, where a stored record then gets zeros.
+"""
 
 from typing import Any
 
@@ -67,9 +70,25 @@ REFERENCE = np.dtype(
 )
 
 
-def _unpadded(fields: list[Any]) -> np.dtype[np.void]:
+LATER = np.dtype([("slot", "i4"), ("next", "i4"), ("number", "i8"), ("window", WINDOW)], align=True)
+"""An open window past a group's first two. The first record heads the list of unused ones, and
+counts them in its `number`. Their `slot` is -1."""
+
+DISORDER = np.dtype(
+    [
+        ("peak", "f4"),  # how far readings have lately come behind the group's newest
+        ("least", "f4"),  # and how little, less what a backlog would have caught up since
+        ("lasts", "f4"),  # the seconds until the peak is halved, unless it comes again
+        ("run", "f4"),  # readings that were behind, less a share of those since
+        ("wait", "f4"),  # on top of `window_wait`
+    ],
+    align=True,
+)
+
+
+def _unpadded(fields: list[Any], *added: Any) -> np.dtype[np.void]:
     widest_first = sorted(fields, key=lambda field: -np.dtype(field[1]).alignment)
-    return np.dtype(widest_first, align=True)
+    return np.dtype([*widest_first, *added], align=True)
 
 
 GROUP = _unpadded(
@@ -128,7 +147,9 @@ GROUP = _unpadded(
         ("source", "u2"),
         ("steady", "u1"),
         ("silent", "?"),
-    ]
+    ],
+    ("disorder", DISORDER),
+    ("later", "i4"),  # the first of its `LATER` windows, or 0
 )
 
 COUNTER = _unpadded(

@@ -9,7 +9,7 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import digest, drift, growth, placing, rates, statistics, traffic
+from monitor.stages.windows import digest, drift, growth, later, placing, rates, statistics, traffic
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
@@ -32,6 +32,7 @@ def scan(
     idle: float,
     groups: Records,
     windows: Records,
+    pool: Records,
     references: Records,
     specs: Records,
     counters: Records,
@@ -40,17 +41,23 @@ def scan(
     output: Records,
     changed: NDArray[np.bool_],
 ) -> int:
-    """Go on from the reading at `index`. Return where to go on if `output` is full, or else -1."""
+    """Go on from the reading at `index`. Return -1 at the end.
+
+    If `output` is full or `pool` is low, return where to go on.
+    """
     stream, merged, given = streams[0], scratch[0], 0
     if len(slots):
         clocks.enter_file(stream, file)
     while True:
-        if stream.closing >= 0 or stream.cursor >= 0 or output[0].cause > given:
-            _close_due(idle, groups, windows, references, specs, stream, merged, output, changed)
+        is_due = stream.closing >= 0 or stream.cursor >= 0 or output[0].cause > given
+        if is_due or not later.has_room(pool):
+            _close_due(
+                idle, groups, windows, pool, references, specs, stream, merged, output, changed
+            )
             while given < output[0].cause:
                 given += 1
                 output[given].cause = index - 1
-            if given + ROOM >= len(output):
+            if given + ROOM >= len(output) or not later.has_room(pool):
                 return index
         if stream.total:
             slot, stream.total = stream.total - 1, 0
@@ -69,16 +76,28 @@ def scan(
         spec, changed[slot >> PAGE_BITS] = specs[group.spec], True
         if place >= 0:
             counter = counters[place]
-            value = rates.take(time, value, counter, group, windows, reference, spec, output)
+            value = rates.take(time, value, counter, group, windows, pool, reference, spec, output)
         if group.total and traffic.is_request(time, group, groups[group.total - 1]):
             stream.total = group.total
-        if group.is_settled and group.start <= time < group.end and group.source == stream.source:
+        is_in_order = max(group.start, group.newest - spec.wait) <= time < group.end
+        if group.is_settled and is_in_order and group.source == stream.source:
             window = windows[2 * slot + (group.number & 1)]
             statistics.add(window, value, label, reference, spec, merged)
             group.newest = max(group.newest, time)
         else:
             placing.take(
-                time, value, label, slot, groups, windows, reference, spec, stream, merged, output
+                time,
+                value,
+                label,
+                slot,
+                groups,
+                windows,
+                pool,
+                reference,
+                spec,
+                stream,
+                merged,
+                output,
             )
 
 
@@ -87,6 +106,7 @@ def _close_due(
     idle: float,
     groups: Records,
     windows: Records,
+    pool: Records,
     references: Records,
     specs: Records,
     stream: Record,
@@ -95,7 +115,7 @@ def _close_due(
     changed: NDArray[np.bool_],
 ) -> None:
     """One small step at a time, so that it can stop when `output` is full."""
-    while output[0].cause + ROOM < len(output):
+    while output[0].cause + ROOM < len(output) and later.has_room(pool):
         if stream.closing >= 0:
             slot = stream.closing
             group, reference = groups[slot], references[slot]
@@ -103,10 +123,12 @@ def _close_due(
             if group.number >= group.close_before:
                 stream.closing = -1
                 continue
-            _close(slot, group, windows, reference, spec, merged, output)
+            _close(slot, group, windows, pool, reference, spec, merged, output)
             stream.closed, changed[slot >> PAGE_BITS] = stream.closed + 1, True
-            before = group.end + spec.wait
-            placing.place_waiting(before, slot, groups, windows, reference, spec, stream, merged)
+            before = group.end + placing.wait_of(group, spec)
+            placing.place_waiting(
+                before, slot, groups, windows, pool, reference, spec, stream, merged
+            )
         elif 0 <= stream.cursor < len(groups):
             slot = stream.cursor
             stream.cursor += 1
@@ -133,7 +155,7 @@ def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: f
             return
         # The clock moves a window at a time, so it may be nearly one ahead of this group's.
         reached = group.latest + away - spec.width + spec.wait
-    group.close_before, stream.closing = placing.oldest_open(reached - margin, spec), slot
+    group.close_before, stream.closing = placing.oldest_open(reached - margin, group, spec), slot
 
 
 @inline
@@ -150,6 +172,7 @@ def _close(
     slot: int,
     group: Record,
     windows: Records,
+    pool: Records,
     reference: Record,
     spec: Record,
     merged: Record,
@@ -179,7 +202,12 @@ def _close(
         if not (following.count or following.held):
             number = group.close_before
             if group.waiting:
-                number = min(number, placing.oldest_open(placing.earliest_waiting(group), spec))
+                earliest = placing.earliest_waiting(group)
+                number = min(
+                    number, max(placing.oldest_open(earliest, group, spec), group.number + 1)
+                )
+            if group.later:
+                number = min(number, pool[group.later].number)
 
     if is_paused:
         for statistic in range(spec.size if is_given else 0):
@@ -198,6 +226,7 @@ def _close(
             )
         if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
             following.bins[:], window.bins[:] = 0, 0
+            later.clear_bins(group, pool)
         growth.note(window, reference)
         group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
         group.has_output = True
@@ -213,6 +242,7 @@ def _close(
     else:
         statistics.clear(window)
     placing.move_to(number, group, spec)
+    later.bring_forward(slot, group, windows, pool)
 
 
 @inline

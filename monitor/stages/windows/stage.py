@@ -259,16 +259,12 @@ class Windows(Stage):
         labels = np.empty(0, np.int8) if batch.label is None else batch.label
         slots, times, values, labels = map(kernel_input, (slots, batch.time, batch.value, labels))
         changed = np.zeros(1 + (self._groups.table.size >> PAGE_BITS), bool)
-        shared: tuple[Records, ...] = (
-            *self._groups.arrays,
-            self._stream,
-            self._scratch,
-            self._output,
-            changed,
-        )
+        own: tuple[Records, ...] = self._stream, self._scratch, self._output, changed
         file, index, parts = file_code(batch) if len(batch) else 0, 0, []
         while index >= 0:
             self._output["cause"][0] = 0
+            self._groups.pool.make_room()
+            shared = *self._groups.arrays, *own
             index = scan(slots, times, values, labels, index, file, idle, *shared)
             parts.append(as_bytes(self._output)[1 : 1 + self._output["cause"][0]].copy())
         if changed.any():
