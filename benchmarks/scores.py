@@ -7,26 +7,20 @@ Each breakage then begins at a random time from its 12th hour to its fourth day,
 import sys
 
 import numpy as np
-import polars as pl
 
 from benchmarks.support import report
-from monitor.config import load_settings
-from monitor.config.policy import Policy
-from monitor.core.alert import event_time
-from monitor.core.batch import Batch
-from monitor.detect.engine import Engine
+from tests.support.deliveries import Feed, play
+from tests.support.detection import engine
 from tests.support.scores import BREAKAGES, DAY, HOUR, START, score_stream
 
 STREAMS, WEEKS = 30, 2
 
 
 def pages(times: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """When each was due to be sent: at its window's end, and after the wait."""
-    batch = Batch.of("score", times, scores)
-    batch.names, batch.code = pl.Series(["score"]), np.zeros(len(times), np.uint32)
-    batch.identify = lambda _: Batch.of("score", None, np.zeros(1)).identify(0)
-    alerts = Engine(Policy(load_settings({"window": "5m"}))).process(batch).alerts
-    return np.array([event_time(each) + 60 - START for each in alerts if each.status == "firing"])
+    """When each would be sent from a live feed, on which the stream is alone."""
+    feed = Feed("score", times - START, scores, times - START)
+    _, sent = play(engine(detector="auto", window="5m"), feed)
+    return np.array([when for when, each in sent if each.status == "firing"])
 
 
 def main(first: int) -> None:

@@ -84,6 +84,8 @@ class Batch:
     poll: Poll | None = None
     by_chance: NDArray[np.bool_] | None = None
     """Set by the last stage, for statistics whose sampling error explains any deviation."""
+    revision: NDArray[np.uint8] | None = None
+    """Set by the last stage, for readings that it may take back. See `core.revisions`."""
     label_key: NDArray[np.uint64] | None = None
     """A hash of the field that `label_key` names, or 0 where a record has none."""
 

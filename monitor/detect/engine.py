@@ -17,8 +17,9 @@ from monitor.core.commands import Accept, Command, Reset
 from monitor.core.jit import Record, Records, kernel_input
 from monitor.core.model import Model
 from monitor.core.names import Slots
+from monitor.core.revisions import REPEATED
 from monitor.core.table import as_bytes
-from monitor.detect import polls, snapshot
+from monitor.detect import polls, provisional, snapshot
 from monitor.detect.controls import RECHECK
 from monitor.detect.evidence import RING_BYTES, Mark
 from monitor.detect.forecast.scan import forecast, scratch
@@ -27,10 +28,18 @@ from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
 from monitor.detect.journal import Entry, Journal, part_of
 from monitor.detect.loading import load_series
-from monitor.detect.outcome import Outcome, fold, without_notices
+from monitor.detect.outcome import Outcome, fold, joined, without_notices
 from monitor.detect.prepare import prepare
 from monitor.detect.recorder import Recorder
-from monitor.detect.records import EVENT, EVENTS_PER_ROW, EXCEEDED, FORECAST, REPLACED, ROW
+from monitor.detect.records import (
+    EVENT,
+    EVENTS_PER_ROW,
+    EXCEEDED,
+    FORECAST,
+    REPLACED,
+    ROW,
+    WITHDRAWN,
+)
 from monitor.detect.scorer import Scorer, Work
 from monitor.detect.series.calendar import local_times
 from monitor.detect.series.catalog import find_slots
@@ -140,6 +149,10 @@ class Engine(EngineView):
 
     def detect(self, batch: Batch, with_alerts: bool = True) -> Outcome:
         """`process`, for a batch that is past the stages. Rows alone come sooner than alerts."""
+        parts = provisional.parts(batch)
+        return joined(batch, [(start, self._detect(part, with_alerts)) for start, part in parts])
+
+    def _detect(self, batch: Batch, with_alerts: bool) -> Outcome:
         if not len(self) and len(batch):
             self.must_checkpoint = True  # A replay needs the settings on record.
         self._preserve()
@@ -151,9 +164,13 @@ class Engine(EngineView):
         times, values, record = batch.time[admitted], batch.value[admitted], batch.record[admitted]
         file = file_code(batch, 0 if readings is None else readings.item(0))
         by_chance = None if batch.by_chance is None else batch.by_chance[admitted]
+        revision = None if batch.revision is None else batch.revision[admitted]
+        withdrawn = provisional.prepare(self._catalog, slots, times, revision)
         rows = self.scan(slots, times, values, record, file, by_chance)
+        if revision is not None:
+            rows["repeat"] += (revision & REPEATED) > 0  # So that no two alerts have one id.
         self._touch(slots)
-        marks = self._build_alerts(rows, batch, record) if with_alerts else []
+        marks = self._build_alerts(rows, batch, record, withdrawn) if with_alerts else []
         if any(scorer.multivariate for scorer in self._catalog.scorers.values()):
             rows, shown = fold(rows)
             readings = shown if readings is None else readings[shown]
@@ -257,6 +274,8 @@ class Engine(EngineView):
             slots = np.array([each.slot for each in self._controls.incidents(command.id)], int)
             self._preserve(slots)
             self._touch(slots)
+            for slot in slots.tolist():
+                self._catalog.saved.pop(slot, None)
         alerts = self._issue(self._controls.apply(command))
         if isinstance(command, Reset):
             alerts += self.forget(command.series)
@@ -430,10 +449,15 @@ class Engine(EngineView):
         self._touch(logged["slot"])
         return sorted(starmap(Event, logged.tolist()), key=_in_order)
 
-    def _build_alerts(self, rows: Records, batch: Batch, record: Integers) -> list[Mark]:
+    def _build_alerts(
+        self, rows: Records, batch: Batch, record: Integers, withdrawn: list[Event]
+    ) -> list[Mark]:
         marks: list[Mark] = []
-        for event in self._controls.with_rechecks(self._logged_events(), rows):
+        events = sorted([*withdrawn, *self._logged_events()], key=_in_order)
+        for event in self._controls.with_rechecks(events, rows):
             row = dict(zip(ROW.names or (), rows.item(event.row), strict=True))
+            if event.change == WITHDRAWN:
+                row["time"] = event.time
             marks += self._build(event, row, batch.locate(record.item(event.row)))
             rows["alert"][event.row] = row["alert"]
         return marks

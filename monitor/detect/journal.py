@@ -79,6 +79,8 @@ def part_of(batch: Batch, start: int, stop: int | None = None) -> Batch:
         record=batch.record[part],
         identify=lambda reading: batch.identify(start + reading),
         label=None if batch.label is None else batch.label[part],
+        by_chance=None if batch.by_chance is None else batch.by_chance[part],
+        revision=None if batch.revision is None else batch.revision[part],
         code=None,
         label_key=None,
     )

@@ -36,6 +36,7 @@ def load_series(
         catalog.series["family"][: header.slots] = catalog.families.join(catalog.names[:])
     if is_migrated:
         _rename(catalog)
+        catalog.saved.clear()  # No step knows of these records.
     catalog.reindex()
 
 

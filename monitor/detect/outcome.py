@@ -42,6 +42,25 @@ class Outcome(NamedTuple):
         return label if label is None or self.readings is None else label[self.readings]
 
 
+def joined(batch: Batch, parts: list[tuple[int, Outcome]]) -> Outcome:
+    """From those of a batch's parts, each with the index of its first reading."""
+    if len(parts) == 1:
+        return parts[0][1]
+    readings = np.concatenate(
+        [
+            start + (np.arange(len(each.rows)) if each.readings is None else each.readings)
+            for start, each in parts
+        ]
+    )
+    return Outcome(
+        batch,
+        np.concatenate([each.rows for _, each in parts], dtype=parts[0][1].rows.dtype),
+        None if len(readings) == len(batch) else readings,
+        [alert for _, each in parts for alert in each.alerts],
+        [reject for _, each in parts for reject in each.rejects],
+    )
+
+
 def without_notices(
     batch: Batch, rows: Records, readings: Integers | None
 ) -> tuple[Records, Integers | None]:

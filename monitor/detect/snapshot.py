@@ -24,7 +24,7 @@ from monitor.detect.incidents.alerts import AlertBuilder
 from monitor.detect.incidents.opened import Opened
 from monitor.detect.journal import Journal
 from monitor.detect.scorer import Scorer
-from monitor.detect.series.catalog import Catalog
+from monitor.detect.series.catalog import Catalog, Saved
 
 HEADER = -1
 SLOT_BITS = 8
@@ -54,6 +54,7 @@ class Page(msgspec.Struct):
     incidents: list[Opened]
     extras: dict[str, bytes] = {}
     forecasts: bytes = b""
+    saved: dict[int, Saved] = {}
 
 
 def page_count(slots: int) -> int:
@@ -137,7 +138,7 @@ class Snapshot:
         del self.pending[number]
         catalog, (start, stop) = self._catalog, self._span(number)
         described, by_scorer = catalog.identities.spelt_out, list(self._by_scorer(number))
-        copies = self._copies.pop(number, [])
+        copies, saved = self._copies.pop(number, []), catalog.saved
         self.preserved -= sum(models.nbytes for *_, models in copies)
         if self._exposed is not None:
             self._exposed[start:stop] = False
@@ -158,6 +159,7 @@ class Snapshot:
             if number in self._extras
             else self._dump_extras(number),
             forecasts=catalog.forecasts.dump(np.arange(start, stop)) if catalog.forecasts else b"",
+            saved={at: saved[at] for at in range(start, stop) if at in saved} if saved else {},
         )
         return number, page, {each.name: len(own) for each, own in by_scorer if _is_table(each)}
 
@@ -165,7 +167,7 @@ class Snapshot:
         catalog = self._catalog = copy(self._catalog)
         catalog.table, catalog.limits = _copied(catalog.table), _copied(catalog.limits)
         catalog.names, catalog.identities = copy(catalog.names), copy(catalog.identities)
-        catalog.forecasts = copy(catalog.forecasts)
+        catalog.forecasts, catalog.saved = copy(catalog.forecasts), dict(catalog.saved)
         catalog.identities.spelt_out = dict(catalog.identities.spelt_out)
         exposed = self._exposed = np.zeros(catalog.table.size, bool)
         for number in self.pending:
@@ -229,6 +231,7 @@ def read_page(page: Page, catalog: Catalog, alerts: AlertBuilder) -> None:
         catalog.limits.extend_to(catalog.table.size)
         catalog.limits.load(slots, page.limits)
     catalog.forecasts.load(page.forecasts)
+    catalog.saved |= page.saved
     for scorer, own in catalog.by_scorer(slots[catalog.series["in_use"][slots]]):
         extras = page.extras.get(scorer.name, b"")
         catalog.load_models(scorer, own, page.models[scorer.name], extras)

@@ -28,6 +28,7 @@ from monitor.detect.records import (
     STUCK,
     SUPERSEDED,
     UNCHANGED,
+    WITHDRAWN,
 )
 from monitor.detect.series.catalog import Catalog
 
@@ -42,6 +43,7 @@ _ENDINGS = {
     ACCEPTED: ("new_normal", "has settled at a new normal"),
     SUPERSEDED: ("superseded", "has got worse, in a new incident,"),
     INTERRUPTED: ("paused", "is paused by its condition"),
+    WITHDRAWN: ("recovered", "was only held up, and has caught up"),
 }
 
 
@@ -55,6 +57,8 @@ class Event(msgspec.Struct, gc=False):
     began: float
     peak: float
     peak_score: float
+    time: float = math.nan
+    """For `WITHDRAWN`, that of the last provisional reading, so that it ends after it began."""
 
 
 class AlertBuilder:

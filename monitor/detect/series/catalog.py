@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -29,6 +30,18 @@ _DIRECTIONS = {"low": -1, "both": 0, "high": 1}
 _TRANSFORMS = ("none", "log", "log1p", "arrivals")
 
 
+class Saved(msgspec.Struct, frozen=True):
+    """A series as it stood before a provisional reading. See `provisional`."""
+
+    time: float
+    """That reading's."""
+    series: bytes
+    model: bytes
+    extras: bytes
+    firing: list[int]
+    """The kinds of its open incidents."""
+
+
 class Catalog:
     """A series lives in a slot, which indexes `names` and `series`. A free slot's name is empty."""
 
@@ -38,6 +51,8 @@ class Catalog:
         self.limits = Table(INCIDENT)
         """Each slot's incident of crossing a limit. Empty until some series has a limit."""
         self.forecasts = Forecasts()
+        self.saved: dict[int, Saved] = {}
+        """By slot."""
         self.index = NameIndex()
         self.names = Names()
         self.added = 0
@@ -119,6 +134,8 @@ class Catalog:
             self.limits.extend_to(self.table.size)
             self.limits.load(slots, other.limits.dump(theirs))
         self.forecasts.copy_from(other.forecasts, theirs, slots)
+        moved = zip(listed, slots.tolist(), strict=True)
+        self.saved |= {own: other.saved[at] for at, own in moved if at in other.saved}
         for scorer, own in self.by_scorer(slots):
             source, places = other.scorers[scorer.name], self.series["model"][own].astype(np.int64)
             self.load_models(scorer, own, source.dump(places), source.dump_extras(places))
@@ -131,7 +148,7 @@ class Catalog:
 
     def adopt(self, policy: Policy) -> None:
         """Take new settings. A model is kept unless it would now describe something else."""
-        self.policy = policy
+        self.policy, self.saved = policy, {}
         slots = self.slots()
         choices = list(map(self.choose, slots.tolist(), self.series["timed"][slots].tolist()))
         numbers = self.series["profile"][slots].tolist()
@@ -264,6 +281,8 @@ class Catalog:
         self.scorers[profile.detector].seed(int(self.series["model"][slot]), fit, profile.frozen)
 
     def _release_models(self, slots: Integers) -> None:
+        for slot in slots.tolist() if self.saved else ():
+            self.saved.pop(slot, None)
         for scorer, own in self.by_scorer(slots):
             scorer.release(self.series["model"][own].astype(np.int64))
 

@@ -22,7 +22,14 @@ from monitor.offline.label_ranges import LabelRanges
 from monitor.offline.spool import Column, Spool
 
 _READING = np.dtype(
-    [("time", "f8"), ("value", "f8"), ("record", "i8"), ("code", "u4"), ("by_chance", "?")]
+    [
+        ("time", "f8"),
+        ("value", "f8"),
+        ("record", "i8"),
+        ("code", "u4"),
+        ("by_chance", "?"),
+        ("revision", "u1"),
+    ]
 )
 _RESULTS = np.dtype([("score", "f8"), ("anomaly", "?"), ("alert", "?"), ("shifted", "?")])
 _ROW = np.dtype(
@@ -170,7 +177,12 @@ class _Batches:
         code = np.arange(len(batch)) if batch.code is None else batch.code
         by_chance = False if batch.by_chance is None else batch.by_chance
         self._readings.add(
-            time=batch.time, value=batch.value, record=batch.record, code=code, by_chance=by_chance
+            time=batch.time,
+            value=batch.value,
+            record=batch.record,
+            code=code,
+            by_chance=by_chance,
+            revision=0 if batch.revision is None else batch.revision,
         )
         position, nothing = batch.locate(batch.record.item(0)), Batch.of([], None, np.empty(0))
         self._emptied.append(replace(nothing, names=batch.names, locate=lambda _: position))
@@ -210,8 +222,9 @@ def _keeping_ratios(engine: Engine) -> Auto | None:
 def _view_scores(auto: Auto | None, rows: Records) -> Records:
     if not (auto and len(rows)):
         return np.zeros(0, VIEW)
-    row, view = np.divmod(np.flatnonzero(auto.ratios), VIEW_COUNT)
-    found, ratio = np.empty(len(row), VIEW), auto.ratios[row, view]
+    ratios, auto.ratios = auto.ratios, auto.ratios[:0]
+    row, view = np.divmod(np.flatnonzero(ratios), VIEW_COUNT)
+    found, ratio = np.empty(len(row), VIEW), ratios[row, view]
     found["row"], found["view"] = auto.scored(rows)[row], view + VIEW_COUNT * (ratio > 0)
     found["score"] = SCORE_AT_1 * np.minimum(np.abs(ratio), 1e15) ** 2
     return found

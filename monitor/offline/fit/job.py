@@ -25,7 +25,16 @@ from monitor.offline.fit.moments import measure
 from monitor.offline.spool import Spool
 from monitor.pipeline.tally import Tally
 
-COPIED = np.dtype([("time", "f8"), ("value", "f8"), ("x", "f8"), ("record", "i8"), ("slot", "i4")])
+COPIED = np.dtype(
+    [
+        ("time", "f8"),
+        ("value", "f8"),
+        ("x", "f8"),
+        ("record", "i8"),
+        ("slot", "i4"),
+        ("revision", "u1"),
+    ]
+)
 
 
 @dataclass
@@ -105,7 +114,8 @@ def _spool_normal(
     if copy is not None:
         value = np.where(normal, batch.value[admitted], np.nan)
         seen = {field: rows[field] for field in ("time", "x", "slot")}
-        copy.add(value=value, record=batch.record[admitted], **seen)
+        revision = 0 if batch.revision is None else batch.revision[admitted]
+        copy.add(value=value, record=batch.record[admitted], revision=revision, **seen)
     return int(np.count_nonzero(~normal))
 
 
@@ -146,6 +156,7 @@ def _without_outliers(
             record=part["record"].copy(),
             locate=lambda record: {},
             identify=partial(_identity, engine, slots),
+            revision=part["revision"].copy(),
         )
 
 

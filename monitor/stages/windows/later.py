@@ -24,7 +24,7 @@ def has_room(pool: Records) -> bool:
 @rarely
 def find(number: int, slot: int, group: Record, pool: Records) -> int:
     """The place of a group's window, which is opened if need be."""
-    before, at = 0, np.int64(group.later)
+    before, at = np.int64(0), np.int64(group.later)
     while at and pool[at].number < number:
         before, at = at, np.int64(pool[at].next)
     if at and pool[at].number == number:

@@ -22,18 +22,20 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
     begins = np.ones(len(given), bool)
     begins[1:] = (slots[1:] != slots[:-1]) | (time[1:] != time[:-1])
     causes, by_chance, order = given["cause"], given["by_chance"].copy(), np.arange(len(given))
+    revision = given["revision"].copy()
     by_chance[_repeated_counts(batch, given, groups.records)] = True
     if len(passed):
         records = np.cumsum(np.diff(batch.record, prepend=-1) != 0)
         order = np.argsort(np.append(2 * records[causes] + 1, 2 * records[passed]), kind="stable")
         names = pl.concat([names, batch.series.gather(passed)]).gather(order)
-        time, value, causes, by_chance, begins = (
+        time, value, causes, by_chance, revision, begins = (
             np.append(own, theirs)[order]
             for own, theirs in (
                 (time, batch.time[passed]),
                 (value, batch.value[passed]),
                 (causes, passed),
                 (by_chance, np.zeros(len(passed), bool)),
+                (revision, np.zeros(len(passed), np.uint8)),
                 (begins, np.diff(records[passed], prepend=-1) != 0),
             )
         )
@@ -60,6 +62,7 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
         rejects=_rejects(batch, output.take(np.flatnonzero(is_left_out)), groups),
         label=None if batch.label is None else label,
         by_chance=by_chance,
+        revision=revision if revision.any() else None,
     )
 
 

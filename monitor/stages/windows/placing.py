@@ -237,7 +237,7 @@ def _set_aside(
     if group.was_misled and oldest > group.number + 1:
         needed = max(needed, group.usual_count)
     if group.run >= needed:
-        group.close_before, stream.closing = oldest, slot
+        group.close_before, group.is_quiet, stream.closing = oldest, False, slot
 
 
 @inline
@@ -296,3 +296,4 @@ def _start_at(time: float, slot: int, group: Record, windows: Records, spec: Rec
     group.first = group.newest = time
     group.latest = group.empty_from = group.empty_until = math.nan
     group.has_output, group.is_kept, group.late = False, False, 0
+    group.given_until = -math.inf

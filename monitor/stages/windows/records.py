@@ -150,6 +150,10 @@ GROUP = _unpadded(
     ],
     ("disorder", DISORDER),
     ("later", "i4"),  # the first of its `LATER` windows, or 0
+    ("given_until", "f8"),  # the end of the last window that was given
+    ("provisional_end", "f8"),  # of the first that is provisional. See `holdups`
+    ("is_provisional", "?"),
+    ("is_quiet", "?"),  # it is another clock that is closing its windows
 )
 
 COUNTER = _unpadded(
@@ -218,6 +222,7 @@ OUTPUT = np.dtype(
         ("statistic", "i2"),  # its place in the spec, or why a reading was left out
         ("label", "i1"),
         ("by_chance", "?"),
+        ("revision", "u1"),
     ],
     align=True,
 )

@@ -9,7 +9,17 @@ from monitor.config.windows import MOST_STATS
 from monitor.core import clocks, pauses
 from monitor.core.batch import UNKNOWN, Floats, Labels
 from monitor.core.jit import Record, Records, inline, kernel, rarely
-from monitor.stages.windows import digest, drift, growth, later, placing, rates, statistics, traffic
+from monitor.stages.windows import (
+    digest,
+    drift,
+    growth,
+    holdups,
+    later,
+    placing,
+    rates,
+    statistics,
+    traffic,
+)
 from monitor.stages.windows.records import MOST_WAITING, PAGE_BITS
 
 EMPTIES_PER_READING, MOST_EMPTIES = 32, 10_000
@@ -149,13 +159,15 @@ def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: f
     if group.burst > spec.width:
         away = max(away - max(LAG_MARGIN * (group.burst + spec.width) - margin, 0.0), 0.0)
     reached = max(group.newest, group.latest + away) + idle
+    limit = holdups.limit(reached, group, spec)
     if not idle:
         stream.due = min(stream.due, stream.clock + spec.width)
         if group.source != stream.source:
             return
         # The clock moves a window at a time, so it may be nearly one ahead of this group's.
         reached = group.latest + away - spec.width + spec.wait
-    group.close_before, stream.closing = placing.oldest_open(reached - margin, group, spec), slot
+    group.close_before = placing.oldest_open(min(reached - margin, limit), group, spec)
+    group.is_quiet, stream.closing = True, slot
 
 
 @inline
@@ -209,6 +221,7 @@ def _close(
             if group.later:
                 number = min(number, pool[group.later].number)
 
+    first = output[0].cause + 1
     if is_paused:
         for statistic in range(spec.size if is_given else 0):
             statistics.emit(output, slot, statistic, group.end, _PAUSED).label = UNKNOWN
@@ -233,6 +246,8 @@ def _close(
     elif is_given:
         statistics.report(window, merged, reference, spec, math.nan, True, slot, group, output)
 
+    if is_given:
+        holdups.mark(first, is_kept, group, spec, output)
     if not window.count:
         if group.empty_until != group.start:
             group.empty_from = group.start - spec.width

@@ -129,7 +129,7 @@ def emit(output: Records, slot: int, statistic: int, time: float, value: float) 
     output[0].cause += 1
     row = output[output[0].cause]
     row.slot, row.statistic, row.time, row.value = slot, statistic, time, value
-    row.by_chance = False
+    row.by_chance, row.revision = False, 0
     return row
 
 

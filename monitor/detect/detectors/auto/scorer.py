@@ -51,19 +51,18 @@ class Auto(Scorer):
         self._workspace = np.zeros(1, network.WORKSPACE)
         self.keeps_ratios = False
         self.ratios = np.zeros((0, model.VIEW_COUNT), np.float32)
-        """For calibration: each view's z / tolerance in the last batch's `scored` rows."""
+        """For calibration: each view's z / tolerance in the `scored` rows since it was emptied."""
         self._offsets: dict[int, Offsets] = {}
         self._factors: Records | None = None
 
     def scan(self, work: Work) -> None:
         if self._factors is None:
             self._factors = offsets.as_table(self._offsets)
-        if self.keeps_ratios:
-            self.ratios = np.zeros((len(work.rows), model.VIEW_COUNT), np.float32)
+        ratios = np.zeros((len(work.rows) * self.keeps_ratios, model.VIEW_COUNT), np.float32)
         shared = self.weights, self._workspace, self._factors
-        scan(*work[:4], self.table.records, self.code, *shared, self.examples, self.ratios)
+        scan(*work[:4], self.table.records, self.code, *shared, self.examples, ratios)
         if self.keeps_ratios:
-            self.ratios = self.ratios[self.scored(work.rows)]
+            self.ratios = np.concatenate([self.ratios, ratios[self.scored(work.rows)]])
 
     def scored(self, rows: Records) -> Integers:
         return np.flatnonzero((rows["detector"] == self.code) & ~np.isnan(rows["score"]))
