@@ -8,9 +8,10 @@ import pytest
 from monitor.core.alert import event_time
 from monitor.detect.engine import Engine
 from monitor.detect.journal import part_of
-from monitor.offline.fit.job import READING, fit_batches
+from monitor.offline.fit.job import fit_batches
+from monitor.offline.fit.moments import READING
 from monitor.offline.spool import Spool
-from monitor.stages.windows.records import GROUP
+from monitor.stages.windows.records import GROUP, REFERENCE
 from monitor.state.pages import restore_engine, take_pages
 from tests.stages.windowing import readings, table
 from tests.support.deliveries import Feed, held_up, play, pods_in_batches
@@ -185,7 +186,7 @@ def test_records_that_were_stored_without_their_last_fields_open():
     wanted, before = engine(window="5m").process(whole), monitor.process(part_of(whole, 0, 9000))
     stage = monitor.stages._running["windows"]
     page = stage.dump(1)
-    for name, dtype, added in (("groups", GROUP, "disorder"),):
+    for name, dtype, added in (("groups", GROUP, "disorder"), ("references", REFERENCE, "sparse")):
         rows = np.frombuffer(getattr(page.groups, name), np.uint8).reshape(-1, dtype.itemsize)
         setattr(page.groups, name, rows[:, : dtype.fields[added][1]].tobytes())
     stage.load(1, page)

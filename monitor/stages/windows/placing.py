@@ -10,7 +10,7 @@ import math
 from monitor.core import clocks
 from monitor.core.clocks import DAY
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import disorder, drift, later, statistics
+from monitor.stages.windows import disorder, drift, later, sparse, statistics
 from monitor.stages.windows.records import AHEAD, LATE, MOST_WAITING, UNTIMED
 from monitor.stages.windows.statistics import emit
 
@@ -286,6 +286,7 @@ def _begin(group: Record, reference: Record, stream: Record) -> None:
     group.lag = group.burst = 0.0
     disorder.forget(group.disorder)
     drift.forget(reference)
+    sparse.forget(reference.sparse)
 
 
 @inline

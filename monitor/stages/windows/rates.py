@@ -9,7 +9,7 @@ import math
 from monitor.core import counters, pauses
 from monitor.core.batch import UNKNOWN
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import drift, later, statistics
+from monitor.stages.windows import drift, later, sparse, statistics
 from monitor.stages.windows.records import COUNT
 from monitor.stages.windows.statistics import NO_RATE
 
@@ -76,6 +76,7 @@ def _start_again(
         if not math.isnan(group.values[at]):
             group.values[at] = NO_RATE
     drift.forget(reference)
+    sparse.forget(reference.sparse)
     for statistic in range(spec.size if group.has_output else 0):
         if spec.kinds[statistic] != COUNT:
             statistics.emit(output, slot, statistic, group.start, _RESTART).label = UNKNOWN

@@ -28,6 +28,7 @@ WINDOW = np.dtype(
         ("missing", "i8"),
         ("held", "u4"),  # readings that a condition held back, which are not in `count`
         ("ends_paused", "?"),
+        ("positive", "u2"),  # values, up to 65,535. Here, where there would be padding
         ("buffered", "i4"),
         ("anomalous", "u4"),
         ("buffer", "f8", BUFFERED),  # the fields below do not have these yet
@@ -38,6 +39,43 @@ WINDOW = np.dtype(
         ("bins", "u4", BINS),
         ("labelled", "u4"),  # here, where there would be padding
         ("digest", _digest(CENTROIDS)),
+    ],
+    align=True,
+)
+
+HOURS = 24
+_HOURLY = np.dtype(
+    [
+        ("hits", "f4", HOURS),  # by the hour of the day, in UTC. Both fade
+        ("trials", "f4", HOURS),
+        ("age", "f8"),  # seconds
+        ("mean", "f4"),  # of the windows' shares of hits
+        ("variance", "f4"),
+        ("step_variance", "f4"),
+        ("last", "f4"),
+    ],
+    align=True,
+)
+
+SPARSE = np.dtype(
+    [
+        ("hit_size", "f8"),  # the usual rate in a reading that has one
+        ("hourly", _HOURLY),
+        ("hour", "i4"),
+        ("share", "f4"),  # of hits, as expected in this hour
+        ("threshold", "f4"),
+        ("evidence", "f4"),  # the CUSUM
+        ("risen_for", "f4"),  # the seconds since that reached the threshold, until it is 0 again
+        ("explains_for", "f4"),  # the seconds left in which a rise explains the window's values
+        ("risen_share", "f4"),
+        ("missed", "f4"),  # the hits that were expected since the last, at the former rate
+        ("ratio", "f4"),  # of the rate to the usual one, as it is shown
+        ("recent_hits", "f4"),
+        ("recent_expected", "f4"),
+        ("block_excess", "f4"),
+        ("block_variance", "f4"),
+        ("squares", "f4"),  # of the blocks' residuals
+        ("blocks", "f4"),
     ],
     align=True,
 )
@@ -65,6 +103,7 @@ REFERENCE = np.dtype(
         ("returning", "f4"),  # the evidence that the series is back at it
         ("settling", "f4"),  # the seconds left for the detectors to follow it back
         ("is_fitted", "?"),
+        ("sparse", SPARSE),
     ],
     align=True,
 )
@@ -150,10 +189,10 @@ GROUP = _unpadded(
     ],
     ("disorder", DISORDER),
     ("later", "i4"),  # the first of its `LATER` windows, or 0
-    ("given_until", "f8"),  # the end of the last window that was given
-    ("provisional_end", "f8"),  # of the first that is provisional. See `holdups`
     ("is_provisional", "?"),
     ("is_quiet", "?"),  # it is another clock that is closing its windows
+    ("given_until", "f8"),  # the end of the last window that was given
+    ("provisional_end", "f8"),  # of the first that is provisional. See `holdups`
 )
 
 COUNTER = _unpadded(

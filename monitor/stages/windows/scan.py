@@ -17,6 +17,7 @@ from monitor.stages.windows import (
     later,
     placing,
     rates,
+    sparse,
     statistics,
     traffic,
 )
@@ -232,10 +233,11 @@ def _close(
         distance = (
             drift.measure(window, merged, reference, spec) if spec.has_reference else math.nan
         )
+        rise = sparse.measure(window, reference.sparse, group.end, spec) if group.votes > 0 else 0.0
         is_whole = group.has_output or not group.needs_whole or _began_in_time(group, window, spec)
         if is_given:
             statistics.report(
-                window, merged, reference, spec, distance, is_whole, slot, group, output
+                window, merged, reference, spec, distance, rise, is_whole, slot, group, output
             )
         if spec.has_reference and drift.learn(window, merged, reference, spec, distance):
             following.bins[:], window.bins[:] = 0, 0
@@ -244,7 +246,7 @@ def _close(
         group.usual_count += (window.count - group.usual_count) / (8 if group.has_output else 1)
         group.has_output = True
     elif is_given:
-        statistics.report(window, merged, reference, spec, math.nan, True, slot, group, output)
+        statistics.report(window, merged, reference, spec, math.nan, 0.0, True, slot, group, output)
 
     if is_given:
         holdups.mark(first, is_kept, group, spec, output)

@@ -5,7 +5,7 @@ import math
 from monitor.core import pauses
 from monitor.core.batch import ANOMALOUS, NORMAL, UNKNOWN
 from monitor.core.jit import Record, Records, inline, rarely
-from monitor.stages.windows import digest, drift, growth
+from monitor.stages.windows import digest, drift, growth, sparse
 from monitor.stages.windows.records import (
     ABOVE,
     BINS,
@@ -21,6 +21,7 @@ from monitor.stages.windows.records import (
 
 MAX_MAGNITUDE = 1e250
 """Larger values count as this, so that sums stay finite."""
+MOST_POSITIVE = 0xFFFF
 NO_RATE = math.inf
 """For a counter's first reading, or a reset: it has no value, and yet none is missing."""
 
@@ -57,8 +58,11 @@ def flush(window: Record, reference: Record, spec: Record, merged: Record) -> No
         is_first = not window.digest.size
         window.min = buffer[0] if is_first else min(window.min, buffer[0])
         window.max = buffer[size - 1] if is_first else max(window.max, buffer[size - 1])
+    positive = int(window.positive)
     for at in range(size):
         window.sum += buffer[at]
+        positive += buffer[at] > 0
+    window.positive = min(positive, MOST_POSITIVE)
     for statistic in range(spec.size):
         if spec.kinds[statistic] == ABOVE:
             for at in range(size):
@@ -76,26 +80,28 @@ def report(
     reference: Record,
     spec: Record,
     distance: float,
+    rise: float,
     is_whole: bool,
     slot: int,
     group: Record,
     output: Records,
 ) -> None:
-    """Give the statistics that a flushed window has."""
+    """Give the statistics that a flushed window has. `rise` is from `sparse.measure`."""
     values, shares = window.count - window.missing, 0
     label = ANOMALOUS if 2 * window.anomalous > window.labelled else NORMAL
     label = UNKNOWN if window.count and not window.labelled else label
-    grows, has_mean, has_count = growth.is_steady(reference), False, False
+    grows, has_mean, has_count, has_drift = growth.is_steady(reference), False, False, False
     for statistic in range(spec.size):
         has_mean |= spec.kinds[statistic] == MEAN
         has_count |= spec.kinds[statistic] == COUNT
+        has_drift |= spec.kinds[statistic] == DRIFT
     for statistic in range(spec.size):
         kind, value = spec.kinds[statistic], math.nan
         if kind in (COUNT, SUM):
             total = window.count if kind == COUNT else window.sum
             value = total if is_whole and (kind == COUNT or values or not window.count) else value
         elif kind == DRIFT:
-            value = math.nan if grows else distance
+            value = math.nan if grows else rise + distance
         elif not values or (kind in (MEAN, QUANTILE) and growth.has_reset(window, reference)):
             continue
         elif kind == MEAN:
@@ -119,9 +125,11 @@ def report(
                 row.by_chance = kind == QUANTILE and has_mean
             elif group.votes > 0 and has_mean and kind in (MEAN, QUANTILE, DRIFT):
                 # A rate follows the day's traffic, of which only the mean's model knows.
-                row.by_chance = kind == DRIFT or (
+                row.by_chance = (kind == DRIFT and not rise) or (
                     kind == QUANTILE and not drift.is_far(value, reference)
                 )
+                if kind == MEAN and has_drift:
+                    row.by_chance = sparse.explains(window, reference.sparse)
 
 
 @inline
@@ -142,4 +150,4 @@ def clear(window: Record) -> None:
 @inline
 def drop_values(window: Record) -> None:
     window.missing, window.buffered, window.sum, window.digest.size = window.count, 0, 0.0, 0
-    window.above[:], window.bins[:] = 0, 0
+    window.above[:], window.bins[:], window.positive = 0, 0, 0
