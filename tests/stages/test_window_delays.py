@@ -72,6 +72,24 @@ def test_a_long_hold_up_resolves_as_it_ends_and_is_not_learned(is_shared, detect
     assert found["s.sum"].std == pytest.approx(wanted["s.sum"].std)
 
 
+def test_a_window_that_is_given_twice_in_a_row_makes_two_records():
+    times = np.arange(600.0)
+    steady = Feed("a", times, times, times)
+    late = Feed("b", times, times, held_up(times, 150, 91))
+    batch = engine(window="60s", stats=["count"]).process(in_arrival_order(steady, late)).batch
+    assert [pair for pair in table(engine().detect(batch))["b.count"] if pair[0] == 180] == [
+        (180, 30),
+        (180, 60),
+    ]
+    assert batch.record.tolist() == list(range(len(batch)))
+
+
+def test_a_stop_pages_before_its_series_expires():
+    feed = requests(lasting=HOUR, is_lost=True)
+    _, sent = played(feed, False, window="1m", expire_after="2m")
+    assert sent[0][1].series == "s.count"
+
+
 def test_a_fit_does_not_learn_a_hold_up():
     def fitted(feed):
         settings = policy(detector="auto", window="5m", stats=["count"]).settings

@@ -19,14 +19,18 @@ WARM_UP = 16
 
 
 @inline
+def longest(spec: Record) -> float:
+    return float(min(WAITS * spec.wait, LONGEST))
+
+
+@inline
 def limit(now: float, group: Record, spec: Record) -> float:
     """The latest time by which another clock may close windows, when it says `now`."""
-    longest, heard = min(WAITS * spec.wait, LONGEST), group.newest
-    earliest = placing.earliest_waiting(group)
-    if earliest < heard + longest:
+    heard, earliest = group.newest, placing.earliest_waiting(group)
+    if earliest < heard + longest(spec):
         heard = max(heard, earliest)
     may_page = group.count >= WARM_UP or group.needs_whole
-    if now - heard >= longest or not (may_page and _is_busy(group, spec)):
+    if now - heard >= longest(spec) or not (may_page and _is_busy(group, spec)):
         return math.inf
     # A window that ends before the next reading was due lacks nothing.
     return float(heard + spec.width / group.usual_count + placing.wait_of(group, spec))

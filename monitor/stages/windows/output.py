@@ -21,6 +21,7 @@ def assemble(batch: Batch, passed: Integers, output: Records, groups: Groups) ->
     time, value, label = given["time"].copy(), given["value"].copy(), given["label"].copy()
     begins = np.ones(len(given), bool)
     begins[1:] = (slots[1:] != slots[:-1]) | (time[1:] != time[:-1])
+    begins[1:] |= places[1:] <= places[:-1]  # A window may be given twice in a row.
     causes, by_chance, order = given["cause"], given["by_chance"].copy(), np.arange(len(given))
     revision = given["revision"].copy()
     by_chance[_repeated_counts(batch, given, groups.records)] = True

@@ -154,7 +154,8 @@ def _close_due(
 def _check_quiet(slot: int, group: Record, spec: Record, stream: Record, idle: float) -> None:
     """Close a group's windows by the time that others have seen pass, or the wall clock has."""
     away, margin = clocks.absence(group, stream, stream.now), LAG_MARGIN * group.lag
-    if away + idle > max(spec.expire_after, 4 * spec.width) + margin:
+    to_close = 4 * spec.width + holdups.longest(spec)
+    if away + idle > max(spec.expire_after, to_close) + margin + group.disorder.wait:
         _expire(group, stream)
         return
     if group.burst > spec.width:
