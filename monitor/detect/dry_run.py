@@ -98,11 +98,12 @@ class DryRun:
     def _copy(self) -> None:
         catalog = self._engine._catalog
         series = catalog.series
+        groups = catalog.families.with_heads(series["family"][self._touched])
         changing = (
             (series, self._touched),
             (catalog.limits.records, self._limited),
             (catalog.forecasts.records, self._forecast),
-            (catalog.families.table.records, series["family"][self._touched].astype(np.intp)),
+            (catalog.families.table.records, groups),
             (self._engine._stream, np.zeros(1, np.intp)),
         )
         self._copies = [

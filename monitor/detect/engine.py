@@ -47,8 +47,6 @@ from monitor.detect.view import EngineView
 from monitor.stages import Stages
 
 _SILENCES_PER_SWEEP = 20_000
-KEEP_REPLACED = 3600.0
-"""Seconds. A series that was replaced need not wait for `expire_after`."""
 FEW_SERIES = 2000
 """With no more, a checkpoint is about as cheap as a commit."""
 
@@ -254,9 +252,12 @@ class Engine(EngineView):
         untimed = series["in_use"] & ~series["timed"]
         series["seen"][untimed] -= elapsed
         idle = np.fmin(stream["clock"] - series["seen"], stream["now"] - series["latest"])
-        longest = self._catalog.policy.detection.expire_after
-        limit = np.where(series["ending"] == REPLACED, min(KEEP_REPLACED, longest), longest)
-        return self._remove(np.flatnonzero(series["in_use"] & (idle > limit)))
+        families, longest = self._catalog.families, self.policy.detection.expire_after
+        limit = np.minimum(families.kept_for(series, stream["clock"]), longest)
+        slots = np.flatnonzero(series["in_use"] & (idle > limit))
+        replaced = slots[series["ending"][slots] == REPLACED]
+        families.note_dropped(self._catalog.names[replaced], series[replaced])
+        return self._remove(slots)
 
     def obey(self, commands: Sequence[Command], now: float) -> list[Alert]:
         """Apply those of a whole log that are new, and end the mutes that are over by `now`."""
@@ -371,7 +372,7 @@ class Engine(EngineView):
             stream=self._stream.tobytes(),
             usual_pause=self.usual_pause,
             stages=self.stages.page_numbers(),
-            families=catalog.families.dump(),
+            groups=catalog.families.dump(),
             standing=self._controls.dump(),
         )
         others = chain([(snapshot.HEADER, header)], self.stages.take_pages())
@@ -396,7 +397,8 @@ class Engine(EngineView):
         self.stages.load(header.stages, read, rewrite)
         as_bytes(self._stream)[:] = np.frombuffer(header.stream, np.uint8)
         self._controls.load(header.standing)
-        self._changed, self._is_migrated = snapshot.Changes(header.slots, rewrite), rewrite
+        self._changed = snapshot.Changes(header.slots, rewrite or not header.groups)
+        self._is_migrated = rewrite
         self.usual_pause, self._stored_policy = header.usual_pause, header.policy
 
     def _process_poll(self, batch: Batch, poll: Poll) -> Outcome:

@@ -31,9 +31,9 @@ def load_series(
     catalog.table.extend_to(header.slots)
     for number in range(snapshot.page_count(header.slots)):
         snapshot.read_page(read(number, snapshot.Page), catalog, alerts)
-    catalog.families = Families(header.families)
-    if not header.families:
-        catalog.series["family"][: header.slots] = catalog.families.join(catalog.names[:])
+    catalog.families = Families(header.groups)
+    if not header.groups:
+        catalog.families.regroup(catalog.names[:], catalog.series[: header.slots], header.families)
     if is_migrated:
         _rename(catalog)
         catalog.saved.clear()  # No step knows of these records.

@@ -31,14 +31,13 @@ def pausing(catalog: Catalog, stream: Record, slots: Integers, time: float) -> I
         return
     clock, seen = float(stream["clock"]), catalog.series["seen"][slots]
     catalog.series["seen"][slots], stream["now"] = math.inf, time
-    families = np.unique(catalog.series["family"][slots])
-    before = catalog.families.table.records[families]
+    groups = catalog.families.with_heads(catalog.series["family"][slots])
+    before = [column[groups] for column in catalog.families.clocks()]
     yield
     passed = stream["clock"] - clock
     catalog.series["seen"][slots] = np.fmin(catalog.series["seen"][slots], seen + passed)
-    for field in ("seen", "born"):
-        column = catalog.families.table.records[field]
-        column[families[column[families] == before[field]]] += passed
+    for column, former in zip(catalog.families.clocks(), before, strict=True):
+        column[groups[column[groups] == former]] += passed
 
 
 def release(

@@ -10,7 +10,7 @@ from monitor.core.batch import Floats
 from monitor.core.jit import Record, Records, inline, kernel
 from monitor.detect.incidents import pausing, silence
 from monitor.detect.records import ARRIVALS, LOG, LOG1P, MAX_MAGNITUDE
-from monitor.detect.series import arrivals, families
+from monitor.detect.series import arrivals, turnover
 from monitor.detect.series.calendar import in_maintenance
 
 _TINY = 1e-300
@@ -70,7 +70,7 @@ def prepare(
         if not is_rate or series.latest != latest:
             series.raw = raw
         if series.family:
-            families.note_reading(family_table[series.family], series, stream.clock)
+            turnover.note_reading(family_table, series, stream.clock)
         if series.silent:
             silence.end(index, slot, series, events)
         has_windows = profile.last_window > profile.first_window

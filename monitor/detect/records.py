@@ -1,4 +1,4 @@
-"""Records that kernels share. `SERIES`, `INCIDENT`, `FAMILY` and `STREAM` are stored in pages."""
+"""Records that kernels share. `SERIES`, `INCIDENT`, `GROUP` and `STREAM` are stored in pages."""
 
 import numpy as np
 
@@ -59,12 +59,37 @@ FAMILY = np.dtype(
     [
         ("key", "u8"),  # a hash of its name
         ("seen", "f8"),  # the stream's clock at the last reading of any member
-        ("born", "f8"),  # and at the first reading of the newest
+        ("born", "f8"),  # at the first reading of the newest
+        ("moved", "f8"),  # of the newest in a new group
+        ("restarted", "f8"),  # and of the newest that found no other reporting
         ("births", "f4"),  # both fade
         ("endings", "f4"),
+        ("arrived", "i4"),  # the size of the new group
+        ("before", "i4"),  # and of the family, as that began
         ("unreplaced", "i4"),  # endings with no successor, since the last birth
         ("members", "i4"),  # that are reporting
         ("established", "?"),  # a member has a rhythm, so a new one is no part of the start-up
+    ]
+)
+
+GROUP = np.dtype(
+    [
+        ("key", "u8"),  # these five as in `FAMILY`
+        ("seen", "f8"),
+        ("born", "f8"),
+        ("unreplaced", "i4"),
+        ("members", "i4"),
+        ("ended", "i4"),  # members that are not known to have been replaced
+        ("renewed", "i4"),  # endings with a successor
+        ("dropped", "u8"),  # see `Families.note_dropped`
+        ("dropped_seen", "f8"),
+        ("kept_until", "f8"),
+        ("kind", "u1"),  # both from `group_names`
+        ("placed", "?"),
+        ("mixed", "?"),  # it stands for all of its family that found no place
+        ("is_new", "?"),  # it began after the family's start-up
+        ("head", "u2"),  # the group whose `family` counts for all of that family
+        ("family", FAMILY),
     ]
 )
 

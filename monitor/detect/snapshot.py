@@ -41,7 +41,9 @@ class Header(msgspec.Struct):
     usual_pause: float
     stages: dict[str, list[int]] = {}
     """The numbers that each stage gave its pages."""
+    groups: bytes = b""
     families: bytes = b""
+    """Only in a header from before there were `groups`."""
     standing: Standing = msgspec.field(default_factory=Standing)
 
 

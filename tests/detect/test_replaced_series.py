@@ -80,10 +80,12 @@ def test_a_rollout_pages_for_nothing_and_old_models_go_soon(count, stagger, over
     assert len(watcher) == count + 1
 
 
-def test_a_lone_pod_pages_only_until_its_replacement_is_a_routine():
-    assert sorted(what for _, what in silences(watch(pods(1))[1])) == 2 * ["expired"] + 2 * [
+def test_a_lone_worker_pages_only_until_its_replacement_is_a_routine():
+    workers = {f"worker-{number}": life for number, life in enumerate(pods(1).values())}
+    assert sorted(what for _, what in silences(watch(workers)[1])) == 2 * ["expired"] + 2 * [
         "firing"
     ]
+    assert silences(watch(pods(1))[1]) == []
 
 
 def test_a_service_that_stops_pages_beside_one_that_goes_on():
@@ -102,7 +104,8 @@ def test_a_sensor_that_dies_pages_even_as_others_are_installed():
 @settings(max_examples=10)
 @given(st.lists(st.integers(0, 4000), min_size=1, max_size=8).map(sorted))
 def test_restarts_change_nothing(cuts):
-    stream, stored, alerts = feed(pods(2, stagger=3000) | {"clock": (0, END)}), {}, []
+    lives = pods(2, stagger=3000, service="api-v1") | pods(1, service="api-v2", until=14 * HOUR)
+    stream, stored, alerts = feed(lives | {"clock": (0, END)}), {}, []
     for start, stop in zip([0, *cuts], [*cuts, None], strict=True):
         watcher = restore_engine(policy(), stored)
         alerts += watcher.process(Batch.of(*(column[start:stop] for column in stream))).alerts

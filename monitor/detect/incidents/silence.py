@@ -7,7 +7,6 @@ from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents.events import log_event
 from monitor.detect.records import (
-    ENDED,
     FIRED,
     RECOVERED,
     REPLACED,
@@ -16,7 +15,7 @@ from monitor.detect.records import (
     SILENT,
     UNCHANGED,
 )
-from monitor.detect.series import families
+from monitor.detect.series import turnover
 from monitor.detect.series.calendar import in_maintenance
 
 REGULAR_JITTER = 0.35
@@ -47,7 +46,7 @@ def check_next(
     away = absence(other, stream, stream.now)
     if _is_overdue(other, away) and other.source == stream.source:
         slot, profile, now = stream.cursor, profiles[other.profile], stream.now
-        if _is_news(index, slot, other, family_table[other.family], events, away):
+        if _is_news(index, slot, other, family_table, events, away):
             _fall_silent(index, slot, other, profile, windows, events, now, row.local)
 
 
@@ -69,7 +68,7 @@ def sweep(
         away = idle + absence(series, stream, stream.now)
         if _is_overdue(series, away) and events[0].row < len(events) - 3:
             profile, now = profiles[series.profile], stream.now + idle
-            if _is_news(-1, slot, series, family_table[series.family], events, away):
+            if _is_news(-1, slot, series, family_table, events, away):
                 _fall_silent(-1, slot, series, profile, windows, events, now, local)
     return bool(events[0].row)
 
@@ -79,9 +78,8 @@ def mark_without_alert(table: Records, profiles: Records, slots: Integers, now: 
     """Those of these series that are overdue become silent, so that no later check fires."""
     for index in range(len(slots)):
         series = table[slots[index]]
-        series.silent |= profiles[series.profile].silent and _is_overdue(
-            series, now - series.latest
-        )
+        is_watched = profiles[series.profile].silent and _is_regular(series)
+        series.silent |= is_watched and _is_overdue(series, now - series.latest)
 
 
 @inline
@@ -93,29 +91,37 @@ def end(index: int, slot: int, series: Record, events: Records) -> None:
 
 @inline
 def _is_overdue(series: Record, away: float) -> bool:
-    regular = series.steady == GAPS_TO_JUDGE and series.jitter <= REGULAR_JITTER
     is_due = series.ending != REPLACED and not series.paused
-    return bool(away > patience(series) and regular and is_due)
+    return bool(away > patience(series) and is_due)
+
+
+@inline
+def _is_regular(series: Record) -> bool:
+    return bool(series.steady == GAPS_TO_JUDGE and series.jitter <= REGULAR_JITTER)
 
 
 @inline
 def _is_news(
-    index: int, slot: int, series: Record, family: Record, events: Records, away: float
+    index: int, slot: int, series: Record, family_table: Records, events: Records, away: float
 ) -> bool:
     """For an overdue series. One that turns out to have been replaced ends its incident."""
+    is_regular = _is_regular(series)
     if not series.family:
-        return not series.silent
-    if series.ending == REPORTING:
-        series.ending = ENDED
-        families.note_ending(family, series)
-        log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
-    if families.is_replaced(family, series):
-        log_event(events, index, slot, SILENT, RETIRED, math.nan)
-        series.ending, series.silent = REPLACED, False
+        return is_regular and not series.silent
+    group = family_table[series.family]
+    family = family_table[group.head].family
+    if not (is_regular or turnover.is_gone(group, series, away)):
         return False
-    # The first pods of a first rollout wait for the others to show that it is one.
-    may_be_rolled = families.has_successor(family, series) and away < 3 * patience(series)
-    return not (series.silent or may_be_rolled)
+    if series.ending == REPORTING:
+        turnover.note_ending(group, family, series)
+        log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
+    if turnover.is_replaced(group, family, series):
+        log_event(events, index, slot, SILENT, RETIRED, math.nan)
+        turnover.note_replaced(group, series)
+        series.silent = False
+        return False
+    is_due = is_regular and not series.silent
+    return is_due and not turnover.may_be_replaced(group, family, series, away)
 
 
 @rarely

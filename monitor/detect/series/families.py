@@ -1,35 +1,40 @@
-"""Families: series whose names differ only in what tells one pod or machine from the next.
-
-A family's turnover is how many of its members have lately both ended and been followed by new
-ones. Where that is routine, an ending is no news for as long as the others go on reporting.
-"""
+"""The table of groups and families, which `core.group_names` defines and `turnover` keeps up."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 
 import numpy as np
 
-from monitor.core.batch import Integers
-from monitor.core.clocks import GAPS_TO_JUDGE, patience
-from monitor.core.family_names import family_name
-from monitor.core.jit import Record, Records, inline, rarely
+from monitor.core.batch import Floats, Integers
+from monitor.core.clocks import DAY
+from monitor.core.group_names import DEPLOYED, family_key, group_name, is_placed
+from monitor.core.jit import Records
 from monitor.core.table import Table
-from monitor.detect.records import FAMILY, REPORTING
+from monitor.detect.records import ENDED, GROUP, REPLACED, REPORTING
 
-MOST_FAMILIES = 65_536
-FEW_REPLACEMENTS, DOZENS = 2.5, 24.0
-MEMORY = 30 * 86400.0
-SAME_ROLLOUT = 900.0
-"""By how many seconds a replacement may start before the series that it replaces ends."""
+MOST_GROUPS = 65_536
+CROWDED = 49_152
+"""From here on a family's new groups share one place, so that no one family takes them all."""
+KEEP_REPLACED = 3600.0
+"""Seconds. A series that was replaced need not wait for `expire_after`."""
+WATCH_DROPPED = 2.0 * DAY
+
+_UNGROUPED = np.dtype(
+    [
+        *[("key", "u8"), ("seen", "f8"), ("born", "f8"), ("births", "f4"), ("endings", "f4")],
+        *[("unreplaced", "i4"), ("members", "i4"), ("established", "?")],
+    ]
+)
+"""A family, as it was stored before there were groups."""
 
 
 class Families:
-    """A series' `family` is a place in `table`. Place 0 is for those that have none."""
+    """A series' `family` is its group's place in `table`. Place 0 is for those that have none."""
 
     def __init__(self, stored: bytes = b"") -> None:
-        self.table = Table(FAMILY)
-        places = self.table.allocate(len(stored) // FAMILY.itemsize or 1)
+        self.table = Table(GROUP)
+        places = self.table.allocate(len(stored) // GROUP.itemsize or 1)
         if stored:
             self.table.load(places, stored)
         self._index()
@@ -38,76 +43,123 @@ class Families:
         return self.table.dump(np.arange(self.table.size))
 
     def join(self, names: Sequence[str]) -> list[int]:
-        return [0 if (own := family_name(name)) == name else self._place(own) for name in names]
+        known: dict[tuple[str, int], int] = {}
+        places = [
+            known.get(group) or known.setdefault(group, self._place(*group))
+            for group in map(group_name, names)
+        ]
+        records = self.table.records
+        for at in np.flatnonzero(records["dropped"][places]).tolist():
+            if (group := records[places[at]])["dropped"] == _key(names[at]):
+                group["kept_until"] = group["dropped_seen"] + 2 * WATCH_DROPPED
+        return places
+
+    def regroup(self, names: Sequence[str], series: Records, ungrouped: bytes) -> None:
+        """For series that were stored without groups. Their families' turnover carries over."""
+        former, places = series["family"].copy(), np.array(self.join(names), np.int64)
+        series["family"], records = places, self.table.records
+        np.maximum.at(records["seen"], places, series["seen"])
+        np.maximum.at(records["family"]["seen"], records["head"][places], series["seen"])
+        if ungrouped:
+            stored = np.frombuffer(ungrouped, _UNGROUPED)[former]
+            born = np.where(stored["births"] > 0, stored["born"], -math.inf)
+            np.maximum.at(records["born"], places, born)
+            np.maximum.at(records["family"]["born"], records["head"][places], born)
+            records["unreplaced"][places] = stored["unreplaced"]
+            for field in ("births", "endings", "unreplaced", "established"):
+                np.maximum.at(records["family"][field], records["head"][places], stored[field])
+
+    def with_heads(self, places: Integers) -> Integers:
+        """The records that readings in these groups change."""
+        return np.union1d(places, self.table.records["head"][places]).astype(np.int64)
+
+    def clocks(self) -> Iterator[Floats]:
+        """The columns that hold times on the stream's clock."""
+        return _clocks(self.table.records)
 
     def copy_from(self, other: "Families", theirs: Integers, places: Integers, lead: float) -> None:
-        """Take over the families that are new here, from a clock that is `lead` seconds behind."""
-        records = self.table.records
-        is_new = (places > 0) & (theirs > 0) & ~records["established"][places]
-        copied = other.table.records[theirs[is_new]]
-        for field in ("seen", "born"):
-            copied[field] += lead
-        records[places[is_new]] = copied
+        """Take over the groups that are new here, from a clock that is `lead` seconds behind."""
+        records, source = self.table.records, other.table.records.copy()
+        for column in _clocks(source):
+            column += lead
+        is_new = (places > 0) & (theirs > 0) & (records["members"][places] == 0)
+        places, copied = places[is_new], source[theirs[is_new]]
+        heads, families = records["head"][places], source["family"][copied["head"]]
+        for field in ("key", "kind", "placed", "mixed", "head", "family"):
+            copied[field] = records[field][places]
+        records[places] = copied
+        families["key"] = records["family"]["key"][heads]
+        is_new = ~records["family"]["established"][heads]
+        records["family"][heads[is_new]] = families[is_new]
 
     def recount(self, series: Records) -> None:
         """After series were added or removed by other means than their own readings."""
-        size, families = self.table.size, series["family"]
-        reporting = (series["count"] > 0) & (series["ending"] == REPORTING)
-        self.table.records["members"][:size] = np.bincount(families[reporting], minlength=size)
-        self.table.records[:size][np.bincount(families, minlength=size) == 0] = 0
+        size, places = self.table.size, series["family"]
+        records = self.table.records[:size]
+        reporting = places[(series["count"] > 0) & (series["ending"] == REPORTING)]
+        records["members"] = np.bincount(reporting, minlength=size)
+        records["ended"] = np.bincount(places[series["ending"] == ENDED], minlength=size)
+        records["family"]["members"] = np.bincount(records["head"], records["members"], size)
+        is_used = np.bincount(places, minlength=size) > 0
+        is_used[records["head"][is_used]] = True
+        records[~is_used] = 0
         self._index()
 
+    def kept_for(self, series: Records, clock: float) -> Floats:
+        """For how many seconds without a reading each model is worth keeping."""
+        kept, replaced = np.full(len(series), math.inf), series["ending"] == REPLACED
+        own = series[replaced]
+        groups = self.table.records[own["family"]]
+        # A pod that lived for minutes has little to lose, and many more follow it within the hour.
+        lived = np.where(groups["kind"] == DEPLOYED, own["count"] * own["gap"], math.inf)
+        is_spared = groups["kept_until"] > clock
+        kept[replaced] = np.where(is_spared, math.inf, np.fmin(lived / 2, KEEP_REPLACED))
+        return kept
+
+    def note_dropped(self, names: Sequence[str], series: Records) -> None:
+        """Remember one replaced series of each group. If it returns, the others are kept a while.
+
+        Series that report in bursts would otherwise be dropped before each next one, for ever.
+        """
+        places, firsts = np.unique(series["family"], return_index=True)
+        for place, at in zip(places.tolist(), firsts.tolist(), strict=True):
+            group, seen = self.table.records[place], series["seen"][at]
+            if place and (not group["dropped"] or seen > group["dropped_seen"] + WATCH_DROPPED):
+                group["dropped"], group["dropped_seen"] = _key(names[at]), seen
+
     def _index(self) -> None:
-        keys = self.table.records["key"][: self.table.size].tolist()
+        records = self.table.records[: self.table.size]
+        keys, family_keys = records["key"].tolist(), records["family"]["key"].tolist()
         self._places = {key: place for place, key in enumerate(keys) if key}
+        self._heads = {key: place for place, key in enumerate(family_keys) if key}
         self.table.free = [place for place in range(len(keys) - 1, 0, -1) if not keys[place]]
 
-    def _place(self, family: str) -> int:
-        key = int.from_bytes(blake2b(family.encode(), digest_size=8).digest(), "little")
-        if key not in self._places and len(self._places) < MOST_FAMILIES - 1:
-            self._places[key] = place = self.table.allocate(1).item()
-            self.table.records["key"][place] = key
-        return self._places.get(key, 0)
+    def _place(self, group: str, kind: int) -> int:
+        if not group:
+            return 0
+        if place := self._places.get(key := _key(f"{kind}{group}")):
+            return place
+        head = self._heads.get(family := _key(family_key(group)), 0)
+        if is_mixed := len(self._places) >= CROWDED and head > 0:
+            key = family
+        if key in self._places or len(self._places) >= MOST_GROUPS - 1:
+            return self._places.get(key, head)
+        place = self._places[key] = self.table.free.pop() if self.table.free else self.table.size
+        self.table.extend_to(place + 1)
+        record = self.table.records[place]
+        record["key"], record["head"], record["born"] = key, head or place, -math.inf
+        record["kind"], record["placed"], record["mixed"] = kind, is_placed(group), is_mixed
+        if not head:
+            self._heads[family], own = place, record["family"]
+            own["key"], own["born"] = family, -math.inf
+            own["moved"] = own["restarted"] = -math.inf
+        return place
 
 
-@inline
-def note_reading(family: Record, series: Record, clock: float) -> None:
-    if series.count == 1 or series.ending != REPORTING:
-        _enter(family, series, clock)
-    family.seen = clock
-    family.established |= series.steady == GAPS_TO_JUDGE
+def _key(name: str) -> int:
+    return int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), "little")
 
 
-@inline
-def note_ending(family: Record, series: Record) -> None:
-    family.members -= 1
-    family.endings += 1
-    family.unreplaced += not has_successor(family, series)
-
-
-@inline
-def has_successor(family: Record, series: Record) -> bool:
-    lead = max(SAME_ROLLOUT, patience(series))
-    return bool(family.births > 0 and family.born >= series.seen - lead)
-
-
-@inline
-def is_replaced(family: Record, series: Record) -> bool:
-    """With enough turnover no successor is needed, as when a service is scaled down."""
-    turnover = min(family.births, family.endings)
-    is_rolled = turnover >= max(FEW_REPLACEMENTS, family.members / 10)
-    is_routine = turnover >= max(DOZENS, family.members) and family.unreplaced <= 3 * family.members
-    goes_on = family.seen - series.seen > patience(series) / 2
-    return bool(goes_on and (is_routine or (is_rolled and has_successor(family, series))))
-
-
-@rarely
-def _enter(family: Record, series: Record, clock: float) -> None:
-    family.members += 1
-    if series.ending != REPORTING:
-        series.ending, family.endings = REPORTING, max(family.endings - 1, 0.0)
-        family.unreplaced = max(family.unreplaced - 1, 0)
-    elif family.established:
-        kept = math.exp(min(family.born - clock, 0.0) / MEMORY)
-        family.births, family.endings = kept * family.births + 1, kept * family.endings
-        family.born, family.unreplaced = clock, 0
+def _clocks(groups: Records) -> Iterator[Floats]:
+    yield from (groups[field] for field in ("seen", "born", "dropped_seen", "kept_until"))
+    yield from (groups["family"][field] for field in ("seen", "born", "moved", "restarted"))
