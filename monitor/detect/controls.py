@@ -56,6 +56,7 @@ class Standing(msgspec.Struct):
     held: list[str] = []
     renamed: dict[str, str] = {}
     unannounced: list[str] = []
+    is_shard: bool = False
 
 
 class Controls:
@@ -65,6 +66,8 @@ class Controls:
         self._catalog, self._alerts, self._stream = catalog, alerts, stream
         self.is_quiet = False
         """While history is learned, an incident that opens waits for `announce`."""
+        self.is_shard = False
+        """If so, a pod's silence waits for `announce` too. See `withholding`."""
         self._unannounced: set[str] = set()
         self._sequence = 0
         self._mutes: dict[str, Mute] = {}
@@ -84,6 +87,13 @@ class Controls:
     @property
     def may_release(self) -> bool:
         return bool(self._unmuted)
+
+    @property
+    def has_unannounced(self) -> bool:
+        return bool(self._unannounced)
+
+    def withhold(self, alerts: Iterable[Alert]) -> None:
+        self._unannounced.update(alert.id for alert in alerts)
 
     def announced(self, incidents: Iterable[Opened]) -> Iterable[Opened]:
         """Those that are not held, as others know them."""
@@ -112,7 +122,9 @@ class Controls:
         tolerances = [each for own in self._tolerances.values() for each in own.values()]
         mutes, renamed = list(self._mutes.values()), dict(self._renamed)
         held, unannounced = sorted(self._held), sorted(self._unannounced)
-        return Standing(self._sequence, mutes, tolerances, held, renamed, unannounced)
+        return Standing(
+            self._sequence, mutes, tolerances, held, renamed, unannounced, self.is_shard
+        )
 
     def load(self, standing: Standing, is_first: bool = True) -> None:
         """Of two shards that are merged, the one behind says which commands are still to come."""
@@ -123,6 +135,7 @@ class Controls:
         self._held.update(standing.held)
         self._renamed |= standing.renamed
         self._unannounced.update(standing.unannounced)
+        self.is_shard |= standing.is_shard
         self._refresh()
 
     def pending(self, commands: Sequence[Command], now: float) -> list[Command]:

@@ -7,6 +7,7 @@ from itertools import chain, starmap
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import polars as pl
 
 from monitor.config.policy import Policy
 from monitor.core.alert import Alert
@@ -26,7 +27,7 @@ from monitor.detect.forecast.scan import forecast, scratch
 from monitor.detect.incidents import silence
 from monitor.detect.incidents.alerts import Event
 from monitor.detect.incidents.faults import find_faults
-from monitor.detect.journal import Entry, Journal, part_of
+from monitor.detect.journal import Argument, Entry, Journal, part_of
 from monitor.detect.loading import load_series
 from monitor.detect.outcome import Outcome, fold, joined, without_notices
 from monitor.detect.prepare import prepare
@@ -51,19 +52,20 @@ FEW_SERIES = 2000
 """With no more, a checkpoint is about as cheap as a commit."""
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+Journaled = TypeVar("Journaled", bound=Argument)
 
 
 def _journaled(method: Method) -> Method:
-    """For a method of numbers or commands that sets `must_checkpoint` if it changes anything."""
+    """For a method of plain arguments that sets `must_checkpoint` if it changes anything."""
 
     @wraps(method)
-    def run(engine: "Engine", *arguments: float | Command) -> Any:
+    def run(engine: "Engine", *arguments: Argument) -> Any:
         engine.end_replay()
         engine._preserve()
         was_set, engine.must_checkpoint = engine.must_checkpoint, False
         result = method(engine, *arguments)
         if engine.must_checkpoint:
-            plain = [each if isinstance(each, Command) else float(each) for each in arguments]
+            plain = [each if isinstance(each, str | Command) else float(each) for each in arguments]
             engine.journal.record(method.__name__, plain)
         engine.must_checkpoint = was_set or (engine.must_checkpoint and len(engine) <= FEW_SERIES)
         return result
@@ -241,9 +243,35 @@ class Engine(EngineView):
         self.must_checkpoint |= silence.sweep(
             *shared, catalog.families.table.records, events, idle, local
         )
-        return self._issue(
-            mark for event in self._logged_events() for mark in self._build(event, None, {})
+        return self._issue_logged()
+
+    @_journaled
+    def share(self, is_shard: float) -> list[Alert]:
+        """Say whether other engines have other parts of the input."""
+        alerts = (
+            [] if is_shard else self._issue(self._withholding.release(self.withheld().tolist()))
         )
+        self._controls.is_shard, self.must_checkpoint = bool(is_shard), True
+        return alerts
+
+    def settle(self, replaced: list[str], due: list[str]) -> list[Alert]:
+        """Act on `presence.judge`, for as many series as the journal has room for."""
+        alerts = self.announce(*due) if (due := self._fitting(due)) else []
+        return alerts + (self.retire(*replaced) if (replaced := self._fitting(replaced)) else [])
+
+    @_journaled
+    def announce(self, *names: str) -> list[Alert]:
+        self.must_checkpoint = True
+        return self._issue(self._withholding.release(self._slots_of(names).tolist()))
+
+    @_journaled
+    def retire(self, *names: str) -> list[Alert]:
+        catalog, events = self._catalog, self._blank_events(len(names))
+        silence.retire(
+            catalog.series, catalog.families.table.records, self._slots_of(names), events
+        )
+        self.must_checkpoint = True
+        return self._issue_logged()
 
     @_journaled
     def expire(self, elapsed: float) -> list[Alert]:
@@ -262,10 +290,8 @@ class Engine(EngineView):
     def obey(self, commands: Sequence[Command], now: float) -> list[Alert]:
         """Apply those of a whole log that are new, and end the mutes that are over by `now`."""
         pending = self._controls.pending(commands, now)
-        if pending and self.recorder and (room := self.journal.room_for(pending)) < len(pending):
-            # A checkpoint that is under way makes room by itself.
-            is_saving = self._snapshot is not None and self._snapshot.pending
-            pending, self.must_checkpoint = pending[:room], self.must_checkpoint or not is_saving
+        if self.recorder:
+            pending = self._fitting(pending)
         return [alert for command in pending for alert in self.apply(command)]
 
     @_journaled
@@ -423,6 +449,18 @@ class Engine(EngineView):
             self._repeat()
         return outcome._replace(alerts=alerts, read=batch, ignored=self.stages.ignored - before)
 
+    def _fitting(self, arguments: list[Journaled]) -> list[Journaled]:
+        """As many as the journal has room for. The others must wait for a checkpoint."""
+        if arguments and (room := self.journal.room_for(arguments)) < len(arguments):
+            # One that is under way makes room by itself.
+            self.must_checkpoint |= not (self._snapshot and self._snapshot.pending)
+            return arguments[:room]
+        return arguments
+
+    def _slots_of(self, names: Sequence[str]) -> Integers:
+        slots = self._catalog.index.find(pl.Series(names))
+        return slots[slots >= 0].astype(np.int64)
+
     def _preserve(self, slots: Slots | Integers | None = None) -> None:
         """Call it before any change, and with their slots before one to models."""
         if self._snapshot and not self._snapshot.pending:
@@ -469,10 +507,18 @@ class Engine(EngineView):
             if marks := self._controls.recheck(event, row, position):
                 self._touch_beside(event.slot)
             return marks
+        marks = self._withholding.before(event)
         built = self._alerts.build(event, row, position)
         if self._touch_beside(event.slot) and row:
             row["alert"] = any(each.status == "firing" for each in built)
-        return self._controls.screen(built, event.slot, event.row, event.change == EXCEEDED)
+        if self._withholding.keeps(event, built):
+            return ()
+        is_lone = event.change == EXCEEDED
+        return chain(marks, self._controls.screen(built, event.slot, event.row, is_lone))
+
+    def _issue_logged(self) -> list[Alert]:
+        events = self._logged_events()
+        return self._issue(mark for event in events for mark in self._build(event, None, {}))
 
     def _issue(self, marks: Iterable[Mark], *rows: Records) -> list[Alert]:
         """Every alert leaves the engine through here, from `Controls`."""

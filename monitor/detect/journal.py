@@ -4,6 +4,7 @@ A checkpoint of a large state takes many commits, and alerts do not wait for it.
 or a command is therefore stored as an entry here, placed by the number of readings before it.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -16,13 +17,15 @@ AT_THE_END = 1 << 62
 MOST_BYTES = 300_000
 """Each commit stores the journal whole, and on Kafka as one record."""
 
+Argument = float | str | Command
+
 
 class Entry(msgspec.Struct, array_like=True):
     readings: int
     """How many lie between the stored checkpoint and it."""
     action: str
     """The name of the engine's method."""
-    arguments: list[float | Command]
+    arguments: list[Argument]
 
 
 class Journal:
@@ -33,17 +36,17 @@ class Journal:
         self.done = 0
         """How many of the entries it has had. The others await their place in a replay."""
 
-    def record(self, action: str, arguments: list[float | Command]) -> None:
+    def record(self, action: str, arguments: list[Argument]) -> None:
         self.entries.append(Entry(self.readings, action, arguments))
         self.done += 1
 
-    def room_for(self, commands: list[Command]) -> int:
+    def room_for(self, arguments: Sequence[Argument]) -> int:
         """How many of these it can take before a checkpoint must empty it."""
         room = MOST_BYTES - len(encode(self.entries))
-        for count, command in enumerate(commands):
-            if (room := room - len(encode(command))) < 0:
+        for count, argument in enumerate(arguments):
+            if (room := room - len(encode(argument))) < 0:
                 return count
-        return len(commands)
+        return len(arguments)
 
     def until_next(self) -> int | None:
         """The readings that must be replayed before the next entry, if there is one."""

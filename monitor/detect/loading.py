@@ -33,7 +33,7 @@ def load_series(
         snapshot.read_page(read(number, snapshot.Page), catalog, alerts)
     catalog.families = Families(header.groups)
     if not header.groups:
-        catalog.families.regroup(catalog.names[:], catalog.series[: header.slots], header.families)
+        catalog.families.regroup(catalog.names[:], catalog.series[: header.slots])
     if is_migrated:
         _rename(catalog)
         catalog.saved.clear()  # No step knows of these records.

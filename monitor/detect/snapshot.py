@@ -42,8 +42,6 @@ class Header(msgspec.Struct):
     stages: dict[str, list[int]] = {}
     """The numbers that each stage gave its pages."""
     groups: bytes = b""
-    families: bytes = b""
-    """Only in a header from before there were `groups`."""
     standing: Standing = msgspec.field(default_factory=Standing)
 
 

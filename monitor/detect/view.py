@@ -18,6 +18,7 @@ from monitor.detect.incidents.opened import Opened
 from monitor.detect.records import KINDS, STREAM
 from monitor.detect.scorer import is_multivariate
 from monitor.detect.series.catalog import JOINT, Catalog
+from monitor.detect.withholding import Withholding
 
 
 class EngineView:
@@ -28,6 +29,7 @@ class EngineView:
         self._alerts = AlertBuilder(self._catalog)
         self._stream = np.zeros(1, STREAM)
         self._controls = Controls(self._catalog, self._alerts, self._stream)
+        self._withholding = Withholding(self._catalog, self._controls, self._alerts)
         self.names = self._catalog.names
 
     def __len__(self) -> int:
@@ -51,6 +53,29 @@ class EngineView:
     def profiles(self) -> Records:
         """The `PROFILE` records that `series["profile"]` indexes."""
         return kernel_input(self._catalog.profile_records)
+
+    @property
+    def groups(self) -> Records:
+        """The `GROUP` records that `series["family"]` indexes."""
+        table = self._catalog.families.table
+        return kernel_input(table.records[: table.size])
+
+    @property
+    def stream(self) -> Records:
+        return kernel_input(self._stream)
+
+    @property
+    def is_shard(self) -> bool:
+        """Whether other engines may have other pods of its services."""
+        return self._controls.is_shard
+
+    @property
+    def withholds(self) -> bool:
+        """Whether some silences wait for word from those."""
+        return bool(self._withholding)
+
+    def withheld(self) -> Integers:
+        return self._withholding.slots()
 
     @property
     def holds_incidents(self) -> bool:

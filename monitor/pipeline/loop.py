@@ -9,6 +9,7 @@ from monitor.detect.engine import Engine
 from monitor.detect.evidence import RING_BYTES
 from monitor.detect.outcome import Outcome
 from monitor.detect.recorder import Readings
+from monitor.pipeline.endings import Endings
 from monitor.pipeline.garbage import GarbageCollection
 from monitor.pipeline.listener import Listener
 from monitor.pipeline.reload import Reloader
@@ -48,6 +49,7 @@ class Pipeline:
         self._until_idle = math.inf if until_idle is None else until_idle
         self._held: dict[int, _Held] = {}
         self._schedule, self._garbage = Schedule(), GarbageCollection()
+        self._endings = Endings(self._shards)
         self._uncommitted = self._unsaved = self._stopping = self._is_done = False
         self._active = monotonic()
 
@@ -133,6 +135,11 @@ class Pipeline:
                 listener.reloaded(self._reloader.failure)
         self._shards.model.follow(self._commands)
 
+    def _adopt(self, held: _Held) -> None:
+        held.output.alerts.extend(held.engine.adopt(self._shards.policy))
+        if held.engine.is_shard != (is_shard := self._shards.peers is not None):
+            held.output.alerts.extend(held.engine.share(is_shard))
+
     def _obey(self, held: _Held) -> None:
         """A command takes its place among the readings here, and the journal keeps that place."""
         if self._commands:
@@ -143,7 +150,7 @@ class Pipeline:
     def _process(self, part: Polled) -> None:
         held, started = self._held[part.shard], monotonic()
         if not part.replay:
-            held.output.alerts.extend(held.engine.adopt(self._shards.policy))
+            self._adopt(held)
             self._obey(held)
         outcome = held.engine.process(part.batch)
         self._uncommitted = self._unsaved = True
@@ -163,10 +170,13 @@ class Pipeline:
         current = status.ready and status.caught_up
         for held in self._held.values():
             if current:
-                held.output.alerts.extend(held.engine.adopt(self._shards.policy))
+                self._adopt(held)
                 if outcome := held.engine.idle(held.timers.unusual_idle):
                     self._take(held, outcome, 0.0)
             held.output.alerts.extend(held.timers.turn(current))
+        timers = {shard: held.timers for shard, held in self._held.items()}
+        for shard, alerts in self._endings.turn(timers, status).items():
+            self._held[shard].output.alerts.extend(alerts)
 
     def _commit(self, checkpoint: bool) -> None:
         started, output = monotonic(), self._output(checkpoint)
@@ -244,4 +254,5 @@ class Pipeline:
             self._active = monotonic()
             return False
         grace = 0.0 if status.caught_up else UNREACHABLE_GRACE
-        return monotonic() - self._active >= self._until_idle + grace
+        is_settled = not self._backend.endless or self._endings.settled_at >= self._active
+        return is_settled and monotonic() - self._active >= self._until_idle + grace

@@ -11,6 +11,7 @@ from monitor.config import Settings
 from monitor.config.policy import Policy
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch, Reject
+from monitor.core.jit import Records
 from monitor.delivery.dispatcher import Dispatcher, TargetStatus
 from monitor.detect.engine import Engine
 from monitor.detect.recorder import Note
@@ -37,12 +38,24 @@ class OtherSeries(NamedTuple):
     is_whole: bool = True
 
 
+class Peers(Protocol):
+    """The shards that other workers hold. Neither method waits."""
+
+    def tell(self, presence: Callable[[int], Records]) -> None:
+        """Pass on the `detect.presence` of each shard that is held here."""
+
+    def ask(self) -> tuple[list[Records], bool]:
+        """Theirs, as last heard, and whether that is up to date."""
+
+
 class Shards:
     def __init__(self, policy: Policy) -> None:
         self.model = ModelInForce(policy)
         self.engines: dict[int, Engine] = {}
         self.others: Callable[[], OtherSeries] = OtherSeries
         """Set by a backend that has several workers. For other threads, since it may wait."""
+        self.peers: Peers | None = None
+        """Set while the input has several shards."""
 
     @property
     def policy(self) -> Policy:

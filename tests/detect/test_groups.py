@@ -1,9 +1,5 @@
 """What outlives rollouts is a service, and what is generated is one of its members."""
 
-import gzip
-from pathlib import Path
-
-import msgspec
 import numpy as np
 import pytest
 
@@ -125,8 +121,12 @@ def test_a_partitions_few_pods_are_judged_by_their_names(partitions):
 def test_a_partition_with_nothing_else_pages_for_the_stop_by_the_wall_clock():
     stopped = service(POD, 7, stop=STOP)
     watchers = [follow(readings(share))[0] for share in shares(stopped, 12, 7)]
+    wanted = set(last_pods(stopped))
     paged = {(each.series, each.status) for watcher in watchers for each in watcher.sweep(660.0)}
-    assert paged >= set(last_pods(stopped))
+    assert len(paged & wanted) > len(wanted) / 2
+    # Where the partition's only pod had just changed, a rollout might be under way.
+    paged |= {(each.series, each.status) for watcher in watchers for each in watcher.sweep(1860.0)}
+    assert paged >= wanted
 
 
 @pytest.mark.parametrize(
@@ -189,20 +189,12 @@ def halves(lives, minute):
     return [column[:cut] for column in stream], [column[cut:] for column in stream]
 
 
-@pytest.mark.parametrize("source", ["state without groups", "another engine"])
-def test_turnover_carries_over(source):
-    """The saved pages hold the first 1,500 minutes of `siblings`, as one family."""
+def test_turnover_carries_over_to_another_engine():
     going_on, stopped = siblings()
     going_on[-4:] = [life._replace(end=STOP) for life in going_on[-4:]]
     before, after = halves(going_on + stopped, 1500)
-    if source == "another engine":
-        other = follow(before)[0]
-        watcher = other.part(other._catalog.slots()[::-1])
-    else:
-        saved = gzip.decompress(Path(__file__).with_name("ungrouped.msgpack.gz").read_bytes())
-        pages = msgspec.msgpack.decode(saved)
-        pages |= dict(take_pages(restore_engine(policy(), pages)))
-        watcher = restore_engine(policy(), pages)
+    other = follow(before)[0]
+    watcher = other.part(other._catalog.slots()[::-1])
     alerts = follow(after, watcher=watcher)[1]
     assert sorted((each.series, each.status) for each in alerts) == last_pods(stopped)
 

@@ -7,6 +7,7 @@ from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents.events import log_event
 from monitor.detect.records import (
+    ENDED,
     FIRED,
     RECOVERED,
     REPLACED,
@@ -82,6 +83,15 @@ def mark_without_alert(table: Records, profiles: Records, slots: Integers, now: 
         series.silent |= is_watched and _is_overdue(series, now - series.latest)
 
 
+@kernel
+def retire(table: Records, family_table: Records, slots: Integers, events: Records) -> None:
+    """Those of these series that have ended were replaced elsewhere."""
+    for index in range(len(slots)):
+        series = table[slots[index]]
+        if series.ending == ENDED:
+            _retire(-1, slots[index], series, family_table[series.family], events)
+
+
 @inline
 def end(index: int, slot: int, series: Record, events: Records) -> None:
     # It may be back at another rate, so its rhythm is learned again.
@@ -116,12 +126,17 @@ def _is_news(
         turnover.note_ending(group, family, series)
         log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
     if turnover.is_replaced(group, family, series):
-        log_event(events, index, slot, SILENT, RETIRED, math.nan)
-        turnover.note_replaced(group, series)
-        series.silent = False
+        _retire(index, slot, series, group, events)
         return False
     is_due = is_regular and not series.silent
     return is_due and not turnover.may_be_replaced(group, family, series, away)
+
+
+@inline
+def _retire(index: int, slot: int, series: Record, group: Record, events: Records) -> None:
+    log_event(events, index, slot, SILENT, RETIRED, math.nan)
+    turnover.note_replaced(group, series)
+    series.silent = False
 
 
 @rarely

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.core.batch import Floats, Integers
 from monitor.core.clocks import DAY
-from monitor.core.group_names import DEPLOYED, family_key, group_name, is_placed
+from monitor.core.group_names import DEPLOYED, NUMBERED, family_key, group_name, is_placed
 from monitor.core.jit import Records
 from monitor.core.table import Table
 from monitor.detect.records import ENDED, GROUP, REPLACED, REPORTING
@@ -19,14 +19,6 @@ CROWDED = 49_152
 KEEP_REPLACED = 3600.0
 """Seconds. A series that was replaced need not wait for `expire_after`."""
 WATCH_DROPPED = 2.0 * DAY
-
-_UNGROUPED = np.dtype(
-    [
-        *[("key", "u8"), ("seen", "f8"), ("born", "f8"), ("births", "f4"), ("endings", "f4")],
-        *[("unreplaced", "i4"), ("members", "i4"), ("established", "?")],
-    ]
-)
-"""A family, as it was stored before there were groups."""
 
 
 class Families:
@@ -54,20 +46,12 @@ class Families:
                 group["kept_until"] = group["dropped_seen"] + 2 * WATCH_DROPPED
         return places
 
-    def regroup(self, names: Sequence[str], series: Records, ungrouped: bytes) -> None:
-        """For series that were stored without groups. Their families' turnover carries over."""
-        former, places = series["family"].copy(), np.array(self.join(names), np.int64)
+    def regroup(self, names: Sequence[str], series: Records) -> None:
+        """For series that were stored without groups."""
+        places = np.array(self.join(names), np.int64)
         series["family"], records = places, self.table.records
         np.maximum.at(records["seen"], places, series["seen"])
         np.maximum.at(records["family"]["seen"], records["head"][places], series["seen"])
-        if ungrouped:
-            stored = np.frombuffer(ungrouped, _UNGROUPED)[former]
-            born = np.where(stored["births"] > 0, stored["born"], -math.inf)
-            np.maximum.at(records["born"], places, born)
-            np.maximum.at(records["family"]["born"], records["head"][places], born)
-            records["unreplaced"][places] = stored["unreplaced"]
-            for field in ("births", "endings", "unreplaced", "established"):
-                np.maximum.at(records["family"][field], records["head"][places], stored[field])
 
     def with_heads(self, places: Integers) -> Integers:
         """The records that readings in these groups change."""
@@ -154,6 +138,12 @@ class Families:
             own["key"], own["born"] = family, -math.inf
             own["moved"] = own["restarted"] = -math.inf
         return place
+
+
+def comes_and_goes(groups: Records, places: Integers | int | slice = slice(None)) -> Records:
+    """Whether these groups are of pods or machines, or of a family that has had new members."""
+    births = groups["family"]["births"][groups["head"][places]]
+    return (groups["kind"][places] != NUMBERED) | (births > 0)
 
 
 def _key(name: str) -> int:

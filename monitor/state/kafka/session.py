@@ -18,12 +18,13 @@ from monitor.state.kafka.group import claims
 from monitor.state.kafka.group.moved import find_moved
 from monitor.state.kafka.group.poller import Poller
 from monitor.state.kafka.group.topology import MOVED, Topology
+from monitor.state.kafka.peers import KafkaPeers
 from monitor.state.kafka.quota import Quota
 from monitor.state.kafka.rekey import Forwarder
 from monitor.state.kafka.restore import Restored
 from monitor.state.kafka.shard import Shard
 from monitor.state.kafka.topic.outbox import Routes, TopicOutbox
-from monitor.state.kafka.topic.records import Record
+from monitor.state.kafka.topic.records import FORWARDER, Record
 from monitor.state.kafka.transactions import Writer
 from monitor.state.kafka.written import Written
 
@@ -54,7 +55,7 @@ class Session:
         self.writer = Writer(written, topology.plan, worker)
         self.fetcher = Fetcher(topology.cluster, losses)
         self.poller = Poller(topology, worker)
-        self._directory = DirectoryWriter(topology)
+        self._directory, self._peers = DirectoryWriter(topology), KafkaPeers(topology, self.held)
         self._forwarder = topology.rekeyed and Forwarder(
             topology.rekeyed.name, topology.layout.rekey_partitions
         )
@@ -68,6 +69,8 @@ class Session:
         shard = self.held[restored.spec.name] = Shard(self.topology, restored, grant)
         if shard.engine is not None:
             self._engines.engines[shard.spec.number] = shard.engine
+            scoring = [spec for spec in self.topology.shards() if spec.name != FORWARDER]
+            self._engines.peers = self._peers if len(scoring) > 1 else None
         self.fetcher.add(shard.feed.buffers)
         self.poller.partitions = list(self.fetcher.buffers)
         self.poller.ends.update(restored.ends)

@@ -28,6 +28,7 @@ The directory has the partition before that, or in a small topic the same one:
 
     history ID fired|resolved    a copy, so that one incident is found without reading the history
     series SHARD N               a `Listed`
+    presence SHARD               a `Present`
 """
 
 import zlib
@@ -109,6 +110,11 @@ class Listed(Versioned):
     """Of some of a shard's series, as a compressed MessagePack list."""
     records: int
     """In a shard's first, how many it has."""
+
+
+class Present(Versioned):
+    groups: bytes
+    """A shard's `PRESENCE` records, compressed."""
 
 
 Content = TypeVar("Content", bound=Versioned)

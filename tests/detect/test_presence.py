@@ -1,0 +1,126 @@
+"""On a topic that is keyed by pod, a service is judged whole, though each shard has a few pods."""
+
+import msgspec
+import numpy as np
+import pytest
+
+from monitor.core.batch import Batch
+from monitor.detect import journal, presence
+from monitor.state.pages import restore_engine, take_pages
+from tests.detect.test_groups import END, NAMINGS, POD, STOP, last_pods
+from tests.support.detection import START, engine, policy
+from tests.support.fleets import Life, readings, service, shares
+
+
+def shard():
+    made = engine()
+    made.share(True)
+    return made
+
+
+def settle(engines, idles):
+    combined = presence.combine([presence.presence(each) for each in engines])
+    verdicts = [
+        presence.judge(each, combined, idle) for each, idle in zip(engines, idles, strict=True)
+    ]
+    return [
+        alert for each, own in zip(engines, verdicts, strict=True) for alert in each.settle(*own)
+    ]
+
+
+def watch(lives, partitions, seed=0, every=15):
+    """As a group of workers does, turning `every` so many minutes. Return the silences."""
+    streams = [readings(share) for share in shares(lives, partitions, seed)]
+    engines, alerts, done = [shard() for _ in streams], [], [0] * len(streams)
+    for now in START + 60.0 * np.arange(every, END + 1, every):
+        idles = []
+        for at, (watcher, stream) in enumerate(zip(engines, streams, strict=True)):
+            start, done[at] = done[at], stream[1].searchsorted(now)
+            alerts += watcher.process(Batch.of(*(each[start : done[at]] for each in stream))).alerts
+            idles.append(now - stream[1][done[at] - 1] if done[at] else 0.0)
+            alerts += watcher.sweep(idles[-1]) + watcher.expire(60.0)
+        alerts += settle(engines, idles)
+    silences = [each for each in alerts if each.kind == "silent"]
+    return sorted((each.series, each.reason or each.status) for each in silences)
+
+
+@pytest.mark.parametrize(("count", "partitions"), [(20, 6), (20, 12), (3, 12), (1, 12)])
+@pytest.mark.parametrize("every", [15, END], ids=["live", "backlog"])
+def test_a_rollout_across_partitions_is_no_news(count, partitions, every):
+    assert watch(service(POD, 1, count=count), partitions, every=every) == []
+
+
+@pytest.mark.parametrize("template", NAMINGS[:5])
+@pytest.mark.parametrize(("stagger", "overlap"), [(1, 1), (0, 30)])
+def test_only_the_stop_after_the_rollouts_pages(template, stagger, overlap):
+    lives = service(template, 2, stagger=stagger, overlap=overlap, stop=STOP)
+    assert watch(lives, 12) == last_pods(lives)
+
+
+def test_a_service_that_is_halved_is_no_news():
+    lives = service(POD, 3)
+    lives[-10:] = [life._replace(end=STOP) for life in lives[-10:]]
+    assert watch(lives, 24) == []
+
+
+@pytest.mark.parametrize("stop", [1100, 1200, 1445])
+def test_a_service_that_stops_pages_while_its_sibling_is_rolled_out(stop):
+    """A few pods may be left out, where one of the sibling's has just come to their partition."""
+    stopped = service("cpu{pod=shop-v2-<pod>}", 4, stagger=0, period=300, stop=stop, rollouts=3)
+    paged = set(watch(service("cpu{pod=shop-v1-<pod>}", 4) + stopped, 12))
+    assert paged <= set(last_pods(stopped))
+    assert len(paged) >= 17
+
+
+def test_a_pod_that_dies_pages_where_none_was_ever_replaced():
+    dead, *others = service(POD, 5, rollouts=0, stop=END)
+    assert watch([dead._replace(end=STOP), *others], 24) == [(dead.name, "firing")]
+
+
+def test_a_release_in_other_partitions_resolves_an_outage():
+    lives = service(POD, 6, count=4, rollouts=1, period=900, stagger=0, overlap=-120)
+    old = [life.name for life in lives[:4]]
+    wanted = sorted((name, what) for name in old for what in ("firing", "expired"))
+    assert watch(lives, 48) == wanted
+
+
+def test_a_silence_that_ends_while_it_waits_is_still_told():
+    name, watcher = "cpu{pod=api-7d9f8b6c5-x2k4q}", shard()
+    stream = readings([Life(name, 0, 100), Life(name, 200, 300), Life("clock", 0, 300)])
+    told = [each for each in watcher.process(Batch.of(*stream)).alerts if each.kind == "silent"]
+    alone = [each for each in engine().process(Batch.of(*stream)).alerts if each.kind == "silent"]
+    assert msgspec.to_builtins(told) == msgspec.to_builtins(alone)
+    assert len(told) == 2
+
+
+def waiting(count=3):
+    lives, watcher = service(POD, 7, count=count, rollouts=0, stop=100), shard()
+    watcher.process(Batch.of(*readings([*lives, Life("clock", 0, 300)])))
+    assert (len(watcher.withheld()), watcher.open_alerts()) == (count, [])
+    return watcher
+
+
+def test_a_waiting_alert_is_sent_once_across_restarts():
+    pages = dict(take_pages(waiting()))
+    restored = restore_engine(policy(), pages)
+    assert len(settle([restored], [0.0])) == 3
+    replayed = restore_engine(policy(), pages)
+    stored = msgspec.msgpack.encode(restored.journal.entries)
+    replayed.begin_replay(msgspec.msgpack.decode(stored, type=list[journal.Entry]))
+    assert (settle([replayed], [0.0]), len(replayed.open_alerts())) == ([], 3)
+
+
+def test_it_is_sent_when_the_shards_are_merged():
+    merged = engine()
+    merged.absorb(waiting())
+    assert [each.status for each in merged.share(False)] == 3 * ["firing"]
+
+
+def test_a_storm_waits_for_room_in_the_journal(monkeypatch):
+    monkeypatch.setattr(journal, "MOST_BYTES", 500)
+    watcher, sent = waiting(50), []
+    while watcher.withholds:
+        sent += settle([watcher], [0.0])
+        assert len(msgspec.msgpack.encode(watcher.journal.entries)) < 550
+        dict(take_pages(watcher))
+    assert len({each.id for each in sent}) == len(sent) == 50
