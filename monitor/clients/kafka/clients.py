@@ -131,6 +131,7 @@ class Clients:
         ]
         self.last_error = LastError()
         self.answered_at: float | None = None
+        self.is_login_withheld = False
         self._msk = MskLogin(self.given, servers) if MskLogin.is_wanted(self.given) else None
         if self._msk:
             self.given = self._msk.settings
@@ -186,7 +187,12 @@ class Clients:
         cause = self.last_error.error or error
         problem = f"cannot reach Kafka at {self.servers} to {action}"
         problem += f": {self.explain(cause)}" if cause else ""
-        if self.answered_at is None:
+        if self.answered_at is None and self.is_login_withheld:
+            problem += (
+                "; the login under kafka: is for another address, so if this one needs a login, "
+                "give it an entry in kafka_clusters:"
+            )
+        elif self.answered_at is None:
             problem += "; check the address, and its settings under kafka: or kafka_clusters:"
         return UnavailableError(problem)
 

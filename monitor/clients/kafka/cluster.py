@@ -34,7 +34,7 @@ from monitor.clients.kafka.clients import (
     PolicyError,
     UnavailableError,
 )
-from monitor.clients.kafka.logins import cluster_settings
+from monitor.clients.kafka.logins import cluster_settings, is_login_withheld
 from monitor.config import Settings
 from monitor.config.running import KafkaSettings
 
@@ -95,7 +95,9 @@ class Cluster(Clients):
                 return cls.at(owner, settings).identity()[1]
             return ""
 
-        return cls(address.servers, cluster_settings(address, settings, advertised))
+        cluster = cls(address.servers, cluster_settings(address, settings, advertised))
+        cluster.is_login_withheld = is_login_withheld(address, settings, cluster.settings)
+        return cluster
 
     def assign(self, consumer: Consumer, starts: Mapping[Partition, int]) -> None:
         consumer.incremental_assign([partition.at(start) for partition, start in starts.items()])

@@ -26,19 +26,41 @@ def cluster_settings(
 
     `advertised` gives that cluster's brokers, since `address` may name another of them.
     """
+    kafka, owner = settings.kafka, _main_cluster(settings) or address
+    if entry := _entry(address, kafka):
+        return entry
+    main, kept = _entry(owner, kafka) or kafka, _without_login(kafka)
+    if main == kept or address.shares_broker(owner.servers):
+        return main
+    return main if address.shares_broker(advertised(owner)) else kept
+
+
+def is_login_withheld(address: Address, settings: Settings, chosen: KafkaSettings) -> bool:
     kafka = settings.kafka
-    for servers, own in kafka.kafka_clusters.items():
-        if address.shares_broker(parse_servers(servers)):
-            return replace(kafka, kafka=own)
-    named = (settings.running.input or "", *settings.addresses)
-    owner = next((parse_address(each) for each in named if url_scheme(each) == SCHEME), address)
+    return kafka != chosen == _without_login(kafka) and not _entry(address, kafka)
+
+
+def _entry(address: Address, kafka: KafkaSettings) -> KafkaSettings | None:
+    entries = kafka.kafka_clusters.items()
+    own = (entry for servers, entry in entries if address.shares_broker(parse_servers(servers)))
+    return next((replace(kafka, kafka=entry) for entry in own), None)
+
+
+def _main_cluster(settings: Settings) -> Address | None:
+    def on_kafka(*named: str | None) -> list[Address]:
+        return [parse_address(each) for each in named if each and url_scheme(each) == SCHEME]
+
+    running = settings.running
+    # Beside an input that needs none, a login can only be meant for a target.
+    targets = on_kafka(*running.alerts, running.rejects) if running.input else []
+    targets = [each for each in targets if not _entry(each, settings.kafka)]
+    return next(iter(on_kafka(running.input) + targets + on_kafka(*settings.addresses)), None)
+
+
+def _without_login(kafka: KafkaSettings) -> KafkaSettings:
     kept = {k: v for k, v in kafka.kafka.items() if not k.startswith(("sasl.", _REGION_KEY))}
     if "security.protocol" in kept:
         kept["security.protocol"] = re.sub("(?i)^sasl_", "", str(kept["security.protocol"]))
-    if kept == kafka.kafka or address.shares_broker(owner.servers):
-        return kafka
-    if address.shares_broker(advertised(owner)):
-        return cluster_settings(owner, settings, advertised)
     return replace(kafka, kafka=kept)
 
 

@@ -192,6 +192,30 @@ def test_the_password_of_the_input_goes_to_no_other_cluster(source, target, prot
     assert (PASSWORD in given.values()) == (protocol == "SASL_SSL")
 
 
+@pytest.mark.parametrize(
+    ("config", "address", "password"),
+    [
+        ({"input": "f.csv", "alerts": "kafka://a/out"}, "kafka://a/out", "main"),
+        ({"input": "f.csv", "alerts": "kafka://a/out"}, "kafka://b/data", None),
+        ({"input": "f.csv", "alerts": ["kafka://d/out", "kafka://a/out"]}, "kafka://a/out", "main"),
+        ({"alerts": "kafka://a/out"}, "kafka://b/in", "main"),
+        ({"input": "kafka://d,e/in"}, "kafka://e/in", "own"),
+    ],
+)
+def test_a_login_belongs_to_the_cluster_that_the_config_names(config, address, password):
+    logins = {"kafka": {"sasl.password": "main"}, "kafka_clusters": {"d": {"sasl.password": "own"}}}
+    given = cluster_settings(parse_address(address), load_settings(config | logins), lambda _: "")
+    assert given.kafka.get("sasl.password") == password
+
+
+def test_a_cluster_that_was_not_given_the_login_says_so(scene, monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE", 1.0)
+    other, _, login = secured(scene, **{"sasl.password": PASSWORD}).values()
+    settings = load_settings({"input": f"kafka://127.0.0.1:{free_port()}/in", "kafka": login})
+    with pytest.raises(MonitorError, match="login under kafka: is for another address"):
+        cluster.Cluster.at(parse_address(other), settings).describe(["any"])
+
+
 @pytest.fixture
 def labelled(scene, broker, monkeypatch):
     """Readings on an open cluster, and their labels on one that needs the login. Also a model."""
