@@ -51,6 +51,8 @@ class _Trial:
         threshold = 0 if fit.detector == "score" else fit.threshold
         if min(fit.n, fit.std or 0, fit.step or 0, threshold or 0) < 0:
             raise ConfigError("n, std, step and threshold cannot be negative")
+        if fit.n > 2**53:
+            raise ConfigError("n is damaged: no series has so many readings")
         for scorer in map(self._catalog.scorer, {fit.detector, *self._named}):
             for frozen in self._frozen:
                 places = scorer.enrol(self._slots)

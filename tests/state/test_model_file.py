@@ -50,6 +50,7 @@ def load(path, model, **flags):
     ("whole", "series", "cause"),
     [
         ({"alpha": 5}, {}, "alpha"),
+        ({}, {"n": 10**30}, "'unseen'.*damaged"),
         ({"alpha": 0}, {}, "alpha"),
         ({"detector": "prophet"}, {}, "unknown detector 'prophet'"),
         ({}, {"detector": "prophet"}, "'unseen'.*unknown detector 'prophet'"),
