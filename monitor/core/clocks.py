@@ -55,7 +55,7 @@ def advance_series(series: Record, stream: Record, time: float) -> float:
         _check_agreement(series, stream, time, usual)
     if step > 0:
         elapsed = min(step, usual if series.steady else DAY)
-        if not series.silent:
+        if not (series.silent or series.stopped):
             away = absence(series, stream, stream.now)
             series.longest_gap = max(away, series.longest_gap * LONGEST_GAP_DECAY)
         _vouch(series, stream, elapsed)

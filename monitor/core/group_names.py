@@ -9,8 +9,9 @@ from functools import lru_cache
 
 from monitor.core.family_names import family_name
 
-NUMBERED, DISPOSABLE, DEPLOYED = range(3)
-"""What a member is: anything, a machine or container, or a pod that a Deployment has named."""
+NUMBERED, DISPOSABLE, DEPLOYED, SCHEDULED = range(4)
+"""What a member is: anything, a machine or container, or the pod of a Deployment or a CronJob."""
+LONGEST_POD_NAME = 63
 
 
 def _keys(words: str) -> re.Pattern[str]:
@@ -34,6 +35,7 @@ _ROLES = {
 
 _SAFE = "[0-9b-df-hj-np-tv-z]"  # Kubernetes generates no vowels.
 _END = "(?![a-z0-9-])"
+_DYNAMIC_PORT = r"(?::[2-6]\d{4})?"  # A lower one tells services apart.
 _DEPLOYED = re.compile(
     rf"""-(?![a-z]{{2,6}}\d{{1,2}}-|\d+-\d+{_END})  # neither `-prd01-` nor a serial number
     (?: (?:{_SAFE}|[ae](?=[0-9a-f]*-)){{5,10}}-{_SAFE}{{5}}
@@ -41,6 +43,9 @@ _DEPLOYED = re.compile(
     ){_END}""",
     re.VERBOSE,
 )
+_SCHEDULED = re.compile(rf"-[23]\d{{7}}-{_SAFE}{{5}}{_END}")  # its time, in minutes since 1970
+_CUT_SHORT = re.compile(rf"(?:-{_SAFE}{{0,10}})?{_SAFE}{{5}}$")
+_IN_INSTANCE_GROUP = re.compile(rf"-(?!\d{{4}}|prd|stg|tst){_SAFE}{{4}}{_END}")
 _MACHINE = re.compile(
     rf"""-(?: [0-9a-f]{{8}}-[a-z0-9]{{4}}{_END}  # GKE
             | \d{{8}}-vmss[a-z0-9]{{6}}          # AKS
@@ -49,9 +54,11 @@ _MACHINE = re.compile(
     re.VERBOSE,
 )
 _GENERATED = re.compile(
-    rf"""(?<![a-z0-9])(?=[a-z0-9]{{5}}|\d+\.\w|\d+-\d)(?:
-        [0-9a-f]{{8}}(?:[-_][0-9a-f]{{4}}){{3}}[-_][0-9a-f]{{12}}
-      | \d{{1,3}}(?:[-.]\d{{1,3}}){{3}}(?::\d+)?    # an address
+    rf"""(?<![a-z0-9])(?=[a-z0-9]{{5}}|\d+\.\w|\d+-\d|\w{{1,4}}:)(?:
+        (?:pod)?[0-9a-f]{{8}}(?:[-_][0-9a-f]{{4}}){{3}}[-_][0-9a-f]{{12}}
+      | \d{{1,3}}(?:[-.]\d{{1,3}}){{3}}{_DYNAMIC_PORT}  # an address
+      | (?=[0-9a-f:]*::|(?:\w{{1,4}}:){{5}})[0-9a-f]{{1,4}}(?::[0-9a-f]{{0,4}}){{2,7}}
+        \]?{_DYNAMIC_PORT}                         # an IPv6 or MAC address
       | (?:\d+\.)?[a-z0-9]{{25}}(?<![a-z]{{25}})    # a task of Swarm
       | (?=\d*[a-f])[0-9a-f]{{8,}}
       | [a-z]*\d+[a-z]+\d[a-z0-9]{{3,}}
@@ -126,14 +133,18 @@ def _read(piece: str) -> _Piece:
 def _mask(text: str, role: int) -> tuple[int, int, str]:
     """The rank and kind of the likeliest member's id in the text, and the text without it."""
     if text.count("-") > 1 or text.startswith("i-"):
-        if found := _DEPLOYED.search(text):
+        job, is_cut = _SCHEDULED.search(text), len(text) == LONGEST_POD_NAME and role == _POD
+        if found := job or _DEPLOYED.search(text) or (is_cut and _CUT_SHORT.search(text)):
             before, after = text[: found.start()], text[found.end() :]
-            return _IN_POD, DEPLOYED, f"{before}-*{after and _GENERATED.sub('*', after)}"
+            masked = f"{before}-*{after and _GENERATED.sub('*', after)}"
+            return _IN_POD, SCHEDULED if job else DEPLOYED, masked
         if (masked := _MACHINE.sub("-*", text)) != text:
             return _IN_ID, DISPOSABLE, masked
     masked = text if role == _RELEASE else _GENERATED.sub("*", text)
     if role == _POD and (masked := _SUFFIX.sub("-*", masked)) != text:
         return _IN_POD, DISPOSABLE, masked
+    if masked == text and role in (_HOST, _NODE):
+        masked = _IN_INSTANCE_GROUP.sub("-*", text)
     if masked != text:
         return _IN_ID, DISPOSABLE if role >= _HOST else NUMBERED, masked
     if (masked := _LAST_NUMBER.sub("*", text)) != text:

@@ -71,8 +71,8 @@ def prepare(
             series.raw = raw
         if series.family:
             turnover.note_reading(family_table, series, stream.clock)
-        if series.silent:
-            silence.end(index, slot, series, events)
+        if series.silent or series.stopped:
+            silence.end(index, row, series, latest, events)
         has_windows = profile.last_window > profile.first_window
         row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
         row.x = _modelled(row.value, profile.transform)

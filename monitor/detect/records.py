@@ -17,6 +17,17 @@ INCIDENT = np.dtype(
 )
 CLOSED, PENDING, FIRING = range(3)
 
+STOP_DAYS = 4
+STOPS = np.dtype(
+    [
+        ("hours", "u4", STOP_DAYS),  # a bit for each in which one began, on the last days with any
+        ("minutes", "u2", 7),  # the longest of those that began on each day of the week
+        ("day", "u2"),  # of the last
+        ("days_minutes", "u2"),  # the longest of that day, which is not yet in `minutes`
+        ("unscheduled", "u1"),
+    ]
+)
+
 SERIES = np.dtype(
     [
         ("threshold", "f8"),
@@ -35,6 +46,7 @@ SERIES = np.dtype(
         ("source", "u2"),  # shared by the series of a file, and of the files that continue it
         ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
         ("silent", "?"),
+        ("stopped", "?"),  # it would be silent, but this is one of its routine `stops`
         ("family", "u2"),  # see `families`
         ("ending", "u1"),
         ("raw", "f8"),  # the last value as it was read
@@ -51,6 +63,7 @@ SERIES = np.dtype(
         ("in_use", "?"),
         ("score", "f4"),
         ("anomaly", INCIDENT),
+        ("stops", STOPS),
     ]
 )
 REPORTING, ENDED, REPLACED = range(3)
@@ -62,6 +75,8 @@ FAMILY = np.dtype(
         ("born", "f8"),  # at the first reading of the newest
         ("moved", "f8"),  # of the newest in a new group
         ("restarted", "f8"),  # and of the newest that found no other reporting
+        ("handed_over", "f8"),  # at the last reading of a replaced member that had a rhythm
+        ("longest_life", "f4"),  # among replaced members, fading
         ("births", "f4"),  # both fade
         ("endings", "f4"),
         ("arrived", "i4"),  # the size of the new group

@@ -24,6 +24,10 @@ NAMINGS = [
     "cpu{container=api.<number>.<any25>}",
     "cpu{instance=<ip>:80}",
     "worker-<number>",
+    "cpu{id=/kubepods/burstable/pod<uuid>/<hex17>,pod=api-<pod>}",
+    f"cpu{{pod={'long-' * 9}checkouts-<three><suffix>}}",
+    "cpu{instance=api-mig-<three>x}",
+    "cpu{instance=[2001:db8::<number>]:9100}",
 ]
 
 
@@ -49,6 +53,7 @@ def last_pods(lives):
         ("cpu{pod=api-<pod>,tenant=%s}", "t1", "t2"),
         ("cpu{pod=api-<pod>,zone=%s}", "z1", "z2"),
         ("cpu{env=%s,instance=<ip>:80}", "prod1", "prod2"),
+        ("cpu{instance=<ip>:%s}", "8001", "8002"),
         ("%s-<pod>.cpu", "shop1", "shop2"),
         ("%s-<number>", "shop1", "shop2"),
     ],
@@ -101,6 +106,52 @@ def test_a_pod_that_dies_pages_where_none_was_ever_replaced():
     dead, *others = service("cpu{pod=api-v2-<pod>}", 5, rollouts=0, stop=END)
     lives = [dead._replace(end=STOP), *others, *service("cpu{pod=api-v1-<pod>}", 5)]
     assert said(lives) == [(dead.name, "firing")]
+
+
+@pytest.mark.parametrize("template", NAMINGS[:3] + NAMINGS[7:11])
+@pytest.mark.parametrize("minutes", [2, 10, 25, 35])
+def test_a_release_that_dies_young_pages(template, minutes):
+    lives = service(template, 14, stagger=0, stop=1440 + minutes)
+    paged = said(lives + CLOCK)
+    assert len(paged) >= 20
+    assert {what for _, what in paged} == {"firing"}
+
+
+def test_a_sensor_that_is_added_neither_ends_anothers_outage_nor_costs_its_model():
+    lives = [Life(f"sensor-{number}", 0, END) for number in range(4, 20)]
+    for number in range(3):
+        swapped = 200 * (number + 1)
+        lives += [Life(f"sensor-{number}", 0, swapped), Life(f"sensor-10{number}", swapped, END)]
+    lives += [Life("sensor-3", 0, 1000), Life("sensor-500", 1060, END), Life("sensor-3", 1300, END)]
+    watcher, alerts = follow(readings(lives))
+    own = [each.reason or each.status for each in alerts if each.series == "sensor-3"]
+    assert own == ["firing", "recovered"]
+    assert watcher.explain("sensor-3")["readings"] == 1500
+
+
+@pytest.mark.parametrize("template", ["load{instance=<ip>:9100}", "load{host=i-<hex17>}"])
+def test_a_host_that_outlives_the_rollouts_pages_and_keeps_its_model(template):
+    name = template.replace("<ip>", "10.9.0.5").replace("<hex17>", "0a1b2c3d4e5f60718")
+    lives = [*service(template, 15), Life(name, 0, 1200), Life(name, 1500, END)]
+    watcher, alerts = follow(readings(lives))
+    assert [(each.series, each.status) for each in alerts] == [(name, "firing"), (name, "resolved")]
+    assert watcher.explain(name)["readings"] == 1500
+
+
+def test_the_pods_of_a_cron_job_end_without_a_page():
+    names = [f"cpu{{pod=backup-{29453760 + start}-x9z4q}}" for start in range(0, END, 60)]
+    lives = [Life(name, 60 * run, 60 * run + 40) for run, name in enumerate(names)]
+    watcher, alerts = follow(readings(lives + CLOCK))
+    assert (alerts, len(watcher) <= 3) == ([], True)
+
+
+@pytest.mark.parametrize("days", [1, 3, 7])
+def test_jobs_with_fixed_names_keep_their_models_once_one_has_returned(days):
+    starts = [(job, 1440 * days * run + 45 * job) for run in range(6) for job in range(10)]
+    lives = [Life(f"seconds{{worker=etl-{job}}}", start, start + 40) for job, start in starts]
+    names, times, values = readings([*lives, Life("clock", 0, lives[-1].end)])
+    watcher, _ = follow((names, times, values), every=240)
+    assert min(watcher.explain(life.name)["readings"] for life in lives) >= 5 * 40
 
 
 def test_a_release_that_ends_an_outage_resolves_it():

@@ -45,6 +45,7 @@ def service(template, seed, count=20, rollouts=4, stagger=1, overlap=1, period=P
                 "number": release * count + pod,
                 "word": random.choice(WORDS),
                 "zone": random.choice("abc"),
+                "three": "".join(SAFE[(release * count + pod) // 20**at % 20] for at in range(3)),
             }
             name = template
             for field, value in fields.items():

@@ -5,6 +5,7 @@ import math
 from monitor.core.batch import Integers
 from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
+from monitor.detect.incidents import stops
 from monitor.detect.incidents.events import log_event
 from monitor.detect.records import (
     ENDED,
@@ -89,14 +90,17 @@ def retire(table: Records, family_table: Records, slots: Integers, events: Recor
     for index in range(len(slots)):
         series = table[slots[index]]
         if series.ending == ENDED:
-            _retire(-1, slots[index], series, family_table[series.family], events)
+            _retire(-1, slots[index], series, family_table, events)
 
 
-@inline
-def end(index: int, slot: int, series: Record, events: Records) -> None:
+@rarely
+def end(index: int, row: Record, series: Record, since: float, events: Records) -> None:
+    if row.time > since:
+        stops.note(series.stops, since + row.local - row.time, row.time - since)
+    if series.silent:
+        log_event(events, index, row.slot, SILENT, RECOVERED, math.nan)
     # It may be back at another rate, so its rhythm is learned again.
-    series.silent, series.steady = False, 0
-    log_event(events, index, slot, SILENT, RECOVERED, math.nan)
+    series.silent, series.stopped, series.steady = False, False, 0
 
 
 @inline
@@ -115,27 +119,29 @@ def _is_news(
     index: int, slot: int, series: Record, family_table: Records, events: Records, away: float
 ) -> bool:
     """For an overdue series. One that turns out to have been replaced ends its incident."""
-    is_regular = _is_regular(series)
+    is_regular = _is_regular(series) or bool(series.silent)
     if not series.family:
         return is_regular and not series.silent
     group = family_table[series.family]
     family = family_table[group.head].family
+    is_regular = is_regular or turnover.has_failed_to_take_over(group, family, series)
     if not (is_regular or turnover.is_gone(group, series, away)):
         return False
     if series.ending == REPORTING:
         turnover.note_ending(group, family, series)
         log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
     if turnover.is_replaced(group, family, series):
-        _retire(index, slot, series, group, events)
+        _retire(index, slot, series, family_table, events)
         return False
     is_due = is_regular and not series.silent
     return is_due and not turnover.may_be_replaced(group, family, series, away)
 
 
 @inline
-def _retire(index: int, slot: int, series: Record, group: Record, events: Records) -> None:
+def _retire(index: int, slot: int, series: Record, family_table: Records, events: Records) -> None:
+    group = family_table[series.family]
     log_event(events, index, slot, SILENT, RETIRED, math.nan)
-    turnover.note_replaced(group, series)
+    turnover.note_replaced(group, family_table[group.head].family, series)
     series.silent = False
 
 
@@ -154,6 +160,11 @@ def _fall_silent(
     excused = in_maintenance(profile, windows, now, local) or in_maintenance(
         profile, windows, now - grace, local - grace
     )
-    if profile.silent and not excused:
+    if excused or not profile.silent:
+        return
+    if not stops.is_routine(series.stops, series.latest + local - now, now - series.latest):
         series.silent = True
         log_event(events, index, slot, SILENT, FIRED, series.latest)
+    elif not series.stopped:
+        series.stopped = True
+        log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored

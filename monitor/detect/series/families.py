@@ -12,13 +12,15 @@ from monitor.core.group_names import DEPLOYED, NUMBERED, family_key, group_name,
 from monitor.core.jit import Records
 from monitor.core.table import Table
 from monitor.detect.records import ENDED, GROUP, REPLACED, REPORTING
+from monitor.detect.series.turnover import SPARED_FOR
 
 MOST_GROUPS = 65_536
 CROWDED = 49_152
 """From here on a family's new groups share one place, so that no one family takes them all."""
 KEEP_REPLACED = 3600.0
 """Seconds. A series that was replaced need not wait for `expire_after`."""
-WATCH_DROPPED = 2.0 * DAY
+WATCH_DROPPED = 8.0 * DAY
+"""Long enough for a weekly job to return."""
 
 
 class Families:
@@ -43,7 +45,7 @@ class Families:
         records = self.table.records
         for at in np.flatnonzero(records["dropped"][places]).tolist():
             if (group := records[places[at]])["dropped"] == _key(names[at]):
-                group["kept_until"] = group["dropped_seen"] + 2 * WATCH_DROPPED
+                group["kept_until"] = max(group["kept_until"], group["dropped_seen"] + SPARED_FOR)
         return places
 
     def regroup(self, names: Sequence[str], series: Records) -> None:
@@ -95,7 +97,7 @@ class Families:
         own = series[replaced]
         groups = self.table.records[own["family"]]
         # A pod that lived for minutes has little to lose, and many more follow it within the hour.
-        lived = np.where(groups["kind"] == DEPLOYED, own["count"] * own["gap"], math.inf)
+        lived = np.where(groups["kind"] >= DEPLOYED, own["count"] * own["gap"], math.inf)
         is_spared = groups["kept_until"] > clock
         kept[replaced] = np.where(is_spared, math.inf, np.fmin(lived / 2, KEEP_REPLACED))
         return kept
@@ -136,7 +138,7 @@ class Families:
         if not head:
             self._heads[family], own = place, record["family"]
             own["key"], own["born"] = family, -math.inf
-            own["moved"] = own["restarted"] = -math.inf
+            own["moved"] = own["restarted"] = own["handed_over"] = -math.inf
         return place
 
 
@@ -152,4 +154,5 @@ def _key(name: str) -> int:
 
 def _clocks(groups: Records) -> Iterator[Floats]:
     yield from (groups[field] for field in ("seen", "born", "dropped_seen", "kept_until"))
-    yield from (groups["family"][field] for field in ("seen", "born", "moved", "restarted"))
+    for field in ("seen", "born", "moved", "restarted", "handed_over"):
+        yield groups["family"][field]

@@ -8,7 +8,7 @@ A whole group that stops is news, unless a new group takes its place.
 import math
 
 from monitor.core.clocks import DAY, GAPS_TO_JUDGE, patience
-from monitor.core.group_names import DEPLOYED, NUMBERED
+from monitor.core.group_names import DEPLOYED, NUMBERED, SCHEDULED
 from monitor.core.jit import Record, Records, inline, rarely
 from monitor.detect.records import ENDED, REPLACED, REPORTING
 
@@ -24,6 +24,8 @@ FEW_MEMBERS = 6
 """So few may be one partition's share of a service, or one zone's."""
 FEW_GAPS, BRIEF = 3, 600.0
 """With fewer gaps or seconds, a series' readings may be a single burst."""
+SPARED_FOR = 30.0 * DAY
+"""For how long a group's models are not dropped early, once a replaced name has returned."""
 
 
 @inline
@@ -53,9 +55,20 @@ def note_ending(group: Record, family: Record, series: Record) -> None:
 
 
 @inline
-def note_replaced(group: Record, series: Record) -> None:
+def note_replaced(group: Record, family: Record, series: Record) -> None:
     series.ending = REPLACED
     group.ended -= 1
+    family.longest_life = max(_life(series), 0.999 * family.longest_life)
+    if series.steady == GAPS_TO_JUDGE:
+        family.handed_over = max(family.handed_over, series.seen)
+
+
+@inline
+def has_failed_to_take_over(group: Record, family: Record, series: Record) -> bool:
+    """A release that dies before it has a rhythm must page, since its predecessors did not."""
+    is_young = FEW_GAPS <= series.steady < GAPS_TO_JUDGE and series.count <= GAPS_TO_JUDGE
+    took_over = abs(series.seen - _life(series) - family.handed_over) <= OVERLAP
+    return bool(is_young and took_over and not _goes_on(group, series))
 
 
 @inline
@@ -67,17 +80,23 @@ def is_gone(group: Record, series: Record, away: float) -> bool:
         return bool(away > max(patience(series), 1.1 * DAY))
     # The fewer and the more uneven its gaps, the less they say of the next one.
     margin = 1 + series.jitter * GAPS_TO_JUDGE / series.steady
-    return bool(away > max(margin * patience(series), series.count * series.gap / 4))
+    return bool(away > max(margin * patience(series), _life(series) / 4))
 
 
 @rarely
 def is_replaced(group: Record, family: Record, series: Record) -> bool:
+    if group.kind == SCHEDULED:
+        return True
     if not _goes_on(family, series):
         return False
     turnover = min(family.births, family.endings)
+    is_long_lived = group.kind != DEPLOYED and 0 < 2 * family.longest_life < _life(series)
+    # Where few are ever replaced, a device that is added later says nothing of one that is down.
+    if series.silent and group.kind != DEPLOYED and (is_long_lived or not _is_renewed(family)):
+        return False
     is_rolled = group.kind == DEPLOYED or turnover >= max(FEW_REPLACEMENTS, family.members / 10)
     is_followed = is_rolled and _has_successor(family, series)
-    is_routine = _is_routine(group, family, series)
+    is_routine = not is_long_lived and _is_routine(group, family, series)
     if _goes_on(group, series):
         if is_rolled and _has_successor(group, series):
             return True
@@ -114,10 +133,14 @@ def _is_routine(group: Record, family: Record, series: Record) -> bool:
     """Whether an ending needs no successor, as when a service is scaled down."""
     if group.kind == DEPLOYED and group.born > -math.inf and 4 * family.births >= group.members:
         return True
-    turnover = min(family.births, family.endings)
     if family.born >= series.seen - OVERLAP:
-        return bool(turnover >= max(FEW_REPLACEMENTS, 0.75 * family.members))
-    return bool(turnover >= max(DOZENS, family.members))
+        return _is_renewed(family)
+    return bool(min(family.births, family.endings) >= max(DOZENS, family.members))
+
+
+@inline
+def _is_renewed(family: Record) -> bool:
+    return bool(min(family.births, family.endings) >= max(FEW_REPLACEMENTS, 0.75 * family.members))
 
 
 @inline
@@ -164,8 +187,13 @@ def _lead(series: Record) -> float:
 
 
 @inline
+def _life(series: Record) -> float:
+    return float(series.count * series.gap)
+
+
+@inline
 def _is_brief(series: Record) -> bool:
-    return bool(series.steady < FEW_GAPS or series.count * series.gap < BRIEF)
+    return bool(series.steady < FEW_GAPS or _life(series) < BRIEF)
 
 
 @rarely
@@ -174,6 +202,8 @@ def _enter(group: Record, family: Record, series: Record, clock: float) -> None:
     family.members += 1
     if series.ending != REPORTING:
         group.ended -= series.ending == ENDED
+        if group.kept_until > clock:
+            group.kept_until = clock + SPARED_FOR
         series.ending, family.endings = REPORTING, max(family.endings - 1, 0.0)
         group.unreplaced = max(group.unreplaced - 1, 0)
         family.unreplaced = max(family.unreplaced - 1, 0)

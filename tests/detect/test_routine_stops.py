@@ -1,0 +1,93 @@
+"""A series that routinely stops sending is `silent` only when it stops out of turn, or too long."""
+
+import numpy as np
+import pytest
+
+from monitor.core.batch import Batch
+from monitor.state.pages import restore_engine, take_pages
+from tests.support.detection import START, engine, policy
+from tests.support.fleets import Life, readings
+
+HOUR, DAY = 60, 1440
+MONDAY = 4 * DAY
+WEEKDAYS = [day for day in range(35) if day % 7 < 5]
+
+
+def runs(days, *spans, seed=0):
+    """From and to these hours of each day, give or take ten minutes."""
+    random = np.random.default_rng(seed)
+    return [
+        [MONDAY + day * DAY + hour * HOUR + int(random.integers(-10, 10)) for hour in span]
+        for day in days
+        for span in spans
+    ]
+
+
+def stream(spans):
+    lives = [Life("press", *span) for span in spans]
+    return readings([*lives, Life("clock", 0, spans[-1][1])], step=2)
+
+
+def pages(spans, step=100_000, **settings):
+    """By when each had fired, in days from the first Monday."""
+    watcher, whole, times = engine(**settings), stream(spans), []
+    for start in range(0, len(whole[0]), step):
+        part = [column[start : start + step] for column in whole]
+        for alert in watcher.process(Batch.of(*part)).alerts:
+            if (alert.kind, alert.status) == ("silent", "firing"):
+                times.append((part[1][-1] - START - 60 * MONDAY) / 86400)
+    return times
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("timezone", ["UTC", "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    ("days", "spans", "most"),
+    [
+        (range(35), [(8, 17)], 3),
+        (range(35), [(22, 24)], 5),
+        (range(35), [(6, 12), (13, 18)], 7),
+        (WEEKDAYS, [(8, 17)], 4),
+        ([day for day in range(35) if day % 7 not in (4, 5)], [(8, 17)], 4),
+        (range(0, 70, 7), [(2, 5)], 3),
+    ],
+    ids=["daily", "until midnight", "with lunch", "weekdays", "from Sunday", "weekly"],
+)
+def test_a_schedule_pages_only_until_it_is_known(days, spans, most, timezone, seed):
+    assert 3 <= len(pages(runs(days, *spans, seed=seed), timezone=timezone)) <= most
+
+
+def test_a_stop_out_of_turn_pages_as_soon_as_ever():
+    spans = runs(WEEKDAYS, (8, 17))
+    spans[12][1] -= 5 * HOUR
+    assert pages(spans, 10)[4:] == [pytest.approx(16 + 12.3 / 24, abs=0.02)]
+
+
+@pytest.mark.parametrize(("missed", "hours_late"), [(16, 3), (21, 8)])
+def test_a_missed_start_pages(missed, hours_late):
+    (page,) = pages(runs([day for day in WEEKDAYS if day != missed], (8, 17)), 10)[4:]
+    assert 0 < 24 * (page - missed) - 8 < hours_late
+
+
+def test_stops_without_a_schedule_are_routine_after_dozens():
+    random = np.random.default_rng(0)
+    edges = np.cumsum(random.integers(70, 400, 400)).reshape(-1, 2).tolist()
+    assert 15 <= len(pages(edges)) <= 30
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_outages_that_come_now_and_then_page_each_time(seed):
+    random = np.random.default_rng(seed)
+    outages = (np.arange(1, 11) * 5 * DAY + random.permutation(10) * 144).tolist()
+    starts, ends = [0, *(at + 120 for at in outages)], [*outages, 55 * DAY]
+    assert len(pages(list(zip(starts, ends, strict=True)))) == 10
+
+
+def test_a_routine_outlasts_restarts():
+    whole, stored, alerts = stream(runs(WEEKDAYS[:12], (8, 17))), {}, []
+    for start in range(0, len(whole[0]), 311):
+        watcher = restore_engine(policy(), stored)
+        alerts += watcher.process(Batch.of(*(each[start : start + 311] for each in whole))).alerts
+        stored |= dict(take_pages(watcher))
+    wanted = engine().process(Batch.of(*whole)).alerts
+    assert [each.id for each in alerts] == [each.id for each in wanted]
