@@ -132,7 +132,7 @@ def review_band(
         for index, view in enumerate(BAND_VIEWS):
             deviation = sign(side) * model.tolerance[index, side] / views.precision[view] * now.std
             y = now.expected + deviation
-            spike = Expectation(y, now.expected, now.std, now.seasonal, now.spread, now.phase)
+            spike = Expectation(y, now.expected, now.std, now.seasonal, now.spread, now.phase, 0.0)
             for other in range(VIEW_COUNT):
                 size = deviation if other < RESIDUAL else deviation / now.std
                 size *= 0.5 if other == SWING else views.rate[other]

@@ -150,6 +150,7 @@ def _expect(
     elif is_far or abs(now.y - reference.mean) * own.precision[VALUE] > CANDIDATE_STDS:
         usual = now.expected if is_far else reference.mean
         is_routine = schedule.is_routine(reference.seasons, now.y, usual, phase)
+    is_routine |= now.correction != 0 and not (is_far or reference.levels.in_force)
     jump = now.y - views.forecast(own.value)
     own.is_behind |= schedule.is_on_the_hour(reference.seasons, jump, reference.gap)
     if own.is_behind and abs(r) < views.AVERAGE_CLIP and not (is_routine and is_far):

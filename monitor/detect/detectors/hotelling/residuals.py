@@ -62,7 +62,7 @@ def expect(
     spread = math.sqrt(reference.scale**2 + channel.seasonality) + reference.floor
     phase, _ = references.keep_time(reference, row, spread, work.is_learning, departed_for)
     # A faint cycle is mostly the noise of one mode, which would swamp a quieter one.
-    if channel.kind == DRIVEN and reference.seasons.daily_weight < CLEAR_CYCLE:
+    if channel.kind == DRIVEN and seasons.daily_strength(reference.seasons) < CLEAR_CYCLE:
         reference.seasons.curve[1] = math.nan
     now = references.expect(reference, x - part.base, phase)
     part.y, part.expected, part.std = now.y, now.expected, now.std
@@ -128,8 +128,8 @@ def learn(channel: Record, part: Record, row: Record, pace: float) -> None:
         reference.seasons.level_count += 1
         reference.seasons.level_sum += part.expected + part.repaired
     y = part.y if channel.kind == STEPPED else part.expected + part.repaired
-    now = Expectation(y, part.expected, part.std, part.seasonal, part.spread, part.phase)
-    seen = Expectation(part.y, part.expected, part.std, part.seasonal, part.spread, part.phase)
+    now = Expectation(y, part.expected, part.std, part.seasonal, part.spread, part.phase, 0.0)
+    seen = Expectation(part.y, part.expected, part.std, part.seasonal, part.spread, part.phase, 0.0)
     references.note(reference, row.x - part.base, seen, part.change, departed, held)
     is_repeat = part.change == 0 and resolution.may_be_frozen(reference, row.x)
     scale = reference.scale

@@ -4,5 +4,6 @@
 
 `seasons` gives the daily and weekly values and their weights, and `trend` moves them all along a
 steady growth. A machine that switches between a few `levels` is set against the nearest instead.
-`schedule` knows what else happens at this hour. All values are relative to the series' `origin`.
+`recurrence` and `schedule` know what else happens at this hour. All values are relative to the
+series' `origin`.
 """

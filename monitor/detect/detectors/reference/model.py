@@ -6,11 +6,13 @@ from typing import NamedTuple
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.former import Move, moved
 from monitor.detect.departure.recovery import MEAN_SIZE
-from monitor.detect.detectors.reference import levels, resolution, seasons, trend
+from monitor.detect.detectors.reference import levels, recurrence, resolution, seasons, trend
 from monitor.detect.detectors.reference.record import DAY, DAYS
 from monitor.detect.detectors.window import OUTLIER_MADS, WINDOW, median_and_mad
 
 CLIP_STDS = 6.0
+NEAR_STDS = 2.5
+"""A reading this near to the seasons is spared the search for a recurrence."""
 MEAN_DAYS, SCALE_DAYS = 7, 3
 """With the default `memory`, which is also the least number of readings that either remembers."""
 DEFAULT_MEMORY = 1000.0
@@ -32,6 +34,8 @@ class Expectation(NamedTuple):
     """The seasons' σ at this time, as a share of their usual one."""
     phase: float
     """How far into its slot the reading is, from 0 to 1."""
+    correction: float
+    """The part of `seasonal` that is due to a `recurrence`."""
 
 
 @inline
@@ -130,14 +134,18 @@ def keep_time(
 @inline
 def expect(reference: Record, x: float, phase: float) -> Expectation:
     y, seasonal = x - reference.origin, seasons.expected(reference, phase) + reference.bias
-    spread = seasons.spread(reference.seasons, phase)
+    spread, correction = seasons.spread(reference.seasons, phase), 0.0
+    if abs(y - seasonal) > NEAR_STDS * reference.scale * spread:
+        weekly_part = seasons.weekly_part(reference.seasons, phase)
+        correction = recurrence.correction(reference, y - seasonal, weekly_part)
+        seasonal += correction
     expected, variance = seasonal, (reference.scale * spread) ** 2
     variance += (SEASON_ERROR * (seasonal - reference.mean)) ** 2
     if reference.levels.in_force:
         level = reference.levels.each[levels.nearest_routine(reference.levels, y)]
         expected, variance = level.mean, level.variance
     return Expectation(
-        y, expected, math.sqrt(variance + reference.floor**2), seasonal, spread, phase
+        y, expected, math.sqrt(variance + reference.floor**2), seasonal, spread, phase, correction
     )
 
 
@@ -166,7 +174,7 @@ def learn_mean(reference: Record, now: Expectation, pace: float, push: float) ->
     """Welford's method. `push` is how many seconds' growth the series is ahead by."""
     deviation = _clipped_deviation(reference, now)
     reference.n += 1
-    step = now.seasonal + deviation - reference.bias - reference.mean
+    step = now.seasonal - now.correction + deviation - reference.bias - reference.mean
     reference.mean += step * (pace / min(reference.n, reference.memory))
     reference.bias += (deviation - reference.bias / 2) * (pace / reference.memory)
     # Growth may stall, or treble, and still be steady.

@@ -19,12 +19,11 @@ CHANCE = 3e-4
 def look_back(
     seasons: Record, outlook: Record, slot: int, day: int, weeks: int, growth: float
 ) -> None:
-    has_weekends = day == 24 and seasons.weekly_weight > 0.5
     for side in (LOW, HIGH):
         days, count, in_a_row = history.NONE, 0, math.inf
         for visit in range(1, 8):
             back = visit * day
-            if has_weekends and is_weekend(slot - back) != is_weekend(slot):
+            if has_weekends(seasons) and is_weekend(slot - back) != is_weekend(slot):
                 continue
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not (math.isnan(extreme) or history.is_own_echo(seasons, slot - back, day)):
@@ -122,6 +121,11 @@ def _is_schedule(seasons: Record, side: int, base: float, reach: float, runs: in
             rested += abs(history.extreme(seasons, slot, 1 - side) + base) < reach / 4
     is_hourly = min(reached, rested) >= 0.98 * known
     return is_hourly or (rested > 0.2 * known and (reached / known) ** runs < CHANCE)
+
+
+@inline
+def has_weekends(seasons: Record) -> bool:
+    return bool(seasons.width == HOUR and seasons.weekly_weight > 0.5)
 
 
 @inline

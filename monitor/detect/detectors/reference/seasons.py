@@ -2,7 +2,8 @@
 
 The daily value is a winsorised mean of 14 days, and the weekly one a mean of two weeks. Hours that
 were part of a departure count only where they are the majority, so one outage teaches nothing and a
-repeated one does. Each value's weight is its regression coefficient on the hours that followed.
+repeated one does. Each value's weight is its regression coefficient on the hours that followed,
+outside departures, so that no fault draws the expected value onto itself while it lasts.
 At one reading a day, a slot is a day and the "daily" cycle is the week.
 """
 
@@ -10,7 +11,7 @@ import math
 
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.departure.former import Move, moved
-from monitor.detect.detectors.reference import history, schedule
+from monitor.detect.detectors.reference import history, recurrence, schedule
 from monitor.detect.detectors.reference.record import (
     CLEAN,
     DAY,
@@ -28,6 +29,8 @@ from monitor.detect.detectors.reference.record import (
 SPREAD_PRIOR = 32.0
 """Readings that an hour needs before its own σ counts for half."""
 LEAST_SPREAD = 0.05
+LONGEST_STAY = 6 * DAY
+"""A level that is left again within this time may be a part of the week, such as its workdays."""
 
 
 @inline
@@ -67,6 +70,12 @@ def forget_weights(seasons: Record) -> None:
 
 
 @inline
+def daily_strength(seasons: Record) -> float:
+    """The daily cycle's own weight. `daily_weight` is raised to the weekly one."""
+    return _weight(seasons.daily_product, seasons.daily_square)
+
+
+@inline
 def expected(reference: Record, phase: float) -> float:
     """The expected value at a point of the present slot, from 0 to 1, but for the bias."""
     seasons = reference.seasons
@@ -74,6 +83,15 @@ def expected(reference: Record, phase: float) -> float:
         return float(reference.mean)
     flat = (1 - seasons.daily_weight) * reference.mean
     return float(flat + _interpolate(seasons.curve, phase - seasons.centre))
+
+
+@inline
+def weekly_part(seasons: Record, phase: float) -> float:
+    """What the weekly cycle adds to `expected`."""
+    lean = phase - seasons.centre
+    now, other = seasons.outlooks[1].daily, seasons.outlooks[2 if lean > 0 else 0].daily
+    daily = now if math.isnan(other) else now + abs(lean) * (other - now)
+    return float(_interpolate(seasons.curve, lean) - seasons.daily_weight * daily)
 
 
 @inline
@@ -151,6 +169,8 @@ def move(reference: Record, by: Move, since: int, is_return: bool) -> None:
             history.store(seasons, slot, moved(by, mean), moved(by, low), moved(by, high), held)
             continue
         held = how_held((slot - since + 1) * seasons.width) if is_return else CLEAN
+        if (seasons.slot - since) * seasons.width <= LONGEST_STAY:
+            held = min(held, HELD_LONG)
         history.hold(seasons, slot, held)
         if slot == since or held == VOID:
             history.forget(seasons, slot)
@@ -199,7 +219,9 @@ def _winsorised_mean(
         mean, is_held = _earlier(seasons, slot, visit * step, step, growth)
         if not math.isnan(mean) and (with_held or not is_held):
             total += min(max(mean, low), high)
-    return total / count, left_out > max(count, step < WEEK)
+    # One departure is no rule, unless it was the first weekend of a series with a weekly cycle.
+    one_is_enough = step == WEEK and schedule.has_weekends(seasons) and schedule.is_weekend(slot)
+    return total / count, left_out > max(count, not one_is_enough)
 
 
 @inline
@@ -240,28 +262,31 @@ def _draw_curve(reference: Record) -> None:
 def _learn_weights(reference: Record, mean: float, limit: float) -> None:
     seasons = reference.seasons
     outlook = seasons.outlooks[1]
-    if math.isnan(outlook.daily):
+    if seasons.held or math.isnan(outlook.daily):
         return
     keep = 1 - 1 / (DAYS * period(seasons))
     daily, seen = outlook.daily - reference.mean, mean - reference.mean
     # On skewed data the winsorised means are all off to one side, which is no cycle.
     product, square = _terms(daily - seasons.daily_offset, seen - seasons.daily_offset, limit)
-    if seasons.held:
-        product, square, keep = 0.0, 0.0, 1.0
-    elif seasons.visits > 2 * period(seasons):
+    if seasons.visits > 2 * period(seasons):
         step = min(max(daily - seasons.daily_offset, -limit), limit)
         seasons.daily_offset += step / (2 * period(seasons))
+    before = daily_strength(seasons)
     seasons.daily_product = keep * seasons.daily_product + product
     seasons.daily_square = keep * seasons.daily_square + square
-    weight = _weight(seasons.daily_product, seasons.daily_square)
-    reference.bias -= (weight - seasons.daily_weight) * seasons.daily_offset
-    seasons.daily_weight = weight
-    if not math.isnan(outlook.weekly) and seasons.held <= HELD:
-        left = seen - seasons.daily_weight * daily
+    weight = daily_strength(seasons)
+    reference.bias -= (weight - before) * seasons.daily_offset
+    left = seen - max(weight, seasons.weekly_weight) * daily
+    # A fault that has stopped coming says nothing of the cycle, or of the next hour.
+    if recurrence.has_lapsed(reference, 1, left):
+        outlook.weekly = math.nan
+    if not math.isnan(outlook.weekly):
         product, square = _terms(outlook.weekly - outlook.daily, left, limit)
         seasons.weekly_product = keep * seasons.weekly_product + product
         seasons.weekly_square = keep * seasons.weekly_square + square
         seasons.weekly_weight = _weight(seasons.weekly_product, seasons.weekly_square)
+    # Weekends pull the daily value aside, so it must not be taken off by more than it is added.
+    seasons.daily_weight = max(weight, seasons.weekly_weight)
 
 
 @inline
