@@ -186,6 +186,7 @@ GROUP = _unpadded(
         ("source", "u2"),
         ("steady", "u1"),
         ("silent", "?"),
+        ("stopped", "?"),
     ],
     ("disorder", DISORDER),
     ("later", "i4"),  # the first of its `LATER` windows, or 0
