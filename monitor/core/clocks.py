@@ -20,6 +20,8 @@ LONGEST_GAP_MARGIN = 3
 LONGEST_GAP_DECAY = 0.9995
 READINGS_TO_CONFIRM = 1000
 """After this many, a series that runs ahead of a clock that stands still is all that is left."""
+NO_STOPS, HAS_STOPS, STOPPED = range(3)
+"""A series has never been back from a silence; it has; or it is on a routine stop just now."""
 
 
 def file_code(batch: Batch, reading: int = 0) -> int:
@@ -55,7 +57,7 @@ def advance_series(series: Record, stream: Record, time: float) -> float:
         _check_agreement(series, stream, time, usual)
     if step > 0:
         elapsed = min(step, usual if series.steady else DAY)
-        if not (series.silent or series.stopped):
+        if not (series.silent or series.stops == STOPPED):
             away = absence(series, stream, stream.now)
             series.longest_gap = max(away, series.longest_gap * LONGEST_GAP_DECAY)
         _vouch(series, stream, elapsed)

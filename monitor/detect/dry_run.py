@@ -101,6 +101,7 @@ class DryRun:
         groups = catalog.families.with_heads(series["family"][self._touched])
         changing = (
             (series, self._touched),
+            (catalog.stops.records(series), self._touched),
             (catalog.limits.records, self._limited),
             (catalog.forecasts.records, self._forecast),
             (catalog.families.table.records, groups),

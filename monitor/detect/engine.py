@@ -219,7 +219,8 @@ class Engine(EngineView):
             scorer.ready()
         series, profiles = catalog.series, catalog.profile_records
         columns = kernel_input(times), kernel_input(local), kernel_input(values)
-        shared = (series, profiles, self._stream, catalog.windows, catalog.families.table.records)
+        tables = (catalog.families.table.records, catalog.stops.records(series))
+        shared = (series, profiles, self._stream, catalog.windows, *tables)
         work = Work(rows, series, profiles, events, record)
         forecasts = catalog.forecasts.firsts, catalog.forecasts.records
         call: Callable[..., Callable[[], None]] = bind if repeated else partial
@@ -240,9 +241,8 @@ class Engine(EngineView):
         local = local_times(self._stream["now"] + idle, catalog.policy.timezone)[0]
         events = self._blank_events(_SILENCES_PER_SWEEP)
         shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows)
-        self.must_checkpoint |= silence.sweep(
-            *shared, catalog.families.table.records, events, idle, local
-        )
+        tables = (catalog.families.table.records, catalog.stops.records(catalog.series))
+        self.must_checkpoint |= silence.sweep(*shared, *tables, events, idle, local)
         return self._issue_logged()
 
     @_journaled

@@ -29,6 +29,7 @@ def prepare(
     streams: Records,
     windows: Records,
     family_table: Records,
+    stop_table: Records,
     events: Records,
 ) -> None:
     stream = streams[0]
@@ -47,7 +48,7 @@ def prepare(
                 pausing.hold_back(index, row, kind, series, stream, events)
             if kind and not (kind & pauses.NOTICE or series.unconfirmed):
                 silence.check_next(
-                    index, row, table, profiles, stream, windows, family_table, events
+                    index, row, table, profiles, stream, windows, family_table, stop_table, events
                 )
             continue
 
@@ -71,13 +72,15 @@ def prepare(
             series.raw = raw
         if series.family:
             turnover.note_reading(family_table, series, stream.clock)
-        if series.silent or series.stopped:
-            silence.end(index, row, series, latest, events)
+        if series.silent or series.stops == clocks.STOPPED:
+            silence.end(index, row, series, stop_table[slot], latest, events)
         has_windows = profile.last_window > profile.first_window
         row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
         row.x = _modelled(row.value, profile.transform)
         if not series.unconfirmed:
-            silence.check_next(index, row, table, profiles, stream, windows, family_table, events)
+            silence.check_next(
+                index, row, table, profiles, stream, windows, family_table, stop_table, events
+            )
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Records that kernels share. `SERIES`, `INCIDENT`, `GROUP` and `STREAM` are stored in pages."""
+"""Records that kernels share. `SERIES`, `INCIDENT`, `STOPS`, `GROUP` and `STREAM` are stored."""
 
 import numpy as np
 
@@ -46,7 +46,7 @@ SERIES = np.dtype(
         ("source", "u2"),  # shared by the series of a file, and of the files that continue it
         ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
         ("silent", "?"),
-        ("stopped", "?"),  # it would be silent, but this is one of its routine `stops`
+        ("stops", "u1"),  # see `clocks.NO_STOPS`
         ("family", "u2"),  # see `families`
         ("ending", "u1"),
         ("raw", "f8"),  # the last value as it was read
@@ -63,7 +63,6 @@ SERIES = np.dtype(
         ("in_use", "?"),
         ("score", "f4"),
         ("anomaly", INCIDENT),
-        ("stops", STOPS),
     ]
 )
 REPORTING, ENDED, REPLACED = range(3)

@@ -55,6 +55,7 @@ class Page(msgspec.Struct):
     extras: dict[str, bytes] = {}
     forecasts: bytes = b""
     saved: dict[int, Saved] = {}
+    stops: bytes = b""
 
 
 def page_count(slots: int) -> int:
@@ -160,12 +161,14 @@ class Snapshot:
             else self._dump_extras(number),
             forecasts=catalog.forecasts.dump(np.arange(start, stop)) if catalog.forecasts else b"",
             saved={at: saved[at] for at in range(start, stop) if at in saved} if saved else {},
+            stops=catalog.stops.dump(catalog.series, np.arange(start, stop)),
         )
         return number, page, {each.name: len(own) for each, own in by_scorer if _is_table(each)}
 
     def _freeze(self) -> NDArray[np.bool_]:
         catalog = self._catalog = copy(self._catalog)
         catalog.table, catalog.limits = _copied(catalog.table), _copied(catalog.limits)
+        catalog.stops = catalog.stops.copy(catalog.series)
         catalog.names, catalog.identities = copy(catalog.names), copy(catalog.identities)
         catalog.forecasts, catalog.saved = copy(catalog.forecasts), dict(catalog.saved)
         catalog.identities.spelt_out = dict(catalog.identities.spelt_out)
@@ -231,6 +234,7 @@ def read_page(page: Page, catalog: Catalog, alerts: AlertBuilder) -> None:
         catalog.limits.extend_to(catalog.table.size)
         catalog.limits.load(slots, page.limits)
     catalog.forecasts.load(page.forecasts)
+    catalog.stops.load(catalog.series, slots, page.stops)
     catalog.saved |= page.saved
     for scorer, own in catalog.by_scorer(slots[catalog.series["in_use"][slots]]):
         extras = page.extras.get(scorer.name, b"")

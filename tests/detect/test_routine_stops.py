@@ -91,3 +91,13 @@ def test_a_routine_outlasts_restarts():
         stored |= dict(take_pages(watcher))
     wanted = engine().process(Batch.of(*whole)).alerts
     assert [each.id for each in alerts] == [each.id for each in wanted]
+
+
+def test_a_routine_moves_with_its_series_and_is_not_left_to_the_next():
+    whole, first = stream(runs(range(8), (8, 17))), engine()
+    cut = whole[1].searchsorted(START + 60 * (MONDAY + 5 * DAY + 12 * HOUR))
+    first.process(Batch.of(*(column[:cut] for column in whole)))
+    moved, rest = first.part(first.slots()[::-1]), Batch.of(*(each[cut:] for each in whole))
+    first.forget("press")
+    told = [[each.kind for each in one.process(rest).alerts] for one in (moved, first)]
+    assert [kinds.count("silent") for kinds in told] == [0, 4]

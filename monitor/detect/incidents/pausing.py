@@ -17,7 +17,7 @@ def hold_back(
     is_paused = kind & PAUSED > 0
     row.pauses, series.paused = is_paused and not series.paused, is_paused
     series.raw = series.score = math.nan  # A counter has no rate across the pause.
-    series.stopped = False
+    series.stops = min(series.stops, clocks.HAS_STOPS)
     if series.silent and row.pauses:
         series.silent = False
         log_event(events, index, row.slot, SILENT, INTERRUPTED, math.nan)

@@ -3,7 +3,7 @@
 import math
 
 from monitor.core.batch import Integers
-from monitor.core.clocks import GAPS_TO_JUDGE, absence, patience
+from monitor.core.clocks import GAPS_TO_JUDGE, HAS_STOPS, NO_STOPS, STOPPED, absence, patience
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents import stops
 from monitor.detect.incidents.events import log_event
@@ -33,6 +33,7 @@ def check_next(
     stream: Record,
     windows: Records,
     family_table: Records,
+    stop_table: Records,
     events: Records,
 ) -> None:
     """Each reading checks one series in turn, which costs the same at any number of series."""
@@ -49,7 +50,8 @@ def check_next(
     if _is_overdue(other, away) and other.source == stream.source:
         slot, profile, now = stream.cursor, profiles[other.profile], stream.now
         if _is_news(index, slot, other, family_table, events, away):
-            _fall_silent(index, slot, other, profile, windows, events, now, row.local)
+            own = stop_table[slot]
+            _fall_silent(index, slot, other, own, profile, windows, events, away, now, row.local)
 
 
 @kernel
@@ -59,6 +61,7 @@ def sweep(
     streams: Records,
     windows: Records,
     family_table: Records,
+    stop_table: Records,
     events: Records,
     idle: float,
     local: float,
@@ -71,7 +74,8 @@ def sweep(
         if _is_overdue(series, away) and events[0].row < len(events) - 3:
             profile, now = profiles[series.profile], stream.now + idle
             if _is_news(-1, slot, series, family_table, events, away):
-                _fall_silent(-1, slot, series, profile, windows, events, now, local)
+                own = stop_table[slot]
+                _fall_silent(-1, slot, series, own, profile, windows, events, away, now, local)
     return bool(events[0].row)
 
 
@@ -94,13 +98,18 @@ def retire(table: Records, family_table: Records, slots: Integers, events: Recor
 
 
 @rarely
-def end(index: int, row: Record, series: Record, since: float, events: Records) -> None:
+def end(
+    index: int, row: Record, series: Record, own_stops: Record, since: float, events: Records
+) -> None:
     if row.time > since:
-        stops.note(series.stops, since + row.local - row.time, row.time - since)
+        if series.stops == NO_STOPS:
+            stops.clear(own_stops)
+        series.stops = HAS_STOPS
+        stops.note(own_stops, since + row.local - row.time, row.time - since)
     if series.silent:
         log_event(events, index, row.slot, SILENT, RECOVERED, math.nan)
     # It may be back at another rate, so its rhythm is learned again.
-    series.silent, series.stopped, series.steady = False, False, 0
+    series.silent, series.stops, series.steady = False, min(series.stops, HAS_STOPS), 0
 
 
 @inline
@@ -150,9 +159,11 @@ def _fall_silent(
     index: int,
     slot: int,
     series: Record,
+    own_stops: Record,
     profile: Record,
     windows: Records,
     events: Records,
+    away: float,
     now: float,
     local: float,
 ) -> None:
@@ -162,9 +173,10 @@ def _fall_silent(
     )
     if excused or not profile.silent:
         return
-    if not stops.is_routine(series.stops, series.latest + local - now, now - series.latest):
+    began, lasted = series.latest + local - now, max(now - series.latest, away)
+    if series.stops == NO_STOPS or not stops.is_routine(own_stops, began, lasted):
         series.silent = True
         log_event(events, index, slot, SILENT, FIRED, series.latest)
-    elif not series.stopped:
-        series.stopped = True
+    elif series.stops != STOPPED:
+        series.stops = STOPPED
         log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored

@@ -17,6 +17,14 @@ LENGTH_KEPT = 0.5
 MOST_MINUTES = 65_535
 
 
+@inline
+def clear(stops: Record) -> None:
+    """The record may be left from the slot's last series."""
+    stops.hours[:] = 0
+    stops.minutes[:] = 0
+    stops.day = stops.days_minutes = stops.unscheduled = 0
+
+
 @rarely
 def note(stops: Record, began: float, lasted: float) -> None:
     """`began` is the local time of the last reading before the stop."""

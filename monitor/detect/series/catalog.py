@@ -21,6 +21,7 @@ from monitor.detect.series import arrivals
 from monitor.detect.series.calendar import WINDOW, window_records
 from monitor.detect.series.families import Families
 from monitor.detect.series.forecasts import Forecasts
+from monitor.detect.series.stop_table import StopTable
 
 JOINT = ""
 """The channel of a series that stands for a whole record. Its entity is its first channel."""
@@ -50,7 +51,7 @@ class Catalog:
         self.table = Table(SERIES)
         self.limits = Table(INCIDENT)
         """Each slot's incident of crossing a limit. Empty until some series has a limit."""
-        self.forecasts = Forecasts()
+        self.forecasts, self.stops = Forecasts(), StopTable()
         self.saved: dict[int, Saved] = {}
         """By slot."""
         self.index = NameIndex()
@@ -133,6 +134,7 @@ class Catalog:
         if other.limits.size:
             self.limits.extend_to(self.table.size)
             self.limits.load(slots, other.limits.dump(theirs))
+        self.stops.load(self.series, slots, other.stops.dump(other.series, theirs))
         self.forecasts.copy_from(other.forecasts, theirs, slots)
         moved = zip(listed, slots.tolist(), strict=True)
         self.saved |= {own: other.saved[at] for at, own in moved if at in other.saved}

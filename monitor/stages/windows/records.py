@@ -186,7 +186,7 @@ GROUP = _unpadded(
         ("source", "u2"),
         ("steady", "u1"),
         ("silent", "?"),
-        ("stopped", "?"),
+        ("stops", "u1"),
     ],
     ("disorder", DISORDER),
     ("later", "i4"),  # the first of its `LATER` windows, or 0
