@@ -52,3 +52,14 @@ def test_a_policy_that_allows_too_little_is_quoted_with_what_is_needed(strict_br
         pytest.raises(MonitorError, match=r"too many partitions; it needs .* at least 2"),
     ):
         scene.worker()
+
+
+def test_too_many_shards_to_rekey_into_are_named_and_can_be_lowered(strict_broker, tmp_path):
+    with Scene(strict_broker, tmp_path, state_topic="most-6-any", partitioning="rekey") as scene:
+        scene.scatter(readings(minutes=200))
+        with pytest.raises(MonitorError, match=r"too many partitions; .* rekey_partitions"):
+            scene.worker()
+        with scene.worker(rekey_partitions=5) as worker:
+            scene.read_all(worker)
+            assert worker.commit(checkpoint=True)
+        scene.assert_as_if_uninterrupted()

@@ -81,8 +81,7 @@ class Topology:
         layout = self.plan.layout
         size = layout.rekey_partitions if layout else rekey * settings.kafka.rekey_partitions
         name = checked_topic(f"{name.removesuffix('.state')}.rekeyed")
-        # Its last partition stays empty, as the lease on forwarding.
-        self.rekeyed = cluster.ensure(name, size + 1) if size else None
+        self.rekeyed = _ensure_rekeyed(cluster, name, size) if size else None
         self.awaits_input = self._found_empty = False
 
     @property
@@ -215,6 +214,14 @@ def _ensure_state_topic(cluster: Cluster, name: str, size: int) -> Topic:
             log.info("%s has %d partitions and %s segments: %s", name, count, segments, refusal)
         return topic
     raise PolicyError(f"{refusal}; it needs {STATE_NEEDS}")
+
+
+def _ensure_rekeyed(cluster: Cluster, name: str, shards: int) -> Topic:
+    """Its last partition stays empty, as the lease on forwarding."""
+    try:
+        return cluster.ensure(name, shards + 1)
+    except PolicyError as error:
+        raise PolicyError(f"{error}; it asks for rekey_partitions + 1, so lower that") from None
 
 
 def _one_each(topics: list[Topic]) -> list[ShardSpec]:
