@@ -45,8 +45,9 @@ def test_a_feed_that_begins_after_the_workers_is_served_by_one_and_taken_over(sc
     for start in range(0, HALF, 300):
         scene.scatter(FEED[start : start + 300])
         turn(workers, lambda: sum(w.read for w in workers) > len(scene.sent) - 100, commit=True)
-    standby, active = sorted(workers, key=lambda worker: worker.read)
-    assert not standby.read
+    # The shard may change hands once, as the second worker subscribes to its lease.
+    turn(workers, lambda: sorted(len(each.shards.engines) for each in workers) == [0, 1])
+    standby, active = sorted(workers, key=lambda worker: len(worker.shards.engines))
     active.__exit__()
     scene.scatter(FEED[HALF:])
     turn([standby], lambda: scene.committed() == len(FEED), commit=True)
