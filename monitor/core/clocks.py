@@ -85,6 +85,16 @@ def absence(series: Record, stream: Record, now: float) -> float:
     return float(max(min(stream.clock - series.seen, now - series.latest), 0.0))
 
 
+@inline
+def abstain(stream: Record, absent: int) -> bool:
+    """So many series have no say in the time at which a paused feed resumes. Return if that is new.
+
+    Counting half of them for the jump takes them out of the majority that it needs.
+    """
+    before, stream.unconfirmed = stream.unconfirmed, max(stream.unconfirmed, (absent + 1) // 2)
+    return bool(stream.unconfirmed > before)
+
+
 @rarely
 def _check_agreement(series: Record, stream: Record, time: float, usual: float) -> None:
     agrees = abs(time - stream.now) <= usual

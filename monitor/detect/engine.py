@@ -225,7 +225,7 @@ class Engine(EngineView):
         forecasts = catalog.forecasts.firsts, catalog.forecasts.records
         call: Callable[..., Callable[[], None]] = bind if repeated else partial
         return [
-            call(prepare, slots, *columns, file, rows, *shared, events),
+            call(prepare, slots, *columns, file, rows, *shared, events, self.is_shard),
             *(
                 scorer.repeated_scan(work) if repeated else partial(scorer.scan, work)
                 for scorer in catalog.scorers.values()
@@ -242,7 +242,7 @@ class Engine(EngineView):
         events = self._blank_events(_SILENCES_PER_SWEEP)
         shared = (catalog.series, catalog.profile_records, self._stream, catalog.windows)
         tables = (catalog.families.table.records, catalog.stops.records(catalog.series))
-        self.must_checkpoint |= silence.sweep(*shared, *tables, events, idle, local)
+        self.must_checkpoint |= silence.sweep(*shared, *tables, events, idle, local, self.is_shard)
         return self._issue_logged()
 
     @_journaled

@@ -31,6 +31,7 @@ def prepare(
     family_table: Records,
     stop_table: Records,
     events: Records,
+    is_shard: bool,
 ) -> None:
     stream = streams[0]
     clocks.enter_file(stream, file)
@@ -48,7 +49,16 @@ def prepare(
                 pausing.hold_back(index, row, kind, series, stream, events)
             if kind and not (kind & pauses.NOTICE or series.unconfirmed):
                 silence.check_next(
-                    index, row, table, profiles, stream, windows, family_table, stop_table, events
+                    index,
+                    row,
+                    table,
+                    profiles,
+                    stream,
+                    windows,
+                    family_table,
+                    stop_table,
+                    events,
+                    is_shard,
                 )
             continue
 
@@ -79,7 +89,16 @@ def prepare(
         row.x = _modelled(row.value, profile.transform)
         if not series.unconfirmed:
             silence.check_next(
-                index, row, table, profiles, stream, windows, family_table, stop_table, events
+                index,
+                row,
+                table,
+                profiles,
+                stream,
+                windows,
+                family_table,
+                stop_table,
+                events,
+                is_shard,
             )
 
 

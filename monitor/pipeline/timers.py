@@ -15,6 +15,8 @@ LONGEST_TURN = 1.0
 """A longer turn of the loop means that we were stalled, not that the feed was."""
 PAUSE_MARGIN = 2
 PAUSE_DECAY = 0.99
+LONGEST_REST = 3600.0
+"""Longer gaps, such as nights, are left to each series' routine stops."""
 
 
 class Timers:
@@ -22,6 +24,7 @@ class Timers:
         self.engine = engine
         self.idle = 0.0
         """Seconds without a reading, counted only while all input is known to be read."""
+        self._longest_pause, self._latest = 0.0, float(engine.stream[0]["now"])
         self._turned = self._swept = self._expired = self._released = monotonic()
 
     @property
@@ -31,10 +34,18 @@ class Timers:
     def heard(self, batch: Batch) -> None:
         # A window counts a reading even if its value is missing.
         is_counted = len(batch) and self.engine.policy.detection.windows
-        if self.idle and (is_counted or not np.isnan(batch.value).all()):
-            # A file that is written once an hour is not silent in between.
-            self.engine.usual_pause = max(self.idle, self.engine.usual_pause * PAUSE_DECAY)
-            self.idle = 0.0
+        if is_counted or not np.isnan(batch.value).all():
+            if self.idle:
+                self._end_pause(batch.time[0] - self._latest)
+            self._latest = batch.time[-1]
+
+    def _end_pause(self, gap: float) -> None:
+        """A file that is written once an hour is not silent in between. But a pause that leaves a
+        `gap` in the readings was an outage, unless it recurs."""
+        recurring = min(self.idle, self._longest_pause, LONGEST_REST)
+        pause = recurring if gap > self.idle / 2 else self.idle
+        self.engine.usual_pause = max(pause, self.engine.usual_pause * PAUSE_DECAY)
+        self._longest_pause, self.idle = max(self.idle, self._longest_pause * PAUSE_DECAY), 0.0
 
     def release(self, caught_up: bool) -> list[Alert]:
         """A backlog gets some time to show that a held incident is over."""

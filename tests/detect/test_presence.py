@@ -65,11 +65,8 @@ def test_a_service_that_is_halved_is_no_news():
 
 @pytest.mark.parametrize("stop", [1100, 1200, 1445])
 def test_a_service_that_stops_pages_while_its_sibling_is_rolled_out(stop):
-    """A few pods may be left out, where one of the sibling's has just come to their partition."""
     stopped = service("cpu{pod=shop-v2-<pod>}", 4, stagger=0, period=300, stop=stop, rollouts=3)
-    paged = set(watch(service("cpu{pod=shop-v1-<pod>}", 4) + stopped, 12))
-    assert paged <= set(last_pods(stopped))
-    assert len(paged) >= 17
+    assert watch(service("cpu{pod=shop-v1-<pod>}", 4) + stopped, 12) == last_pods(stopped)
 
 
 def test_a_pod_that_dies_pages_where_none_was_ever_replaced():

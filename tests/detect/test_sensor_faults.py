@@ -83,6 +83,15 @@ def test_a_feed_that_stops_is_found_by_the_wall_clock():
     assert watcher.sweep(200.0) == []
 
 
+@pytest.mark.parametrize("back", ["ab", "yz"], ids=["the same", "others"])
+def test_series_that_are_gone_do_not_stop_the_clock_after_an_outage(back):
+    watcher, (steady, dying) = engine(), back
+    watcher.process(feed(**dict.fromkeys("abcdefgh", STEADY[:100])))
+    assert len(watcher.sweep(3600.0)) == 8
+    alerts = watcher.process(feed(**{steady: STEADY[500:620], dying: STEADY[500:600]})).alerts
+    assert [name for name, status in silences(alerts) if status == "firing"] == [dying]
+
+
 def test_silence_is_expected_during_maintenance():
     gappy = STEADY[(STEADY < 3600) | (STEADY > 7200)]
     watcher = engine(maintenance={"start": "01:00", "end": "02:00"})

@@ -50,3 +50,19 @@ def test_a_feed_that_delivers_in_bursts_is_silent_only_when_one_is_overdue(feed)
         feed.deliver(600)
         assert feed.wait(600) == []
     assert feed.wait(700) == ["silent"]
+
+
+def test_an_outage_does_not_delay_the_page_for_the_next(feed):
+    assert feed.wait(3600) == ["silent"]
+    feed.sent += 3600
+    feed.deliver(100)
+    assert feed.wait(70) == ["silent"]
+
+
+def test_a_pause_that_recurs_is_usual_though_nothing_was_held_back(feed):
+    pages = []
+    for _ in range(4):
+        pages.append(feed.wait(3000))
+        feed.sent += 3000
+        feed.deliver(600)
+    assert pages == [["silent"], ["silent"], [], []]

@@ -3,7 +3,15 @@
 import math
 
 from monitor.core.batch import Integers
-from monitor.core.clocks import GAPS_TO_JUDGE, HAS_STOPS, NO_STOPS, STOPPED, absence, patience
+from monitor.core.clocks import (
+    GAPS_TO_JUDGE,
+    HAS_STOPS,
+    NO_STOPS,
+    STOPPED,
+    absence,
+    abstain,
+    patience,
+)
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents import stops
 from monitor.detect.incidents.events import log_event
@@ -35,6 +43,7 @@ def check_next(
     family_table: Records,
     stop_table: Records,
     events: Records,
+    is_shard: bool,
 ) -> None:
     """Each reading checks one series in turn, which costs the same at any number of series."""
     stream.cursor += 1
@@ -49,7 +58,7 @@ def check_next(
     away = absence(other, stream, stream.now)
     if _is_overdue(other, away) and other.source == stream.source:
         slot, profile, now = stream.cursor, profiles[other.profile], stream.now
-        if _is_news(index, slot, other, family_table, events, away):
+        if _is_news(index, slot, other, family_table, events, away, is_shard):
             own = stop_table[slot]
             _fall_silent(index, slot, other, own, profile, windows, events, away, now, row.local)
 
@@ -65,18 +74,20 @@ def sweep(
     events: Records,
     idle: float,
     local: float,
+    is_shard: bool,
 ) -> bool:
     """Check every series, after `idle` seconds with nothing sent. Return whether any changed."""
-    stream = streams[0]
+    stream, absent = streams[0], 0
     for slot in range(stream.known):
         series = table[slot]
         away = idle + absence(series, stream, stream.now)
+        absent += away > patience(series)
         if _is_overdue(series, away) and events[0].row < len(events) - 3:
             profile, now = profiles[series.profile], stream.now + idle
-            if _is_news(-1, slot, series, family_table, events, away):
+            if _is_news(-1, slot, series, family_table, events, away, is_shard):
                 own = stop_table[slot]
                 _fall_silent(-1, slot, series, own, profile, windows, events, away, now, local)
-    return bool(events[0].row)
+    return (idle > 0 and abstain(stream, absent)) or bool(events[0].row)
 
 
 @kernel
@@ -125,7 +136,13 @@ def _is_regular(series: Record) -> bool:
 
 @inline
 def _is_news(
-    index: int, slot: int, series: Record, family_table: Records, events: Records, away: float
+    index: int,
+    slot: int,
+    series: Record,
+    family_table: Records,
+    events: Records,
+    away: float,
+    is_shard: bool,
 ) -> bool:
     """For an overdue series. One that turns out to have been replaced ends its incident."""
     is_regular = _is_regular(series) or bool(series.silent)
@@ -139,7 +156,9 @@ def _is_news(
     if series.ending == REPORTING:
         turnover.note_ending(group, family, series)
         log_event(events, index, slot, SILENT, UNCHANGED, math.nan)  # so that its page is stored
-    if turnover.is_replaced(group, family, series):
+    # To a shard, a sibling service's first pod there looks like a successor; `presence` knows more.
+    is_plain = not is_shard or turnover.speaks_for_itself(group, series)
+    if is_plain and turnover.is_replaced(group, family, series):
         _retire(index, slot, series, family_table, events)
         return False
     is_due = is_regular and not series.silent

@@ -83,6 +83,12 @@ def is_gone(group: Record, series: Record, away: float) -> bool:
     return bool(away > max(margin * patience(series), _life(series) / 4))
 
 
+@inline
+def speaks_for_itself(group: Record, series: Record) -> bool:
+    """Whether an ending can be judged without asking if another group took over."""
+    return bool(group.kind == SCHEDULED or _goes_on(group, series))
+
+
 @rarely
 def is_replaced(group: Record, family: Record, series: Record) -> bool:
     if group.kind == SCHEDULED:
