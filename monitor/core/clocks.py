@@ -57,12 +57,14 @@ def advance_series(series: Record, stream: Record, time: float) -> float:
         _check_agreement(series, stream, time, usual)
     if step > 0:
         elapsed = min(step, usual if series.steady else DAY)
-        if not (series.silent or series.stops == STOPPED):
+        is_back = series.silent or series.stops == STOPPED
+        if not is_back:
             away = absence(series, stream, stream.now)
             series.longest_gap = max(away, series.longest_gap * LONGEST_GAP_DECAY)
         _vouch(series, stream, elapsed)
         series.latest, series.repeats = time, 0
-        _learn_gap(series, elapsed)
+        if not is_back:
+            _learn_gap(series, elapsed)
     elif not step >= -(usual if series.steady else DAY):
         # The first reading, or a long way back, as after a stamp in the far future.
         series.latest = time

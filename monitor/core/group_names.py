@@ -43,7 +43,8 @@ _DEPLOYED = re.compile(
     ){_END}""",
     re.VERBOSE,
 )
-_SCHEDULED = re.compile(rf"-[23]\d{{7}}-{_SAFE}{{5}}{_END}")  # its time, in minutes since 1970
+# Its time, in minutes since 1970: from 2019 on, and so unlike a date such as 20260104.
+_SCHEDULED = re.compile(rf"-(?:2[6-9]|3\d)\d{{6}}-({_SAFE}{{5}}){_END}")
 _CUT_SHORT = re.compile(rf"(?:-{_SAFE}{{0,10}})?{_SAFE}{{5}}$")
 _IN_INSTANCE_GROUP = re.compile(rf"-(?!\d{{4}}|prd|stg|tst){_SAFE}{{4}}{_END}")
 _MACHINE = re.compile(
@@ -134,6 +135,8 @@ def _mask(text: str, role: int) -> tuple[int, int, str]:
     """The rank and kind of the likeliest member's id in the text, and the text without it."""
     if text.count("-") > 1 or text.startswith("i-"):
         job, is_cut = _SCHEDULED.search(text), len(text) == LONGEST_POD_NAME and role == _POD
+        if job and job[1].isdigit() and role != _POD:
+            job = None  # A serial number.
         if found := job or _DEPLOYED.search(text) or (is_cut and _CUT_SHORT.search(text)):
             before, after = text[: found.start()], text[found.end() :]
             masked = f"{before}-*{after and _GENERATED.sub('*', after)}"

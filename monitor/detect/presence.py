@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from monitor.core.batch import Floats
-from monitor.core.clocks import GAPS_TO_JUDGE, SILENT_AFTER_GAPS, absence
+from monitor.core.clocks import GAPS_TO_JUDGE, SILENT_AFTER_GAPS, SILENT_AFTER_SECONDS, absence
 from monitor.core.jit import Records, kernel
 from monitor.detect.records import ENDED, REPORTING
 from monitor.detect.series import turnover
@@ -34,6 +34,7 @@ PRESENCE = np.dtype(
         ("unreplaced", "i4"),  # these two as in `GROUP`
         ("renewed", "i4"),
         ("has_grown", "?"),
+        ("is_ahead", "?"),  # of the wall clock; such members have a record of their own
         ("births", "f4"),  # the family's
         ("endings", "f4"),
     ]
@@ -50,18 +51,22 @@ class Verdicts(NamedTuple):
     """Those whose alert was held back, and is news."""
 
 
-def presence(engine: EngineView) -> Records:
-    """A record for each of its groups whose members come and go."""
+def presence(engine: EngineView, heard: float) -> Records:
+    """A record for each group whose members come and go. `heard` is the wall clock's time of the
+    engine's last reading."""
     groups, series = engine.groups, engine.series
     if not (is_wanted := comes_and_goes(groups)).any():
         return np.empty(0, PRESENCE)
     slots = np.flatnonzero(is_wanted[series["family"]] & series["timed"])
     own = {name: series[name][slots] for name in ("family", "latest", "count", "gap", "ending")}
+    arrived = heard - (engine.stream[0]["clock"] - series["seen"][slots])
+    own["is_ahead"] = own["latest"] > arrived + SILENT_AFTER_SECONDS / 2
+    own["first"] = _began(own, groups[own["family"]])
     last, first, reports = pl.col("latest"), pl.col("first"), pl.col("ending") == REPORTING
     ended = last.filter(~reports)
     sums = (
-        pl.DataFrame(own | {"first": _began(own)})
-        .group_by("family", maintain_order=True)
+        pl.DataFrame(own)
+        .group_by("family", "is_ahead", maintain_order=True)
         .agg(
             last=last.max(),
             ended=ended.max().fill_null(_NEVER),
@@ -97,6 +102,10 @@ def combine(shards: Sequence[Records]) -> pl.DataFrame:
     shard = np.repeat(np.arange(len(shards)), list(map(len, shards)))
     rows = pl.DataFrame(np.concatenate(shards)).with_columns(shard=shard)
     last, ended, members = pl.col("last"), pl.col("ended"), pl.col("members")
+    # A few fast clocks must not make a stopped service seem to go on.
+    size, is_ahead = members + pl.col("gone"), pl.col("is_ahead")
+    are_few = (2 * size.filter(is_ahead).sum() <= size.sum()).over("group")
+    rows = rows.filter(~(is_ahead & are_few))
     # A shard with nothing left to read has not noticed that its members are gone.
     lag = (SILENT_AFTER_GAPS * pl.col("gap")).clip(turnover.SAME_ROLLOUT)
     is_stale = (members > 0) & (last < last.max().over("family") - lag)
@@ -148,7 +157,7 @@ def _whole_groups(groups: Records, series: Records, combined: pl.DataFrame) -> R
     )
     whole, family = {each.name: each.to_numpy() for each in found}, groups["family"]
     # What began with this series is no successor.
-    settled = _began(series) + GAPS_TO_JUDGE * series["gap"]
+    settled = _began(series, groups) + GAPS_TO_JUDGE * series["gap"]
     for record, prefix in ((groups, ""), (family, "family_")):
         newest = whole[f"{prefix}newest"]
         has_grown = (newest > settled) | whole["has_grown"]
@@ -164,10 +173,10 @@ def _whole_groups(groups: Records, series: Records, combined: pl.DataFrame) -> R
     return groups
 
 
-def _began(series: Records) -> Floats:
-    """Near enough while a series is young, which is when it matters."""
+def _began(series: Records, groups: Records) -> Floats:
+    """Each missed reading makes a series seem younger, but not so as to pass for a new member."""
     began: Floats = series["latest"] - (series["count"] - 1) * series["gap"]
-    return began
+    return began.clip(groups["first_began"], groups["last_began"])
 
 
 @kernel

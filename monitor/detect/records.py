@@ -21,8 +21,10 @@ STOP_DAYS = 4
 STOPS = np.dtype(
     [
         ("hours", "u4", STOP_DAYS),  # a bit for each in which one began, on the last days with any
-        ("minutes", "u2", 7),  # the longest of those that began on each day of the week
-        ("day", "u2"),  # of the last
+        ("minutes", "u2", (7, 3)),  # the longest that began on each day of the week, in three weeks
+        ("until", "f8"),  # these three are of the last
+        ("lasted", "f4"),
+        ("day", "u2"),
         ("days_minutes", "u2"),  # the longest of that day, which is not yet in `minutes`
         ("unscheduled", "u1"),
     ]
@@ -44,7 +46,7 @@ SERIES = np.dtype(
         ("unconfirmed", "u2"),  # readings since its time disagreed with the stream's, or 0
         ("repeats", "u4"),  # readings since event time last moved on
         ("source", "u2"),  # shared by the series of a file, and of the files that continue it
-        ("steady", "u1"),  # gaps since the start or the last silence, up to `GAPS_TO_JUDGE`
+        ("steady", "u1"),  # gaps since the start or a change of rate, up to `GAPS_TO_JUDGE`
         ("silent", "?"),
         ("stops", "u1"),  # see `clocks.NO_STOPS`
         ("family", "u2"),  # see `families`
@@ -95,6 +97,8 @@ GROUP = np.dtype(
         ("members", "i4"),
         ("ended", "i4"),  # members that are not known to have been replaced
         ("renewed", "i4"),  # endings with a successor
+        ("first_began", "f8"),  # the event times of its first and its newest member's start
+        ("last_began", "f8"),
         ("dropped", "u8"),  # see `Families.note_dropped`
         ("dropped_seen", "f8"),
         ("kept_until", "f8"),

@@ -1,9 +1,10 @@
 """Settling, now and then, which ended series were replaced in another shard."""
 
 from collections.abc import Mapping
-from time import monotonic
+from time import monotonic, time
 
 from monitor.core.alert import Alert
+from monitor.core.jit import Records
 from monitor.detect import presence
 from monitor.pipeline.timers import Timers
 from monitor.state.backend import Shards, Status
@@ -30,7 +31,7 @@ class Endings:
         if not (peers and status.ready):
             return {}
         if status.caught_up and now >= self._tell_at:
-            peers.tell(lambda shard: presence.presence(held[shard].engine))
+            peers.tell(lambda shard: _presence(held[shard]))
             self._tell_at = now + TELL_EVERY
         if now - self._judged_at < (WHILE_WITHHELD if is_waiting else JUDGE_EVERY):
             return {}
@@ -40,8 +41,12 @@ class Endings:
         others, is_current = peers.ask()
         if may_page := (status.caught_up and is_current) or now - self.settled_at >= LONGEST_WAIT:
             self.settled_at = now
-        combined, alerts = presence.combine([*map(presence.presence, engines), *others]), {}
+        combined, alerts = presence.combine([*map(_presence, held.values()), *others]), {}
         for shard, timers in held.items():
             replaced, due = presence.judge(timers.engine, combined, timers.unusual_idle)
             alerts[shard] = timers.engine.settle(replaced, due if may_page else [])
         return alerts
+
+
+def _presence(timers: Timers) -> Records:
+    return presence.presence(timers.engine, time() - timers.idle)

@@ -145,6 +145,21 @@ def test_the_pods_of_a_cron_job_end_without_a_page():
     assert (alerts, len(watcher) <= 3) == ([], True)
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "meter-20250314-00017",
+        "meter-28032025-00017",
+        "temp{sensor=sn-30112024-00042}",
+        "cpu{host=web-20251201-00003}",
+        "cpu{pod=api-20260104-x2k4q}",
+    ],
+)
+def test_a_date_in_a_name_is_not_the_time_of_a_cron_job(name):
+    _, alerts = follow(readings([Life(name, 0, 300), *CLOCK]))
+    assert [(each.series, each.status) for each in alerts] == [(name, "firing")]
+
+
 @pytest.mark.parametrize("days", [1, 3, 7])
 def test_jobs_with_fixed_names_keep_their_models_once_one_has_returned(days):
     starts = [(job, 1440 * days * run + 45 * job) for run in range(6) for job in range(10)]

@@ -18,8 +18,9 @@ def shard():
     return made
 
 
-def settle(engines, idles):
-    combined = presence.combine([presence.presence(each) for each in engines])
+def settle(engines, idles, now=np.inf):
+    heard = now - np.array(idles)
+    combined = presence.combine(list(map(presence.presence, engines, heard)))
     verdicts = [
         presence.judge(each, combined, idle) for each, idle in zip(engines, idles, strict=True)
     ]
@@ -28,18 +29,20 @@ def settle(engines, idles):
     ]
 
 
-def watch(lives, partitions, seed=0, every=15):
+def watch(lives, partitions, seed=0, every=15, share=1.0, ahead={}):
     """As a group of workers does, turning `every` so many minutes. Return the silences."""
-    streams = [readings(share) for share in shares(lives, partitions, seed)]
+    streams = [readings(own, share=share) for own in shares(lives, partitions, seed)]
     engines, alerts, done = [shard() for _ in streams], [], [0] * len(streams)
     for now in START + 60.0 * np.arange(every, END + 1, every):
         idles = []
         for at, (watcher, stream) in enumerate(zip(engines, streams, strict=True)):
             start, done[at] = done[at], stream[1].searchsorted(now)
-            alerts += watcher.process(Batch.of(*(each[start : done[at]] for each in stream))).alerts
+            names, times, values = (each[start : done[at]] for each in stream)
+            stamps = times + [ahead.get(name, 0) for name in names]
+            alerts += watcher.process(Batch.of(names, stamps, values)).alerts
             idles.append(now - stream[1][done[at] - 1] if done[at] else 0.0)
             alerts += watcher.sweep(idles[-1]) + watcher.expire(60.0)
-        alerts += settle(engines, idles)
+        alerts += settle(engines, idles, now)
     silences = [each for each in alerts if each.kind == "silent"]
     return sorted((each.series, each.reason or each.status) for each in silences)
 
@@ -72,6 +75,29 @@ def test_a_service_that_stops_pages_while_its_sibling_is_rolled_out(stop):
 def test_a_pod_that_dies_pages_where_none_was_ever_replaced():
     dead, *others = service(POD, 5, rollouts=0, stop=END)
     assert watch([dead._replace(end=STOP), *others], 24) == [(dead.name, "firing")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("count", [3, 4, 5])
+def test_missed_readings_do_not_pass_for_a_new_pod(count, seed):
+    dead, *others = service(POD, seed, count=count, rollouts=0, stop=END)
+    lives = [dead._replace(end=STOP), *others]
+    assert watch(lives, 6, seed, share=0.95) == [(dead.name, "firing")]
+
+
+@pytest.mark.parametrize("seconds", [600, 8 * 3600, 3e7])
+@pytest.mark.parametrize(("count", "rollouts"), [(3, 0), (20, 0), (8, 4)])
+def test_one_fast_clock_does_not_hide_an_outage(count, rollouts, seconds):
+    lives = service(POD, 1, count=count, rollouts=rollouts, stop=STOP)
+    *others, fast = lives[-count:]
+    paged = watch(lives, 6, ahead={fast.name: seconds})
+    assert {(life.name, "firing") for life in others} <= set(paged)
+    assert {what for _, what in paged} == {"firing"}
+
+
+def test_rollouts_are_no_news_where_all_clocks_are_ahead():
+    lives = service(POD, 2, stop=STOP)
+    assert watch(lives, 12, ahead={life.name: 8 * 3600 for life in lives}) == last_pods(lives)
 
 
 def test_a_release_in_other_partitions_resolves_an_outage():

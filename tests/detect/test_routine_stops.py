@@ -69,6 +69,48 @@ def test_a_missed_start_pages(missed, hours_late):
     assert 0 < 24 * (page - missed) - 8 < hours_late
 
 
+@pytest.mark.parametrize("minutes", [4, 20, 50])
+def test_a_false_start_pages_and_so_does_a_later_stop(minutes):
+    spans = runs(range(22), (8, 17))
+    spans[14][1] = spans[14][0] + minutes
+    spans[20][1] -= 5 * HOUR
+    assert pages(spans, 10)[3:] == pytest.approx([14 + 8.7 / 24, 20 + 12.3 / 24], abs=0.04)
+
+
+def test_a_missed_start_does_not_excuse_the_next_week_s():
+    days = [day for day in range(26) if day not in (16, 23)]
+    assert np.floor(pages(runs(days, (8, 17)), 10)[3:]).tolist() == [16, 23]
+
+
+@pytest.mark.parametrize("shutdown", [10, 28])
+def test_a_shutdown_does_not_become_the_usual_night(shutdown):
+    days = [*range(15), *range(15 + shutdown, 50), 53]
+    assert np.floor(pages(runs(days, (8, 17)), 50)[3:]).tolist() == [15, 50]
+
+
+def test_outages_of_a_flaky_sensor_page_each_time():
+    ends = np.cumsum(np.random.default_rng(0).integers(200, 800, 100))
+    spans = np.c_[np.r_[0, ends[:-1] + 30], ends]
+    for at in (70, 80, 90):
+        spans[at:] += 2 * DAY
+    assert len([day for day in pages(spans.tolist(), 200) if day > 15]) == 3
+
+
+def test_outages_at_one_hour_but_weeks_apart_are_no_routine():
+    spans = [[days * DAY + 9 * HOUR, (days + 10) * DAY + 3 * HOUR] for days in range(0, 60, 10)]
+    assert len(pages(spans)) == 5
+
+
+@pytest.mark.parametrize("minutes", [30, 240])
+def test_a_slower_rate_pages_once(minutes):
+    slow = [[at, at + 1] for at in range(DAY, 12 * DAY, minutes)]
+    assert len(pages([[0, DAY], *slow])) == 1
+
+
+def test_one_last_reading_does_not_end_an_outage_for_good():
+    assert len(pages([[0, DAY], [DAY + 300, DAY + 301], [3 * DAY, 4 * DAY]])) == 2
+
+
 def test_stops_without_a_schedule_are_routine_after_dozens():
     random = np.random.default_rng(0)
     edges = np.cumsum(random.integers(70, 400, 400)).reshape(-1, 2).tolist()

@@ -115,12 +115,13 @@ def end(
     if row.time > since:
         if series.stops == NO_STOPS:
             stops.clear(own_stops)
+        elif since == own_stops.until:
+            series.steady = 0  # Two stops in a row are another rate, so its rhythm is learned anew.
         series.stops = HAS_STOPS
-        stops.note(own_stops, since + row.local - row.time, row.time - since)
+        stops.note(own_stops, since, row.time, row.local - row.time)
     if series.silent:
         log_event(events, index, row.slot, SILENT, RECOVERED, math.nan)
-    # It may be back at another rate, so its rhythm is learned again.
-    series.silent, series.stops, series.steady = False, min(series.stops, HAS_STOPS), 0
+    series.silent, series.stops = False, min(series.stops, HAS_STOPS)
 
 
 @inline
@@ -192,8 +193,8 @@ def _fall_silent(
     )
     if excused or not profile.silent:
         return
-    began, lasted = series.latest + local - now, max(now - series.latest, away)
-    if series.stops == NO_STOPS or not stops.is_routine(own_stops, began, lasted):
+    since, lasted = series.latest, max(now - series.latest, away)
+    if series.stops == NO_STOPS or not stops.is_routine(own_stops, since, lasted, local - now):
         series.silent = True
         log_event(events, index, slot, SILENT, FIRED, series.latest)
     elif series.stops != STOPPED:

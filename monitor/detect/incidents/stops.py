@@ -12,9 +12,9 @@ HOUR = 3600.0
 DAYS_FOR_A_SCHEDULE, DOZENS = 3, 24
 HALVED_EVERY = 64
 """Days, for the count of stops that keep no schedule."""
-LENGTH_KEPT = 0.5
-"""From one week to the next, so that one missed start is soon forgotten."""
-MOST_MINUTES = 65_535
+FORGET_AFTER = 8.0 * DAY
+"""A series that runs for longer without a stop has not even a weekly routine."""
+MOST_MINUTES = 7 * 24 * 60
 
 
 @inline
@@ -26,32 +26,47 @@ def clear(stops: Record) -> None:
 
 
 @rarely
-def note(stops: Record, began: float, lasted: float) -> None:
-    """`began` is the local time of the last reading before the stop."""
-    day, minutes = _day(began), min(lasted / 60 + 1, MOST_MINUTES)
+def note(stops: Record, since: float, until: float, offset: float) -> None:
+    """The times are of the readings on either side of the stop. `offset` makes them local."""
+    if abs(since - stops.until) > FORGET_AFTER:
+        clear(stops)
+    stops.until, stops.lasted, began = until, until - since, since + offset
+    day, minutes = _day(began), min(stops.lasted / 60 + 1, MOST_MINUTES)
     if not _is_scheduled(stops, began):
         stops.unscheduled = min(stops.unscheduled + 1, 2 * DOZENS)
     if day != stops.day:
         stops.unscheduled >>= min(abs(day // HALVED_EVERY - stops.day // HALVED_EVERY), 7)
         for at in range(STOP_DAYS - 1, 0, -1):
             stops.hours[at] = stops.hours[at - 1]
-        weekday = stops.day % 7
-        stops.minutes[weekday] = int(max(stops.days_minutes, LENGTH_KEPT * stops.minutes[weekday]))
+        weeks = stops.minutes[stops.day % 7]
+        weeks[0], weeks[1], weeks[2] = stops.days_minutes, weeks[0], weeks[1]
         stops.hours[0], stops.day, stops.days_minutes = 0, day, 0
     stops.hours[0] |= 1 << _hour(began)
     stops.days_minutes = int(max(stops.days_minutes, minutes))
 
 
 @rarely
-def is_routine(stops: Record, began: float, lasted: float) -> bool:
-    longest = 60.0 * stops.days_minutes
-    for minutes in stops.minutes:
-        longest = max(longest, 60.0 * minutes)
+def is_routine(stops: Record, since: float, lasted: float, offset: float) -> bool:
+    if abs(since - stops.until) > FORGET_AFTER:
+        return False
+    began, longest = since + offset, 0.0
+    for weekday in range(7):
+        longest = max(longest, _usual_on(stops, weekday))
+    longest = longest or 60.0 * stops.days_minutes
     usual = longest if stops.unscheduled >= DOZENS else 0.0
     if _is_scheduled(stops, began):
         for near in (began - HOUR, began + HOUR):  # Either side of midnight.
-            usual = max(usual, 60.0 * stops.minutes[_day(near) % 7] or longest)
+            usual = max(usual, _usual_on(stops, _day(near) % 7) or longest)
+    if since == stops.until:  # One reading between two stops may be a new, slower rate.
+        usual = max(usual, min(stops.lasted, DAY))
     return lasted <= 1.1 * usual + min(usual / 2, HOUR)
+
+
+@inline
+def _usual_on(stops: Record, weekday: int) -> float:
+    """The median of three weeks or the lesser of two, so that one outage teaches nothing."""
+    a, b, c = stops.minutes[weekday, 0], stops.minutes[weekday, 1], stops.minutes[weekday, 2]
+    return 60.0 * float(max(min(a, b), min(max(a, b), c)) or a)
 
 
 @inline

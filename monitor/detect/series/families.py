@@ -52,6 +52,7 @@ class Families:
         """For series that were stored without groups."""
         places = np.array(self.join(names), np.int64)
         series["family"], records = places, self.table.records
+        records["first_began"][places] = 0.0
         np.maximum.at(records["seen"], places, series["seen"])
         np.maximum.at(records["family"]["seen"], records["head"][places], series["seen"])
 
@@ -134,6 +135,7 @@ class Families:
         self.table.extend_to(place + 1)
         record = self.table.records[place]
         record["key"], record["head"], record["born"] = key, head or place, -math.inf
+        record["first_began"] = math.inf
         record["kind"], record["placed"], record["mixed"] = kind, is_placed(group), is_mixed
         if not head:
             self._heads[family], own = place, record["family"]

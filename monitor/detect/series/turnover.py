@@ -214,6 +214,9 @@ def _enter(group: Record, family: Record, series: Record, clock: float) -> None:
         group.unreplaced = max(group.unreplaced - 1, 0)
         family.unreplaced = max(family.unreplaced - 1, 0)
         return
+    if not math.isnan(series.latest):
+        group.first_began = min(group.first_began, series.latest)
+        group.last_began = max(group.last_began, series.latest)
     if group.members == 1 and not group.ended:
         # It starts afresh, so that it is all one whether its former members have expired yet.
         group.is_new, group.renewed, group.unreplaced = family.established, 0, 0
