@@ -29,7 +29,7 @@ def settle(engines, idles, now=np.inf):
     ]
 
 
-def watch(lives, partitions, seed=0, every=15, share=1.0, ahead={}):
+def watch(lives, partitions, seed=0, every=15, share=1.0, ahead=None):
     """As a group of workers does, turning `every` so many minutes. Return the silences."""
     streams = [readings(own, share=share) for own in shares(lives, partitions, seed)]
     engines, alerts, done = [shard() for _ in streams], [], [0] * len(streams)
@@ -38,7 +38,7 @@ def watch(lives, partitions, seed=0, every=15, share=1.0, ahead={}):
         for at, (watcher, stream) in enumerate(zip(engines, streams, strict=True)):
             start, done[at] = done[at], stream[1].searchsorted(now)
             names, times, values = (each[start : done[at]] for each in stream)
-            stamps = times + [ahead.get(name, 0) for name in names]
+            stamps = times + [(ahead or {}).get(name, 0) for name in names]
             alerts += watcher.process(Batch.of(names, stamps, values)).alerts
             idles.append(now - stream[1][done[at] - 1] if done[at] else 0.0)
             alerts += watcher.sweep(idles[-1]) + watcher.expire(60.0)

@@ -6,7 +6,7 @@ import pytest
 from monitor.core.batch import Batch
 from monitor.state.pages import restore_engine, take_pages
 from tests.support.detection import START, engine, policy
-from tests.support.fleets import Life, readings
+from tests.support.fleets import Life, follow, readings
 
 HOUR, DAY = 60, 1440
 MONDAY = 4 * DAY
@@ -123,6 +123,15 @@ def test_outages_that_come_now_and_then_page_each_time(seed):
     outages = (np.arange(1, 11) * 5 * DAY + random.permutation(10) * 144).tolist()
     starts, ends = [0, *(at + 120 for at in outages)], [*outages, 55 * DAY]
     assert len(pages(list(zip(starts, ends, strict=True)))) == 10
+
+
+def test_machines_that_are_added_overnight_replace_none():
+    lives = [Life(f"press-{at}", *span) for at in range(5) for span in runs(range(12), (8, 17))]
+    end = lives.pop()[2]
+    lives += [Life(f"press-{day}", MONDAY + day * DAY + 20 * HOUR, end) for day in range(5, 11)]
+    watcher, alerts = follow(readings([*lives, Life("clock", MONDAY, end)], step=2))
+    late = [each.series for each in alerts if each.status == "firing"][15:]
+    assert (late, len(watcher)) == (["press-4"], 12)
 
 
 def test_a_routine_outlasts_restarts():

@@ -12,6 +12,7 @@ from monitor.core.clocks import (
     abstain,
     patience,
 )
+from monitor.core.group_names import DEPLOYED
 from monitor.core.jit import Record, Records, inline, kernel, rarely
 from monitor.detect.incidents import stops
 from monitor.detect.incidents.events import log_event
@@ -58,8 +59,8 @@ def check_next(
     away = absence(other, stream, stream.now)
     if _is_overdue(other, away) and other.source == stream.source:
         slot, profile, now = stream.cursor, profiles[other.profile], stream.now
-        if _is_news(index, slot, other, family_table, events, away, is_shard):
-            own = stop_table[slot]
+        own, offset = stop_table[slot], row.local - now
+        if _is_news(index, slot, other, own, family_table, events, away, offset, is_shard):
             _fall_silent(index, slot, other, own, profile, windows, events, away, now, row.local)
 
 
@@ -83,9 +84,8 @@ def sweep(
         away = idle + absence(series, stream, stream.now)
         absent += away > patience(series)
         if _is_overdue(series, away) and events[0].row < len(events) - 3:
-            profile, now = profiles[series.profile], stream.now + idle
-            if _is_news(-1, slot, series, family_table, events, away, is_shard):
-                own = stop_table[slot]
+            profile, now, own = profiles[series.profile], stream.now + idle, stop_table[slot]
+            if _is_news(-1, slot, series, own, family_table, events, away, local - now, is_shard):
                 _fall_silent(-1, slot, series, own, profile, windows, events, away, now, local)
     return (idle > 0 and abstain(stream, absent)) or bool(events[0].row)
 
@@ -136,20 +136,30 @@ def _is_regular(series: Record) -> bool:
 
 
 @inline
+def _is_resting(series: Record, own_stops: Record, offset: float) -> bool:
+    """A machine that stopped for the night is not replaced by one that is added meanwhile."""
+    if series.stops == HAS_STOPS and series.ending == REPORTING:
+        return stops.is_routine(own_stops, series.latest, patience(series), offset)
+    return bool(series.stops == STOPPED and series.ending == REPORTING)
+
+
+@inline
 def _is_news(
     index: int,
     slot: int,
     series: Record,
+    own_stops: Record,
     family_table: Records,
     events: Records,
     away: float,
+    offset: float,
     is_shard: bool,
 ) -> bool:
     """For an overdue series. One that turns out to have been replaced ends its incident."""
     is_regular = _is_regular(series) or bool(series.silent)
-    if not series.family:
-        return is_regular and not series.silent
     group = family_table[series.family]
+    if not series.family or (group.kind < DEPLOYED and _is_resting(series, own_stops, offset)):
+        return is_regular and not series.silent
     family = family_table[group.head].family
     is_regular = is_regular or turnover.has_failed_to_take_over(group, family, series)
     if not (is_regular or turnover.is_gone(group, series, away)):
