@@ -43,6 +43,8 @@ PRESENCE = np.dtype(
 
 _NEWS, _UNCLEAR, _REPLACED = range(3)
 _NEVER = -math.inf
+_LAG = (SILENT_AFTER_GAPS * pl.col("gap")).clip(turnover.SAME_ROLLOUT)
+"""A member that is so far behind others has stopped."""
 
 
 class Verdicts(NamedTuple):
@@ -62,7 +64,9 @@ def presence(engine: EngineView, heard: float) -> Records:
     arrived = heard - (engine.stream[0]["clock"] - series["seen"][slots])
     own["is_ahead"] = own["latest"] > arrived + SILENT_AFTER_SECONDS / 2
     own["first"] = _began(own, groups[own["family"]])
-    last, first, reports = pl.col("latest"), pl.col("first"), pl.col("ending") == REPORTING
+    last, first = pl.col("latest"), pl.col("first")
+    # In a backlog, a shard's clock may not yet have shown that an earlier release is gone.
+    reports = (pl.col("ending") == REPORTING) & (last >= last.max() - _LAG)
     ended = last.filter(~reports)
     sums = (
         pl.DataFrame(own)
@@ -107,8 +111,7 @@ def combine(shards: Sequence[Records]) -> pl.DataFrame:
     are_few = (2 * size.filter(is_ahead).sum() <= size.sum()).over("group")
     rows = rows.filter(~(is_ahead & are_few))
     # A shard with nothing left to read has not noticed that its members are gone.
-    lag = (SILENT_AFTER_GAPS * pl.col("gap")).clip(turnover.SAME_ROLLOUT)
-    is_stale = (members > 0) & (last < last.max().over("family") - lag)
+    is_stale = (members > 0) & (last < last.max().over("family") - _LAG)
     rows = rows.with_columns(
         pl.col("gone", "unreplaced") + members * is_stale,
         pl.col("births", "endings") / pl.len().over("family", "shard"),

@@ -60,6 +60,11 @@ def test_only_the_stop_after_the_rollouts_pages(template, stagger, overlap):
     assert watch(lives, 12) == last_pods(lives)
 
 
+@pytest.mark.parametrize("seed", range(301, 305))
+def test_a_backlog_of_blue_and_green_releases_is_no_news(seed):
+    assert watch(service(NAMINGS[4], seed), 12, seed, every=END) == []
+
+
 def test_a_service_that_is_halved_is_no_news():
     lives = service(POD, 3)
     lives[-10:] = [life._replace(end=STOP) for life in lives[-10:]]
