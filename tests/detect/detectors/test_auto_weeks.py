@@ -82,3 +82,60 @@ def test_quiet_weekends_page_twice_and_then_a_busy_one_is_news(first_day, depth,
     pages = seconds[fired(outcome)]
     assert (pages[:2] < first_day + 2 * WEEK).all()
     assert pages[2] == SUNDAY + 5 * WEEK
+
+
+FIRST = TUESDAY + 2 * WEEK + 9 * HOUR
+SHAPES = pytest.mark.parametrize(("height", "weekend"), [(0, 0), (10, 0), (10, 12)])
+
+
+def weekly_events(runs, hours, size, every, height=0, weekend=0, first=FIRST, weeks=None):
+    """The alerts from the third week on, as (week, hours into the run, what)."""
+    weeks = first // WEEK + (weeks or max(runs) + 1) + 1
+    seconds = clock(weeks, every)
+    values = with_faults([], 0, 0, every, height, weeks) - weekend * is_weekend(seconds)
+    since = seconds - first
+    values += size * (np.isin(since // WEEK, runs) & (since % WEEK < hours * HOUR))
+    events = [(index * every - first, what) for index, what in timeline(auto(values, every))]
+    assert {0, WEEK} <= {time for time, _ in events}
+    return [
+        (time // WEEK, time % WEEK / HOUR, what)
+        for time, what in events
+        if 2 * WEEK - DAY <= time < (weeks - first // WEEK - 1) * WEEK
+    ]
+
+
+@SHAPES
+@pytest.mark.parametrize("every", GAPS)
+@pytest.mark.parametrize(("hours", "size"), [(0.3, 30), (2, 30), (6, 15), (6, -15), (20, 15)])
+def test_a_fault_that_came_twice_is_not_missed(hours, size, every, height, weekend):
+    assert not weekly_events([0, 1], hours, size, every, height, weekend, weeks=5)
+
+
+@pytest.mark.parametrize("size", [15, -15])
+@pytest.mark.parametrize("runs", [[0, 1], [0, 1, 2, 3, 4]])
+def test_on_a_quiet_sunday_it_may_stop_or_become_routine(runs, size):
+    sunday = SUNDAY + 3 * WEEK + 9 * HOUR
+    assert not weekly_events(runs, 6, size, 300, 10, 12, sunday, weeks=5)
+
+
+@SHAPES
+@pytest.mark.parametrize("every", GAPS)
+@pytest.mark.parametrize(("hours", "size", "missed"), [(6, 15, 4), (6, -15, 8), (20, 30, 5)])
+def test_a_missed_weekly_job_is_one_incident(hours, size, missed, every, height, weekend):
+    runs = [week for week in range(missed + 4) if week != missed]
+    began, ended = weekly_events(runs, hours, size, every, height, weekend)
+    assert (began[::2], ended[::2]) == ((missed, "firing"), (missed, "recovered"))
+    assert began[1] <= 1
+    assert 0 <= ended[1] - hours <= (16 * every / HOUR if every < HOUR else 3)
+
+
+@pytest.mark.parametrize(("size", "pages"), [(15, []), (60, [4])])
+def test_a_short_weekly_job_is_still_routine_after_a_miss(size, pages):
+    events = weekly_events([0, 1, 2, 3, 5, 6, 7], 0.3, size, 300)
+    assert [week for week, _, what in events if what == "firing"] == pages
+
+
+@pytest.mark.parametrize(("hours", "size"), [(0.3, 60), (6, 15)])
+def test_a_weekly_job_that_has_ended_is_missed_twice(hours, size):
+    events = weekly_events(range(4), hours, size, 300, weeks=9)
+    assert [week for week, _, what in events if what == "firing"] == [4, 5]

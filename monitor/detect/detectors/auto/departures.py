@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from monitor.core.jit import Record, inline, rarely
-from monitor.detect.departure import former, machine
+from monitor.detect.departure import former, machine, recovery, steadiness
 from monitor.detect.departure.record import DISPLACED, NORMAL, Baseline, Onset, single_onset
 from monitor.detect.detectors.auto import peaks, starts
 from monitor.detect.detectors.auto import views as viewing
@@ -22,6 +22,7 @@ from monitor.detect.detectors.auto.model import (
     VIEW_COUNT,
 )
 from monitor.detect.detectors.reference import model as references
+from monitor.detect.detectors.reference import seasons
 from monitor.detect.detectors.reference.model import Expectation
 from monitor.detect.detectors.reference.record import DAY, HIGH, LOW
 from monitor.detect.records import ACCEPTED, RECOVERED, RETURNED
@@ -34,6 +35,10 @@ def follow(
     departure, views = model.departure, model.views
     baseline, was_normal = _baseline(model, now), departure.phase == NORMAL
     onset = _onset(model, row.x, baseline, verdict.cause) if was_normal else _NO_ONSET
+    # A series that missed a job stands still too, but is normal again once the job would be over.
+    is_still = recovery.is_unobservable(departure, row.x, baseline)
+    if is_still and seasons.has_weekly_job(model.reference, model.departed, -departure.side):
+        steadiness.begin(departure, row.x)
     change = machine.follow(departure, row, series, profile, baseline, onset, verdict.sudden)
     if was_normal and departure.phase != NORMAL:
         model.departed, model.cause = model.reference.seasons.slot, verdict.cause

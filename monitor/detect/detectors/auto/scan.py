@@ -152,7 +152,7 @@ def _expect(
         is_routine = schedule.is_routine(reference.seasons, now.y, usual, phase)
     is_routine |= now.correction != 0 and not (is_far or reference.levels.in_force)
     jump = now.y - views.forecast(own.value)
-    own.is_behind |= schedule.is_on_the_hour(reference.seasons, jump, reference.gap)
+    own.is_behind |= schedule.is_on_the_hour(reference, jump)
     if own.is_behind and abs(r) < views.AVERAGE_CLIP and not (is_routine and is_far):
         views.resume(own, now.y, r, now.std)
     own.is_behind |= is_routine

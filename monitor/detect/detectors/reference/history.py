@@ -42,6 +42,17 @@ def held(seasons: Record, slot: int) -> int:
 
 
 @inline
+def is_confirmed(seasons: Record, slot: int) -> bool:
+    """Whether an hour was outside any departure in either of the last two weeks."""
+    return is_clean(seasons, slot - WEEK) or is_clean(seasons, slot - 2 * WEEK)
+
+
+@inline
+def is_clean(seasons: Record, slot: int) -> bool:
+    return not (held(seasons, slot) or math.isnan(mean(seasons, slot)))
+
+
+@inline
 def is_own_echo(seasons: Record, slot: int, step: int) -> bool:
     """A departure that outlasts a day would meet its own hours, and take itself for a cycle."""
     return step < WEEK and held(seasons, slot) == HELD_LONG

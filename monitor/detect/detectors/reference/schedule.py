@@ -5,7 +5,16 @@ import math
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.detectors.reference import history
 from monitor.detect.detectors.reference.history import sign
-from monitor.detect.detectors.reference.record import DAYS, HIGH, HOUR, LOW, SLOTS, UNRELATED, WEEK
+from monitor.detect.detectors.reference.record import (
+    DAYS,
+    HELD,
+    HIGH,
+    HOUR,
+    LOW,
+    SLOTS,
+    UNRELATED,
+    WEEK,
+)
 
 DAYS_IN_A_ROW = 3
 """Or four days of seven, or both of two weeks. A young series needs only two days."""
@@ -17,8 +26,9 @@ CHANCE = 3e-4
 
 @inline
 def look_back(
-    seasons: Record, outlook: Record, slot: int, day: int, weeks: int, growth: float
+    seasons: Record, outlook: Record, slot: int, day: int, weeks: int, growth: float, rest: float
 ) -> None:
+    """`rest` is the hour's level on the other days of its kind."""
     for side in (LOW, HIGH):
         days, count, in_a_row = history.NONE, 0, math.inf
         for visit in range(1, 8):
@@ -35,10 +45,19 @@ def look_back(
             extreme = history.extreme(seasons, slot - back, side) + sign(side) * growth * back
             if not math.isnan(extreme):
                 weekly = history.keep_largest(weekly, extreme)
-        outlook.routine[side] = max(days[3], weekly[1], in_a_row if count > 1 else -math.inf)
+        daily = max(days[3], in_a_row if count > 1 else -math.inf)
+        # That the other days are without a weekly job does not excuse this one.
+        job = sign(side) * (rest - outlook.weekly)
+        is_rest = 2 * max(daily - sign(side) * rest, 0.0) < job and weekly[0] < daily - job / 2
+        outlook.routine[side] = weekly[1] if is_rest else max(daily, weekly[1])
         for rank in range(2):
             outlook.day_extremes[side, rank] = days[rank] / (seasons.unit or 1.0)
             outlook.week_extremes[side, rank] = weekly[rank] / (seasons.unit or 1.0)
+
+
+@inline
+def least_job(reference: Record) -> float:
+    return float(MISSED_STDS * max(reference.scale * reference.seasons.spreads[1], reference.floor))
 
 
 @inline
@@ -60,10 +79,15 @@ def is_routine(seasons: Record, y: float, usual: float, phase: float) -> bool:
 
 
 @inline
-def is_on_the_hour(seasons: Record, jump: float, gap: float) -> bool:
+def is_on_the_hour(reference: Record, jump: float) -> bool:
     """Whether a jump is the step that this hour usually begins with, as a weekend does."""
-    is_first = seasons.count == 0 and 3 * gap <= seasons.width
-    return bool(is_first and 0.5 < jump / seasons.step < 1.5)
+    seasons = reference.seasons
+    if seasons.count or not 0.5 < jump / seasons.step < 1.5:
+        return False
+    # Slow readings all begin an hour, so only a step of the weekly cycle counts.
+    weekly_step = seasons.step - (seasons.outlooks[1].daily - seasons.outlooks[0].daily)
+    is_weekly = abs(weekly_step) > least_job(reference)
+    return bool(3 * reference.gap <= seasons.width or is_weekly)
 
 
 @inline
@@ -78,8 +102,52 @@ def find_missed_job(reference: Record) -> None:
     for side in (LOW, HIGH):
         base = seasons.low if side == HIGH else -seasons.high
         if seasons.outlooks[1].routine[side] - base > 3 * own_range:
-            for step in (24, WEEK):
-                _compare_with_earlier(seasons, side, step, base, own_range)
+            _compare_with_earlier(seasons, side, 24, base, own_range)
+            if history.is_confirmed(seasons, seasons.slot):
+                _compare_with_earlier(seasons, side, WEEK, base, own_range)
+
+
+@rarely
+def lacks_weekly_job(reference: Record) -> bool:
+    """Whether the present hour fell far short of both weeks' extreme, to that of the other days."""
+    seasons = reference.seasons
+    if seasons.width != HOUR or not history.is_confirmed(seasons, seasons.slot):
+        return False
+    for side in (LOW, HIGH):
+        own = seasons.high if side == HIGH else -seasons.low
+        lack = seasons.unit * seasons.outlooks[1].week_extremes[side, 1] - own
+        if lack > max(least_job(reference), seasons.high - seasons.low):
+            days = alike = 0
+            for slot in range(seasons.slot - 24, seasons.slot - WEEK, -24):
+                if is_weekend(slot) == is_weekend(seasons.slot):
+                    days += 1
+                    alike += abs(history.extreme(seasons, slot, side) - own) < lack / 2
+            # The first hour of a long job is not reported, since the job may be late.
+            goes_on = seasons.unit * seasons.outlooks[2].week_extremes[side, 1] - own > lack / 2
+            is_job = seasons.held or seasons.missed or goes_on or _is_rare(seasons, side, lack / 2)
+            if is_job and 2 * alike >= days:
+                return True
+    return False
+
+
+@inline
+def _is_rare(seasons: Record, side: int, size: float) -> bool:
+    """Whether so few hours rise by `size` that two of them were not a week apart by chance."""
+    rises = 0
+    for slot in range(SLOTS):
+        before = history.extreme(seasons, slot - 1, side)
+        rises += history.extreme(seasons, slot, side) - before > size
+    return (rises / SLOTS) ** 2 < CHANCE
+
+
+@rarely
+def keep_weekly_job(reference: Record) -> None:
+    """Keep the run of two weeks ago in the present slot. It is held, so two misses end the job."""
+    seasons, growth = reference.seasons, reference.trend.slope * SLOTS * HOUR
+    slot = seasons.slot
+    low, high = -history.extreme(seasons, slot, LOW), history.extreme(seasons, slot, HIGH)
+    mean = history.mean(seasons, slot)
+    history.store(seasons, slot, mean + growth, low + growth, high + growth, HELD)
 
 
 @rarely

@@ -2,8 +2,9 @@
 
 The daily value is a winsorised mean of 14 days, and the weekly one a mean of two weeks. Hours that
 were part of a departure count only where they are the majority, so one outage teaches nothing and a
-repeated one does. Each value's weight is its regression coefficient on the hours that followed,
-outside departures, so that no fault draws the expected value onto itself while it lasts.
+repeated one does. The weekly value waits for a third, and is that of like days until then.
+Each value's weight is its regression coefficient on the hours that followed, outside departures, so
+that no fault draws the expected value onto itself while it lasts.
 At one reading a day, a slot is a day and the "daily" cycle is the week.
 """
 
@@ -149,7 +150,10 @@ def close_slot(reference: Record, value_std: float) -> None:
         mean = seasons.level_sum / seasons.level_count
     _learn_weights(reference, mean, 4 * value_std)
     held = max(seasons.held, HELD if seasons.missed else CLEAN)
-    history.store(seasons, seasons.slot, mean, seasons.low, seasons.high, held)
+    if schedule.lacks_weekly_job(reference):
+        schedule.keep_weekly_job(reference)
+    else:
+        history.store(seasons, seasons.slot, mean, seasons.low, seasons.high, held)
     if seasons.spread_count:
         hour, weight = seasons.slot % period(seasons), min(seasons.spread_count, 8.0)
         rate = weight / (SPREAD_PRIOR + weight * min(seasons.visits / period(seasons) + 1, 10))
@@ -178,6 +182,15 @@ def move(reference: Record, by: Move, since: int, is_return: bool) -> None:
     refresh(reference)
 
 
+@rarely
+def has_weekly_job(reference: Record, slot: int, side: float) -> bool:
+    """Whether, a week before, an hour was far above (1) or below (-1) its level on like days."""
+    seasons = reference.seasons
+    growth = reference.trend.slope * seasons.width
+    job = history.mean(seasons, slot - WEEK) + growth * WEEK - _on_like_days(seasons, slot, growth)
+    return bool(seasons.width == HOUR and side * job > schedule.least_job(reference))
+
+
 @inline
 def _interpolate(points: Record, lean: float) -> float:
     return float(points[1] + abs(lean) * (points[2 if lean > 0 else 0] - points[1]))
@@ -190,7 +203,23 @@ def _look_back(reference: Record, index: int) -> None:
     growth, weeks = reference.trend.slope * seasons.width, SLOTS // WEEK * (seasons.width == HOUR)
     outlook.daily = _typical(seasons, slot, period(seasons), DAYS, growth)
     outlook.weekly = _typical(seasons, slot, WEEK, weeks, growth)
-    schedule.look_back(seasons, outlook, slot, period(seasons), weeks, growth)
+    has_weeks = weeks and (seasons.visits > SLOTS or not math.isnan(outlook.weekly))
+    rest = _on_like_days(seasons, slot, growth) if has_weeks else math.nan
+    if not (math.isnan(rest) or history.is_confirmed(seasons, slot)):
+        outlook.weekly = rest
+    schedule.look_back(seasons, outlook, slot, period(seasons), weeks, growth, rest)
+
+
+@rarely
+def _on_like_days(seasons: Record, slot: int, growth: float) -> float:
+    """An hour's mean on the other workdays, or days of the weekend, outside departures."""
+    count, total = 0, 0.0
+    for earlier in range(slot - 24, slot - SLOTS, -24):
+        is_like = schedule.is_weekend(earlier) == schedule.is_weekend(slot)
+        if is_like and earlier != slot - WEEK and history.is_clean(seasons, earlier):
+            count += 1
+            total += history.mean(seasons, earlier) + growth * (slot - earlier)
+    return total / count if count else math.nan
 
 
 @inline
@@ -277,9 +306,7 @@ def _learn_weights(reference: Record, mean: float, limit: float) -> None:
     weight = daily_strength(seasons)
     reference.bias -= (weight - before) * seasons.daily_offset
     left = seen - max(weight, seasons.weekly_weight) * daily
-    # A fault that has stopped coming says nothing of the cycle, or of the next hour.
-    if recurrence.has_lapsed(reference, 1, left):
-        outlook.weekly = math.nan
+    recurrence.settle(reference, left)
     if not math.isnan(outlook.weekly):
         product, square = _terms(outlook.weekly - outlook.daily, left, limit)
         seasons.weekly_product = keep * seasons.weekly_product + product
