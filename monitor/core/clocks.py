@@ -20,8 +20,9 @@ LONGEST_GAP_MARGIN = 3
 LONGEST_GAP_DECAY = 0.9995
 READINGS_TO_CONFIRM = 1000
 """After this many, a series that runs ahead of a clock that stands still is all that is left."""
-NO_STOPS, HAS_STOPS, STOPPED = range(3)
-"""A series has never been back from a silence; it has; or it is on a routine stop just now."""
+NO_STOPS, HAS_STOPS, STOPPED, JUST_BACK, OFF_RATE = range(5)
+"""A series has never been back from a silence; it has; it is on a routine stop; it has had one
+reading since its stop; or two, with an unusual gap between them."""
 
 
 def file_code(batch: Batch, reading: int = 0) -> int:

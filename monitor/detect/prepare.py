@@ -84,6 +84,8 @@ def prepare(
             turnover.note_reading(family_table, series, stream.clock)
         if series.silent or series.stops == clocks.STOPPED:
             silence.end(index, row, series, stop_table[slot], latest, events)
+        elif series.stops >= clocks.JUST_BACK and row.time > latest:
+            silence.check_rate(series, row.time - latest)
         has_windows = profile.last_window > profile.first_window
         row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
         row.x = _modelled(row.value, profile.transform)

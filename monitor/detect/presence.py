@@ -34,7 +34,7 @@ PRESENCE = np.dtype(
         ("unreplaced", "i4"),  # these two as in `GROUP`
         ("renewed", "i4"),
         ("has_grown", "?"),
-        ("is_ahead", "?"),  # of the wall clock; such members have a record of their own
+        ("ahead", "f8"),  # of the wall clock, or 0; such members have a record of their own
         ("births", "f4"),  # the family's
         ("endings", "f4"),
     ]
@@ -62,7 +62,8 @@ def presence(engine: EngineView, heard: float) -> Records:
     slots = np.flatnonzero(is_wanted[series["family"]] & series["timed"])
     own = {name: series[name][slots] for name in ("family", "latest", "count", "gap", "ending")}
     arrived = heard - (engine.stream[0]["clock"] - series["seen"][slots])
-    own["is_ahead"] = own["latest"] > arrived + SILENT_AFTER_SECONDS / 2
+    ahead, patience = own["latest"] - arrived, SILENT_AFTER_GAPS * own["gap"]
+    own["ahead"] = np.where(ahead > patience.clip(SILENT_AFTER_SECONDS) / 2, ahead, 0.0)
     own["first"] = _began(own, groups[own["family"]])
     last, first = pl.col("latest"), pl.col("first")
     # In a backlog, a shard's clock may not yet have shown that an earlier release is gone.
@@ -70,19 +71,20 @@ def presence(engine: EngineView, heard: float) -> Records:
     ended = last.filter(~reports)
     sums = (
         pl.DataFrame(own)
-        .group_by("family", "is_ahead", maintain_order=True)
+        .group_by("family", is_ahead=pl.col("ahead") > 0, maintain_order=True)
         .agg(
             last=last.max(),
             ended=ended.max().fill_null(_NEVER),
             newest=first.max(),
             oldest=first.filter(reports).min().fill_null(math.inf),
             gap=pl.col("gap").max(),
+            ahead=pl.col("ahead").max(),
             members=reports.sum(),
             gone=(ended > ended.max() - turnover.OVERLAP).sum(),
         )
     )
     rows, records = np.zeros(len(sums), PRESENCE), groups[sums["family"].to_numpy()]
-    for name in sums.columns[1:]:
+    for name in sums.columns[2:]:
         rows[name] = sums[name].to_numpy()
     family = groups["family"][records["head"]]
     rows["group"], rows["family"] = records["key"], family["key"]
@@ -107,9 +109,11 @@ def combine(shards: Sequence[Records]) -> pl.DataFrame:
     rows = pl.DataFrame(np.concatenate(shards)).with_columns(shard=shard)
     last, ended, members = pl.col("last"), pl.col("ended"), pl.col("members")
     # A few fast clocks must not make a stopped service seem to go on.
-    size, is_ahead = members + pl.col("gone"), pl.col("is_ahead")
+    size, is_ahead = members + pl.col("gone"), pl.col("ahead") > 0
     are_few = (2 * size.filter(is_ahead).sum() <= size.sum()).over("group")
-    rows = rows.filter(~(is_ahead & are_few))
+    in_transit = SILENT_AFTER_GAPS * pl.col("gap") / 2
+    error = (is_ahead & are_few) * (pl.col("ahead") + in_transit)
+    rows = rows.with_columns(pl.col("last", "ended", "newest", "oldest") - error)
     # A shard with nothing left to read has not noticed that its members are gone.
     is_stale = (members > 0) & (last < last.max().over("family") - _LAG)
     rows = rows.with_columns(

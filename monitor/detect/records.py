@@ -23,7 +23,7 @@ STOPS = np.dtype(
         ("hours", "u4", STOP_DAYS),  # a bit for each in which one began, on the last days with any
         ("minutes", "u2", (7, 3)),  # the longest that began on each day of the week, in three weeks
         ("until", "f8"),  # these three are of the last
-        ("lasted", "f4"),
+        ("outage", "f4"),  # its seconds, if it paged
         ("day", "u2"),
         ("days_minutes", "u2"),  # the longest of that day, which is not yet in `minutes`
         ("unscheduled", "u1"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.core.alert import Alert
 from monitor.core.batch import Batch
+from monitor.core.clocks import SILENT_AFTER_SECONDS
 from monitor.detect.engine import Engine
 
 SWEEP_EVERY = 5.0
@@ -15,8 +16,8 @@ LONGEST_TURN = 1.0
 """A longer turn of the loop means that we were stalled, not that the feed was."""
 PAUSE_MARGIN = 2
 PAUSE_DECAY = 0.99
-LONGEST_REST = 3600.0
-"""Longer gaps, such as nights, are left to each series' routine stops."""
+STEADY_DELIVERIES = 100
+"""A pause would be forgotten after so many, so remembering it could only delay the next page."""
 
 
 class Timers:
@@ -24,7 +25,8 @@ class Timers:
         self.engine = engine
         self.idle = 0.0
         """Seconds without a reading, counted only while all input is known to be read."""
-        self._longest_pause, self._latest = 0.0, float(engine.stream[0]["now"])
+        self._deliveries = 0
+        """Since the last pause that was long enough to page."""
         self._turned = self._swept = self._expired = self._released = monotonic()
 
     @property
@@ -34,18 +36,16 @@ class Timers:
     def heard(self, batch: Batch) -> None:
         # A window counts a reading even if its value is missing.
         is_counted = len(batch) and self.engine.policy.detection.windows
-        if is_counted or not np.isnan(batch.value).all():
-            if self.idle:
-                self._end_pause(batch.time[0] - self._latest)
-            self._latest = batch.time[-1]
+        if self.idle and (is_counted or not np.isnan(batch.value).all()):
+            self._end_pause()
 
-    def _end_pause(self, gap: float) -> None:
-        """A file that is written once an hour is not silent in between. But a pause that leaves a
-        `gap` in the readings was an outage, unless it recurs."""
-        recurring = min(self.idle, self._longest_pause, LONGEST_REST)
-        pause = recurring if gap > self.idle / 2 else self.idle
-        self.engine.usual_pause = max(pause, self.engine.usual_pause * PAUSE_DECAY)
-        self._longest_pause, self.idle = max(self.idle, self._longest_pause * PAUSE_DECAY), 0.0
+    def _end_pause(self) -> None:
+        """A file that is written once an hour is not silent in between, but an outage of a steady
+        feed is not usual."""
+        is_long = self.unusual_idle > SILENT_AFTER_SECONDS
+        if not (is_long and self._deliveries >= STEADY_DELIVERIES):
+            self.engine.usual_pause = max(self.idle, self.engine.usual_pause * PAUSE_DECAY)
+        self.idle, self._deliveries = 0.0, 0 if is_long else self._deliveries + 1
 
     def release(self, caught_up: bool) -> list[Alert]:
         """A backlog gets some time to show that a held incident is over."""

@@ -100,6 +100,12 @@ def test_one_fast_clock_does_not_hide_an_outage(count, rollouts, seconds):
     assert {what for _, what in paged} == {"firing"}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pod_with_a_fast_clock_is_still_a_successor(seed):
+    lives = service(POD, seed, count=3)
+    assert watch(lives, 12, seed, every=5, ahead={lives[-3].name: 3600}) == []
+
+
 def test_rollouts_are_no_news_where_all_clocks_are_ahead():
     lives = service(POD, 2, stop=STOP)
     assert watch(lives, 12, ahead={life.name: 8 * 3600 for life in lives}) == last_pods(lives)

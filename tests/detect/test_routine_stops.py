@@ -101,10 +101,36 @@ def test_outages_at_one_hour_but_weeks_apart_are_no_routine():
     assert len(pages(spans)) == 5
 
 
-@pytest.mark.parametrize("minutes", [30, 240])
-def test_a_slower_rate_pages_once(minutes):
-    slow = [[at, at + 1] for at in range(DAY, 12 * DAY, minutes)]
+@pytest.mark.parametrize("burst", [1, 5, 20])
+@pytest.mark.parametrize("minutes", [60, 240])
+def test_a_slower_rate_or_short_bursts_page_once(minutes, burst):
+    slow = [[at, at + burst] for at in range(DAY, 12 * DAY, minutes)]
     assert len(pages([[0, DAY], *slow])) == 1
+
+
+@pytest.mark.parametrize(("before", "after"), [(60, 1), (5, 1), (1, 5)])
+def test_a_series_that_is_back_at_another_rate_pages_when_it_dies(before, after):
+    minutes = np.r_[np.arange(-50, 0) * before, DAY + np.arange(40) * after] + MONDAY
+    lives = [Life("press", at, at + 1) for at in minutes.tolist()]
+    _, alerts = follow(readings([*lives, Life("clock", 0, MONDAY + 2 * DAY)]))
+    assert [each.status for each in alerts] == ["firing", "resolved", "firing"]
+
+
+def test_a_fortnightly_job_becomes_routine():
+    assert len(pages(runs(range(0, 100, 14), (2, 5)))) == 3
+
+
+def test_a_fast_clock_that_starts_first_does_not_end_the_others_night():
+    watcher, alerts = engine(), []
+    for day in range(7):
+        start = MONDAY + day * DAY + 8 * HOUR
+        lives = [Life(f"press-{at}", start, start + 9 * HOUR) for at in range(6)]
+        names, times, values = readings([*lives, Life("fast", start - 30, start + 9 * HOUR)], 2)
+        times += 3 * 3600 * (np.array(names) == "fast")
+        alerts = watcher.process(Batch.of(names, times, values)).alerts
+        for idle in (1500.0, 14.5 * 3600):
+            alerts += watcher.sweep(idle)
+    assert [each.series for each in alerts if each.kind == "silent" and each.series != "fast"] == []
 
 
 def test_one_last_reading_does_not_end_an_outage_for_good():

@@ -18,6 +18,11 @@ class Feed:
         self.timers.heard(readings)
         return self.engine.process(readings).alerts
 
+    def run(self, seconds):
+        for _ in range(seconds):
+            self.deliver(1)
+            self.wait(1)
+
     def wait(self, seconds, caught_up=True, step=1):
         alerts = []
         for _ in range(0, seconds, step):
@@ -52,17 +57,21 @@ def test_a_feed_that_delivers_in_bursts_is_silent_only_when_one_is_overdue(feed)
     assert feed.wait(700) == ["silent"]
 
 
-def test_an_outage_does_not_delay_the_page_for_the_next(feed):
+@pytest.mark.parametrize("buffered", [1, 3600])
+def test_an_outage_does_not_delay_the_page_for_the_next(feed, buffered):
+    feed.run(200)
     assert feed.wait(3600) == ["silent"]
-    feed.sent += 3600
-    feed.deliver(100)
+    feed.sent += 3600 - buffered
+    feed.deliver(buffered)
+    feed.run(40)
     assert feed.wait(70) == ["silent"]
 
 
-def test_a_pause_that_recurs_is_usual_though_nothing_was_held_back(feed):
+@pytest.mark.parametrize("live", [True, False], ids=["a short job", "a shift's file"])
+def test_a_pause_that_recurs_is_usual_though_it_leaves_a_gap(feed, live):
     pages = []
     for _ in range(4):
-        pages.append(feed.wait(3000))
-        feed.sent += 3000
-        feed.deliver(600)
-    assert pages == [["silent"], ["silent"], [], []]
+        pages.append(feed.wait(8000))
+        feed.sent += 8000 if live else 5000
+        feed.run(45) if live else feed.deliver(3000)
+    assert pages == [["silent"], [], [], []]

@@ -6,7 +6,9 @@ from monitor.core.batch import Integers
 from monitor.core.clocks import (
     GAPS_TO_JUDGE,
     HAS_STOPS,
+    JUST_BACK,
     NO_STOPS,
+    OFF_RATE,
     STOPPED,
     absence,
     abstain,
@@ -82,11 +84,12 @@ def sweep(
     for slot in range(stream.known):
         series = table[slot]
         away = idle + absence(series, stream, stream.now)
-        absent += away > patience(series)
         if _is_overdue(series, away) and events[0].row < len(events) - 3:
             profile, now, own = profiles[series.profile], stream.now + idle, stop_table[slot]
             if _is_news(-1, slot, series, own, family_table, events, away, local - now, is_shard):
                 _fall_silent(-1, slot, series, own, profile, windows, events, away, now, local)
+        # One that may yet page keeps its say, or a wrong clock could end its routine stop.
+        absent += series.silent or series.ending != REPORTING or not series.in_use
     return (idle > 0 and abstain(stream, absent)) or bool(events[0].row)
 
 
@@ -115,13 +118,24 @@ def end(
     if row.time > since:
         if series.stops == NO_STOPS:
             stops.clear(own_stops)
-        elif since == own_stops.until:
-            series.steady = 0  # Two stops in a row are another rate, so its rhythm is learned anew.
+        elif stops.is_relapse(own_stops, series, since):
+            series.steady = 0
+        series.stops = JUST_BACK
+        stops.note(own_stops, since, row.time, row.local - row.time, series.silent)
+    elif series.stops == STOPPED:
         series.stops = HAS_STOPS
-        stops.note(own_stops, since, row.time, row.local - row.time)
     if series.silent:
         log_event(events, index, row.slot, SILENT, RECOVERED, math.nan)
-    series.silent, series.stops = False, min(series.stops, HAS_STOPS)
+    series.silent = False
+
+
+@rarely
+def check_rate(series: Record, gap: float) -> None:
+    """A series that is back at another rate has its rhythm learned anew."""
+    is_usual = abs(gap - series.gap) <= REGULAR_JITTER * series.gap
+    if series.stops == OFF_RATE and not is_usual:
+        series.steady = 0
+    series.stops = OFF_RATE if series.stops == JUST_BACK and not is_usual else HAS_STOPS
 
 
 @inline
@@ -138,9 +152,9 @@ def _is_regular(series: Record) -> bool:
 @inline
 def _is_resting(series: Record, own_stops: Record, offset: float) -> bool:
     """A machine that stopped for the night is not replaced by one that is added meanwhile."""
-    if series.stops == HAS_STOPS and series.ending == REPORTING:
-        return stops.is_routine(own_stops, series.latest, patience(series), offset)
-    return bool(series.stops == STOPPED and series.ending == REPORTING)
+    if series.stops == NO_STOPS or series.ending != REPORTING:
+        return False
+    return series.stops == STOPPED or stops.is_routine(own_stops, series, patience(series), offset)
 
 
 @inline
@@ -203,8 +217,8 @@ def _fall_silent(
     )
     if excused or not profile.silent:
         return
-    since, lasted = series.latest, max(now - series.latest, away)
-    if series.stops == NO_STOPS or not stops.is_routine(own_stops, since, lasted, local - now):
+    lasted = max(now - series.latest, away)
+    if series.stops == NO_STOPS or not stops.is_routine(own_stops, series, lasted, local - now):
         series.silent = True
         log_event(events, index, slot, SILENT, FIRED, series.latest)
     elif series.stops != STOPPED:

@@ -4,7 +4,7 @@ A stop is routine if it begins at the hour at which the series usually stops, or
 stopped dozens of times. It is then `silent` only once it has lasted longer than such stops do.
 """
 
-from monitor.core.clocks import DAY
+from monitor.core.clocks import DAY, GAPS_TO_JUDGE
 from monitor.core.jit import Record, inline, rarely
 from monitor.detect.records import STOP_DAYS
 
@@ -14,7 +14,7 @@ HALVED_EVERY = 64
 """Days, for the count of stops that keep no schedule."""
 FORGET_AFTER = 8.0 * DAY
 """A series that runs for longer without a stop has not even a weekly routine."""
-MOST_MINUTES = 7 * 24 * 60
+MOST_MINUTES = 65_535
 
 
 @inline
@@ -26,12 +26,13 @@ def clear(stops: Record) -> None:
 
 
 @rarely
-def note(stops: Record, since: float, until: float, offset: float) -> None:
+def note(stops: Record, since: float, until: float, offset: float, has_paged: bool) -> None:
     """The times are of the readings on either side of the stop. `offset` makes them local."""
     if abs(since - stops.until) > FORGET_AFTER:
         clear(stops)
-    stops.until, stops.lasted, began = until, until - since, since + offset
-    day, minutes = _day(began), min(stops.lasted / 60 + 1, MOST_MINUTES)
+    began, lasted = since + offset, until - since
+    stops.until, stops.outage = until, lasted if has_paged else 0.0
+    day, minutes = _day(began), min(lasted / 60 + 1, MOST_MINUTES)
     if not _is_scheduled(stops, began):
         stops.unscheduled = min(stops.unscheduled + 1, 2 * DOZENS)
     if day != stops.day:
@@ -46,7 +47,8 @@ def note(stops: Record, since: float, until: float, offset: float) -> None:
 
 
 @rarely
-def is_routine(stops: Record, since: float, lasted: float, offset: float) -> bool:
+def is_routine(stops: Record, series: Record, lasted: float, offset: float) -> bool:
+    since = series.latest
     if abs(since - stops.until) > FORGET_AFTER:
         return False
     began, longest = since + offset, 0.0
@@ -57,9 +59,15 @@ def is_routine(stops: Record, since: float, lasted: float, offset: float) -> boo
     if _is_scheduled(stops, began):
         for near in (began - HOUR, began + HOUR):  # Either side of midnight.
             usual = max(usual, _usual_on(stops, _day(near) % 7) or longest)
-    if since == stops.until:  # One reading between two stops may be a new, slower rate.
-        usual = max(usual, min(stops.lasted, DAY))
-    return lasted <= 1.1 * usual + min(usual / 2, HOUR)
+    if is_relapse(stops, series, since):
+        usual = max(usual, min(stops.outage, DAY))
+    return bool(lasted <= 1.1 * usual + min(usual / 2, HOUR))
+
+
+@inline
+def is_relapse(stops: Record, series: Record, since: float) -> bool:
+    """A stop that comes a few readings after an outage may be a slower rate, or bursts."""
+    return bool(stops.outage and 0 <= since - stops.until < GAPS_TO_JUDGE * series.gap)
 
 
 @inline
