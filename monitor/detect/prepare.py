@@ -47,49 +47,13 @@ def prepare(
             row.restart = kind == pauses.RESTART
             if kind and not row.restart:
                 pausing.hold_back(index, row, kind, series, stream, events)
-            if kind and not (kind & pauses.NOTICE or series.unconfirmed):
-                silence.check_next(
-                    index,
-                    row,
-                    table,
-                    profiles,
-                    stream,
-                    windows,
-                    family_table,
-                    stop_table,
-                    events,
-                    is_shard,
-                )
-            continue
-
-        series.paused = False
-        if (
-            profile.named_as_counter
-            and series.counting != counters.GAUGE
-            and not row.time <= series.latest
-        ):
-            counters.classify(series, profile, row, raw)
-        is_rate = counters.is_rate(series, profile)
-        row.value = counters.rate(series, raw, row.time) if is_rate else raw
-        row.unchanged = raw == series.raw
-        latest = series.latest
-        clocks.share_source(series, stream)
-        series.count += 1
-        row.elapsed = clocks.advance_series(series, stream, row.time)
-        row.repeat, row.gap = series.repeats, series.gap
-        # A counter's rate needs the count that goes with `latest`, not a late one.
-        if not is_rate or series.latest != latest:
-            series.raw = raw
-        if series.family:
-            turnover.note_reading(family_table, series, stream.clock)
-        if series.silent or series.stops == clocks.STOPPED:
-            silence.end(index, row, series, stop_table[slot], latest, events)
-        elif series.stops >= clocks.JUST_BACK and row.time > latest:
-            silence.check_rate(series, row.time - latest)
-        has_windows = profile.last_window > profile.first_window
-        row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
-        row.x = _modelled(row.value, profile.transform)
-        if not series.unconfirmed:
+            shows_time = kind != 0 and not kind & pauses.NOTICE
+        else:
+            _take(
+                index, row, raw, series, profile, stream, windows, family_table, stop_table, events
+            )
+            shows_time = True
+        if shows_time and not series.unconfirmed:
             silence.check_next(
                 index,
                 row,
@@ -102,6 +66,49 @@ def prepare(
                 events,
                 is_shard,
             )
+
+
+@inline
+def _take(
+    index: int,
+    row: Record,
+    raw: float,
+    series: Record,
+    profile: Record,
+    stream: Record,
+    windows: Records,
+    family_table: Records,
+    stop_table: Records,
+    events: Records,
+) -> None:
+    """A reading that has a value."""
+    series.paused = False
+    if (
+        profile.named_as_counter
+        and series.counting != counters.GAUGE
+        and not row.time <= series.latest
+    ):
+        counters.classify(series, profile, row, raw)
+    is_rate = counters.is_rate(series, profile)
+    row.value = counters.rate(series, raw, row.time) if is_rate else raw
+    row.unchanged = raw == series.raw
+    latest = series.latest
+    clocks.share_source(series, stream)
+    series.count += 1
+    row.elapsed = clocks.advance_series(series, stream, row.time)
+    row.repeat, row.gap = series.repeats, series.gap
+    # A counter's rate needs the count that goes with `latest`, not a late one.
+    if not is_rate or series.latest != latest:
+        series.raw = raw
+    if series.family:
+        turnover.note_reading(family_table, series, stream.clock)
+    if series.silent or series.stops == clocks.STOPPED:
+        silence.end(index, row, series, stop_table[row.slot], latest, events)
+    elif series.stops >= clocks.JUST_BACK and row.time > latest:
+        silence.check_rate(series, row.time - latest)
+    has_windows = profile.last_window > profile.first_window
+    row.muted = has_windows and in_maintenance(profile, windows, row.time, row.local)
+    row.x = _modelled(row.value, profile.transform)
 
 
 @inline
