@@ -8,7 +8,7 @@ Levels are measured from the daily one, and are NaN where there is none.
 import math
 
 from monitor.core.jit import Record, inline, rarely
-from monitor.detect.detectors.reference import history
+from monitor.detect.detectors.reference import history, schedule
 from monitor.detect.detectors.reference.record import HIGH, HOUR, LOW, WEEK
 
 FAR_STDS = 3.0
@@ -27,7 +27,9 @@ def correction(reference: Record, deviation: float, weekly_part: float) -> float
     # A recurrence begins and ends with a step, which the curve smears, and not always on the hour.
     for index in range(3):
         for other in (levels[index], _weighted(seasons, index)):
-            is_step = abs(other - weekly_part) > LEAST_STEP_STDS * _std(reference, 1)
+            is_step = abs(other - weekly_part) > LEAST_STEP_STDS * schedule.outlook_std(
+                reference, 1
+            )
             if is_step and (index == 1 or _is_reached(seasons, other)):
                 best = _nearer(seen, best, other)
     return 0.0 if math.isnan(best) else best - weekly_part
@@ -51,7 +53,11 @@ def level(reference: Record, index: int) -> float:
         return math.nan
     mean = (last + older) / 2
     excess = max(abs(mean), abs(mean - _weighted(seasons, index)))
-    return mean if excess > max(FAR_STDS * _std(reference, index), abs(last - older)) else math.nan
+    return (
+        mean
+        if excess > max(FAR_STDS * schedule.outlook_std(reference, index), abs(last - older))
+        else math.nan
+    )
 
 
 @inline
@@ -72,11 +78,6 @@ def _is_reached(seasons: Record, other: float) -> bool:
 @inline
 def _nearer(seen: float, one: float, other: float) -> float:
     return other if abs(seen - other) < abs(seen - one) else one
-
-
-@inline
-def _std(reference: Record, index: int) -> float:
-    return float(max(reference.scale * reference.seasons.spreads[index], reference.floor))
 
 
 @inline

@@ -56,8 +56,13 @@ def look_back(
 
 
 @inline
+def outlook_std(reference: Record, index: int) -> float:
+    return float(max(reference.scale * reference.seasons.spreads[index], reference.floor))
+
+
+@inline
 def least_job(reference: Record) -> float:
-    return float(MISSED_STDS * max(reference.scale * reference.seasons.spreads[1], reference.floor))
+    return MISSED_STDS * outlook_std(reference, 1)
 
 
 @inline
